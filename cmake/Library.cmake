@@ -1,0 +1,36 @@
+# libquire: every source file of the library's folders, and the code for their FlatBuffers schemas.
+
+set(generated_dir ${PROJECT_BINARY_DIR}/generated)
+file(GLOB schemas CONFIGURE_DEPENDS format/*.fbs)
+foreach(schema IN LISTS schemas)
+  cmake_path(GET schema STEM name)
+  set(header ${generated_dir}/format/${name}_generated.h)
+  add_custom_command(
+    OUTPUT ${header}
+    COMMAND flatbuffers::flatc --cpp --scoped-enums -o ${generated_dir}/format ${schema}
+    DEPENDS ${schemas})
+  list(APPEND generated_headers ${header})
+endforeach()
+add_custom_target(quire_schemas DEPENDS ${generated_headers})
+
+# What code inside this project needs in order to include the private headers.
+add_library(quire_internal INTERFACE)
+add_dependencies(quire_internal quire_schemas)
+target_include_directories(quire_internal INTERFACE ${PROJECT_SOURCE_DIR} ${generated_dir})
+target_link_libraries(quire_internal INTERFACE
+  ArrowCompute::arrow_compute_shared flatbuffers::flatbuffers fmt::fmt hwy::hwy hwy::hwy_contrib
+  re2::re2 roaring::roaring PkgConfig::lz4 PkgConfig::utf8proc PkgConfig::xxhash PkgConfig::zstd
+  Threads::Threads)
+# On x86 the kernels are built for the baseline, AVX2 and AVX-512 (Ice Lake and later) alone:
+# each further target costs build time and gains little.
+target_compile_definitions(quire_internal INTERFACE
+  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3|HWY_AVX3_ZEN4|HWY_AVX3_SPR|HWY_AVX10_2)")
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS
+  format/*.cc encoding/*.cc index/*.cc reader/*.cc query/*.cc writer/*.cc)
+add_library(quire SHARED ${sources})
+add_library(Quire::quire ALIAS quire)
+target_compile_features(quire PUBLIC cxx_std_20)
+target_include_directories(quire PUBLIC
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
+target_link_libraries(quire PUBLIC Arrow::arrow_shared PRIVATE $<BUILD_INTERFACE:quire_internal>)

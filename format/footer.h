@@ -1,0 +1,87 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include <arrow/result.h>
+#include <arrow/type_fwd.h>
+
+#include "format/block.h"
+#include "format/leaf.h"
+#include "format/sort_key.h"
+#include "format/statistics.h"
+
+/// The metadata at the end of a file (`footer.fbs`), as plain structs.
+namespace quire::format {
+
+/// A top-level column, and which of its `LeavesOf`.
+struct LeafId {
+  int column = 0;
+  int leaf = 0;
+
+  bool operator==(const LeafId&) const = default;
+};
+
+enum class IndexKind : uint8_t { kValue, kText, kNetwork };
+
+struct IndexInfo {
+  IndexKind kind = IndexKind::kValue;
+  LeafId leaf;
+  Extent region;
+  std::string root;
+};
+
+struct RowGroupInfo {
+  /// Its first row in the file.
+  int64_t first_row = 0;
+  /// The first row of each blocklet within the row group, and then the row group's length.
+  std::vector<int64_t> blocklet_starts = {0};
+  std::vector<IndexInfo> indexes;
+
+  int64_t rows() const { return blocklet_starts.back(); }
+  int num_blocklets() const { return static_cast<int>(blocklet_starts.size()) - 1; }
+};
+
+/// One leaf column in one row group.
+struct ChunkInfo {
+  Extent region;
+  /// The size of its page directory, the last block of the region.
+  int64_t directory_bytes = 0;
+  /// 0 if the pages hold values, not codes.
+  int64_t dictionary_entries = 0;
+  Statistics statistics;
+};
+
+/// A top-level column: one block, read when the column is first used.
+struct ColumnInfo {
+  std::shared_ptr<arrow::Field> field;
+  /// See `Shredder::DictionaryEntries`.
+  BufferPtr dictionary_entries;
+  std::vector<Leaf> leaves;
+  /// By leaf, then by row group.
+  std::vector<std::vector<ChunkInfo>> chunks;
+};
+
+/// The root of the metadata.
+struct Footer {
+  std::vector<std::string> column_names;
+  std::vector<Extent> column_blocks;
+  /// Arrow's metadata of the schema, or null.
+  std::shared_ptr<const arrow::KeyValueMetadata> metadata;
+  std::vector<RowGroupInfo> row_groups;
+  std::vector<SortKey> sort;
+
+  int64_t rows() const {
+    return row_groups.empty() ? 0 : row_groups.back().first_row + row_groups.back().rows();
+  }
+};
+
+std::string SerializeFooter(const Footer& footer);
+arrow::Result<Footer> ParseFooter(ByteSpan bytes);
+
+arrow::Result<std::string> SerializeColumn(const ColumnInfo& column);
+arrow::Result<ColumnInfo> ParseColumn(ByteSpan bytes, const Footer& footer);
+
+}  // namespace quire::format

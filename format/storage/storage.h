@@ -1,0 +1,84 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include <arrow/io/type_fwd.h>
+#include <arrow/result.h>
+
+#include "format/memory.h"
+
+/// Where files live. Arrow's file systems can neither flush to disk nor put-if-absent.
+/// Errors name the path.
+namespace quire::storage {
+
+struct Range {
+  int64_t offset_bytes = 0;
+  int64_t size_bytes = 0;
+};
+
+/// An open file that never changes. Threads may share it.
+class InputFile {
+ public:
+  virtual ~InputFile() = default;
+
+  virtual const std::string& path() const = 0;
+  virtual int64_t size_bytes() const = 0;
+  /// Whether a read costs a network round trip, so that fewer and larger ones pay.
+  virtual bool is_remote() const { return false; }
+  /// One buffer for each range, whole and followed by `kSlackBytes` that can be read. The ranges
+  /// are sorted, and are fetched together: one call is one round trip.
+  virtual arrow::Result<std::vector<format::BufferPtr>> Read(
+      std::span<const Range> ranges) const = 0;
+};
+
+/// A file being written, which nobody sees before `Publish`. Destroying it earlier leaves nothing.
+class OutputFile {
+ public:
+  virtual ~OutputFile() = default;
+
+  virtual arrow::Status Append(format::ByteSpan bytes) = 0;
+  /// Makes the bytes and the name durable, and the file visible, all at once.
+  virtual arrow::Status Publish() = 0;
+};
+
+/// What `Publish` does if the path is taken: replace the file, or return `AlreadyExists`.
+enum class IfExists { kReplace, kFail };
+
+struct Entry {
+  std::string name;
+  bool is_directory = false;
+  int64_t size_bytes = 0;
+  std::chrono::system_clock::time_point modified;
+};
+
+enum class PathKind { kMissing, kFile, kDirectory };
+
+/// Threads may share one.
+class Storage {
+ public:
+  virtual ~Storage() = default;
+
+  virtual arrow::Result<PathKind> Find(const std::string& path) = 0;
+  virtual arrow::Result<std::shared_ptr<InputFile>> Open(const std::string& path) = 0;
+  virtual arrow::Result<std::unique_ptr<OutputFile>> Create(const std::string& path,
+                                                            IfExists if_exists) = 0;
+  virtual arrow::Status CreateDirectory(const std::string& path) = 0;
+  virtual arrow::Result<std::vector<Entry>> List(const std::string& directory) = 0;
+  /// Succeeds if the file is already gone.
+  virtual arrow::Status Remove(const std::string& path) = 0;
+};
+
+/// The storage that serves `path`.
+arrow::Result<std::shared_ptr<Storage>> StorageFor(const std::string& path);
+
+/// Adapters for callers' own Arrow streams. `name` stands for the path in errors.
+arrow::Result<std::shared_ptr<InputFile>> WrapInput(
+    std::shared_ptr<arrow::io::RandomAccessFile> file, std::string name);
+std::unique_ptr<OutputFile> WrapOutput(std::shared_ptr<arrow::io::OutputStream> stream);
+
+}  // namespace quire::storage

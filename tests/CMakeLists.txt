@@ -1,0 +1,23 @@
+# One program for each folder of C++ tests: tests/index/text/*.cc becomes test_index_text.
+find_package(GTest CONFIG REQUIRED)
+
+# Optimising test bodies triples their build time, and the work is in the library.
+add_compile_options(-O0)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cc)
+add_library(quire_test_support STATIC ${support_sources})
+target_link_libraries(quire_test_support PUBLIC quire quire_internal GTest::gmock GTest::gtest)
+
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_test.cc)
+foreach(source IN LISTS test_sources)
+  cmake_path(GET source PARENT_PATH folder)
+  string(REPLACE "/" "_" program "test_${folder}")
+  if(NOT TARGET ${program})
+    add_executable(${program})
+    target_link_libraries(${program} PRIVATE quire_test_support GTest::gtest_main
+                          $<$<STREQUAL:${folder},tools>:quire_convert>)
+    add_test(NAME ${program} COMMAND ${program} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+    set_tests_properties(${program} PROPERTIES ENVIRONMENT AWS_EC2_METADATA_DISABLED=true)
+  endif()
+  target_sources(${program} PRIVATE ${source})
+endforeach()

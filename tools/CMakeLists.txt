@@ -1,0 +1,3 @@
+if(QUIRE_BUILD_BENCHMARKS)
+  add_subdirectory(bench)
+endif()

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include <arrow/result.h>
+#include <arrow/type_fwd.h>
+
+#include "format/leaf.h"
+
+namespace quire::writer {
+
+/// Turns the arrays of one top-level column into leaf columns with Dremel levels, one blocklet at
+/// a time. It lives as long as the file's writer; one thread uses it at a time.
+class Shredder {
+ public:
+  static arrow::Result<std::unique_ptr<Shredder>> Make(std::shared_ptr<arrow::Field> field);
+  virtual ~Shredder() = default;
+
+  /// Copies the rows of `array`, which may be a slice, in time proportional to those rows.
+  virtual arrow::Status Append(const arrow::Array& array) = 0;
+  /// The memory that the appended rows take.
+  virtual int64_t size_bytes() const = 0;
+  /// Hands over the rows appended since the last call, one element for each of `LeavesOf`.
+  virtual arrow::Result<std::vector<format::LeafData>> Flush() = 0;
+
+  /// The entries of the column's Arrow dictionaries, in their order and unused ones too, for the
+  /// footer; null if it has none to keep. Leaves hold the values themselves.
+  virtual arrow::Result<format::BufferPtr> DictionaryEntries() const = 0;
+};
+
+/// About how many bytes `array` takes once shredded, with dictionaries, views and runs spelt out.
+/// Quick: the writer calls it on slices to decide where a blocklet ends.
+int64_t ShreddedBytes(const arrow::Array& array);
+
+}  // namespace quire::writer
