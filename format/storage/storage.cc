@@ -1,0 +1,65 @@
+#include "format/storage/storage.h"
+
+#include <cerrno>
+#include <map>
+#include <mutex>
+
+#include <arrow/util/io_util.h>
+
+namespace quire::storage {
+namespace {
+
+struct Schemes {
+  std::mutex mutex;
+  std::map<std::string, std::shared_ptr<Storage>> storages;
+};
+
+Schemes& RegisteredSchemes() {
+  static Schemes schemes;
+  return schemes;
+}
+
+}  // namespace
+
+arrow::Result<format::BufferPtr> Storage::ReadAll(const std::string& path) {
+  ARROW_ASSIGN_OR_RAISE(auto file, Open(path));
+  const Range all{0, file->size_bytes()};
+  ARROW_ASSIGN_OR_RAISE(auto buffers, file->Read({&all, 1}));
+  return buffers.front();
+}
+
+arrow::Status CheckRange(const InputFile& file, Range range) {
+  if (range.offset_bytes >= 0 && range.size_bytes >= 0 &&
+      range.size_bytes <= file.size_bytes() - range.offset_bytes) {
+    return arrow::Status::OK();
+  }
+  return arrow::Status::Invalid(file.path(), ": ", range.size_bytes, " bytes at offset ",
+                                range.offset_bytes, " lie outside the file");
+}
+
+arrow::Status NotFound(const std::string& path) {
+  return arrow::internal::IOErrorFromErrno(ENOENT, path, ": no such file or directory");
+}
+
+bool IsNotFound(const arrow::Status& status) {
+  return arrow::internal::ErrnoFromStatus(status) == ENOENT;
+}
+
+arrow::Result<std::shared_ptr<Storage>> StorageFor(const std::string& path) {
+  const size_t end = path.find("://");
+  if (end == std::string::npos || path.find('/') < end) return LocalStorage();
+  const std::string scheme = path.substr(0, end);
+  Schemes& schemes = RegisteredSchemes();
+  const std::lock_guard lock(schemes.mutex);
+  const auto found = schemes.storages.find(scheme);
+  if (found != schemes.storages.end() && found->second) return found->second;
+  return arrow::Status::Invalid(path, ": Quire has no storage for ", scheme, ":// addresses");
+}
+
+void RegisterStorage(const std::string& scheme, std::shared_ptr<Storage> storage) {
+  Schemes& schemes = RegisteredSchemes();
+  const std::lock_guard lock(schemes.mutex);
+  schemes.storages[scheme] = std::move(storage);
+}
+
+}  // namespace quire::storage
