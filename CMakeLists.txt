@@ -15,6 +15,9 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 # Without contraction, floats encode and decode to the same bits on every instruction set.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off
                     -fno-semantic-interposition)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  add_compile_options(-mpopcnt)  # Arrow needs it too.
+endif()
 
 include(cmake/Dependencies.cmake)
 include(cmake/Library.cmake)

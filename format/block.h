@@ -48,6 +48,9 @@ arrow::Result<BufferPtr> Unframe(const BufferPtr& block);
 /// What one operation has read. Threads may share it.
 struct ReadCounters {
   std::atomic<int64_t> bytes = 0;
+  /// Data pages that lay in its way, and those of them that it had to open.
+  std::atomic<int64_t> pages = 0;
+  std::atomic<int64_t> pages_opened = 0;
 };
 
 /// Reads the blocks of one region. Cheap to copy; threads may share it.
@@ -63,12 +66,15 @@ class Region {
   Region Counted(ReadCounters* counters) const;
 
   int64_t size_bytes() const { return extent_.size_bytes; }
+  ReadCounters* counters() const { return counters_; }
   bool is_remote() const { return file_->is_remote(); }
 
   /// A verified payload, not aligned, and followed by `kSlackBytes` that can be read.
   arrow::Result<BufferPtr> Read(Extent block) const;
   /// The same for blocks in file order, in one round trip, with neighbours in one read.
   arrow::Result<std::vector<BufferPtr>> Read(std::span<const Extent> blocks) const;
+  /// The same bytes with their frames, unchecked, for a caller that will `Unframe` each.
+  arrow::Result<std::vector<BufferPtr>> ReadFramed(std::span<const Extent> blocks) const;
 
   /// Where the cache keeps what was made from `block`. `form` tells several such things apart.
   CacheKey KeyOf(Extent block, uint32_t form = 0) const {

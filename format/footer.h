@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include <arrow/result.h>
@@ -16,6 +17,11 @@
 /// The metadata at the end of a file (`footer.fbs`), as plain structs.
 namespace quire::format {
 
+/// A file is the magic, blocks, and a trailer: u32 size of the footer block, u32 version, magic.
+inline constexpr std::string_view kMagic = "QUIRE\r\n\x1a";
+inline constexpr uint32_t kFormatVersion = 1;
+inline constexpr int64_t kTrailerBytes = 16;
+
 /// A top-level column, and which of its `LeavesOf`.
 struct LeafId {
   int column = 0;
@@ -25,6 +31,7 @@ struct LeafId {
 };
 
 enum class IndexKind : uint8_t { kValue, kText, kNetwork };
+inline constexpr std::string_view kIndexKindNames[] = {"value", "text", "network"};
 
 struct IndexInfo {
   IndexKind kind = IndexKind::kValue;
