@@ -79,7 +79,7 @@ arrow::Result<std::shared_ptr<arrow::Field>> ParseField(ByteSpan bytes) {
 arrow::Result<ChunkInfo> ParseChunk(const fb::Chunk& flat, const Leaf& leaf,
                                     const RowGroupInfo& group) {
   ChunkInfo chunk{FromFlat(flat.region()), flat.directory_size(), flat.dictionary_entries(),
-                  FromFlat(*flat.statistics())};
+                  format::FromFlat(*flat.statistics())};
   const Statistics& counts = chunk.statistics;
   const int64_t most_slots = leaf.one_per_row ? group.rows() : kMaxSlots * group.num_blocklets();
   if (counts.values < 0 || counts.values > most_slots || counts.nulls < 0 ||
@@ -168,7 +168,7 @@ arrow::Result<std::string> SerializeColumn(const ColumnInfo& column) {
       const fb::Extent region = ToFlat(chunk.region);
       chunks.push_back(fb::CreateChunk(builder, &region, chunk.directory_bytes,
                                        chunk.dictionary_entries,
-                                       ToFlat(builder, chunk.statistics)));
+                                       format::ToFlat(builder, chunk.statistics)));
     }
   }
   return FinishFlat(builder,

@@ -1,0 +1,177 @@
+#include "writer/page_writer.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <string>
+#include <utility>
+
+#include "encoding/kernels.h"
+#include "encoding/numbers.h"
+#include "format/bytes.h"
+
+namespace quire::writer {
+namespace {
+
+using format::ValuesView;
+
+/// Pages of numbers come out between half of this and all of it.
+constexpr double kNumberPageBytes = 16 << 10;
+/// A guess that keeps pages of many empty lists or nulls from growing without end.
+constexpr double kLevelBytesPerSlot = 0.125;
+constexpr format::ValueType kLevelType{format::Physical::kUnsigned, 1};
+
+/// The start of a row, counted in each of the three ways.
+struct Position {
+  int64_t row = 0;
+  int64_t slot = 0;
+  int64_t value = 0;
+};
+
+class PageWriter {
+ public:
+  PageWriter(const format::Leaf& leaf, const format::LeafData& levels, const ValuesView& values,
+             const encoding::StringEncoder* strings)
+      : leaf_(leaf), levels_(levels), values_(values), strings_(strings) {}
+
+  arrow::Result<Pages> Run() {
+    ARROW_RETURN_NOT_OK(SpellOutDefinition());
+    if (values_.type.is_bytes()) {
+      page_cost_ = static_cast<double>(strings_->page_input_bytes());
+    } else if (values_.type.is_number() && values_.count > 0) {
+      number_bytes_ = encoding::EstimateNumberBits(values_) / 8;
+    }
+    const int64_t usual_rows = UsualRows();
+    Pages out;
+    for (Position start; start.row < levels_.rows;) {
+      const Position end = PageEnd(start, usual_rows);
+      ARROW_RETURN_NOT_OK(AddPage(start, end, out));
+      start = end;
+    }
+    return out;
+  }
+
+ private:
+  /// A validity bitmap is stored as levels of 0 and 1, which pack to one bit again or to less.
+  arrow::Status SpellOutDefinition() {
+    if (values_.count == levels_.slots) return arrow::Status::OK();
+    definition_ = levels_.definition;
+    if (!leaf_.is_flat()) return arrow::Status::OK();
+    ARROW_ASSIGN_OR_RAISE(definition_, format::Allocate(levels_.slots));
+    encoding::BitsToBytes(levels_.definition->data_as<uint64_t>(), levels_.slots,
+                          definition_->mutable_data());
+    return arrow::Status::OK();
+  }
+
+  /// In the unit of `page_cost_`: encoded bytes for numbers, input bytes for byte strings.
+  double Cost(Position start, Position end) const {
+    const int64_t count = end.value - start.value;
+    const bool has_levels = definition_ || levels_.repetition;
+    const double levels = has_levels ? kLevelBytesPerSlot * (end.slot - start.slot) : 0;
+    if (!values_.type.is_bytes() || count == 0) return levels + number_bytes_ * count;
+    return levels + values_.Slice(start.value, count).size_bytes() + 4.0 * count;
+  }
+
+  int64_t UsualRows() const {
+    const double cost = Cost({}, {levels_.rows, levels_.slots, values_.count});
+    if (cost <= page_cost_) return levels_.rows;
+    const auto rows = std::max<uint64_t>(1, levels_.rows * page_cost_ / cost);
+    // Whole vectors for numbers, and else whole words of a selection bitmap.
+    if (!values_.type.is_bytes()) return std::bit_floor(rows);
+    return rows < 256 ? rows : rows / 64 * 64;
+  }
+
+  /// Takes fewer rows than usual where these are far larger than the others.
+  Position PageEnd(Position start, int64_t usual_rows) const {
+    for (int64_t rows = std::min(usual_rows, levels_.rows - start.row);; rows /= 2) {
+      const Position end = Advance(start, rows);
+      if (rows == 1 || Cost(start, end) <= 2 * page_cost_) return end;
+    }
+  }
+
+  Position Advance(Position start, int64_t rows) const {
+    Position end{start.row + rows, start.slot + rows * (levels_.slots / levels_.rows)};
+    if (levels_.repetition) {
+      const uint8_t* repetition = levels_.repetition->data();
+      end.slot = start.slot;
+      for (int64_t i = 0; i < rows; ++i) {
+        end.slot = std::find(repetition + end.slot + 1, repetition + levels_.slots, 0) - repetition;
+      }
+    }
+    end.value = end.slot;
+    if (definition_) {
+      const uint8_t* definition = definition_->data();
+      end.value = start.value +
+                  std::count(definition + start.slot, definition + end.slot, leaf_.max_definition);
+    }
+    return end;
+  }
+
+  void AddLevels(const arrow::Buffer& levels, Position start, Position end) {
+    scratch_.clear();
+    encoding::EncodeNumbers({kLevelType, end.slot - start.slot, levels.data() + start.slot},
+                            scratch_);
+    format::PutVarint(payload_, scratch_.size());
+    payload_ += scratch_;
+  }
+
+  arrow::Status AddValues(const ValuesView& values, format::PageInfo& page) {
+    const size_t start = payload_.size();
+    if (values.type.is_bytes()) {
+      ARROW_RETURN_NOT_OK(strings_->Encode(values, payload_));
+      page.decoded_bytes = values.size_bytes();
+    } else {
+      encoding::EncodeNumbers(values, payload_);
+    }
+    page.encoding = payload_[start];
+    page.statistics = encoding::Summarize(values);
+    return arrow::Status::OK();
+  }
+
+  arrow::Status AddPage(Position start, Position end, Pages& out) {
+    const int64_t count = end.value - start.value;
+    const int64_t nulls = end.slot - start.slot - count;
+    format::PageInfo page{.first_row = start.row, .rows = end.row - start.row};
+    payload_.clear();
+    if (leaf_.max_repetition > 0) AddLevels(*levels_.repetition, start, end);
+    if (nulls > 0) AddLevels(*definition_, start, end);
+    if (count > 0 && values_.type.kind != format::Physical::kNone) {
+      ARROW_RETURN_NOT_OK(AddValues(values_.Slice(start.value, count), page));
+    }
+    page.statistics.values = count;
+    page.statistics.nulls = nulls;
+    page.block = out.region.Add(format::AsBytes(payload_));
+    out.pages.push_back(std::move(page));
+    return arrow::Status::OK();
+  }
+
+  const format::Leaf& leaf_;
+  const format::LeafData& levels_;
+  const ValuesView values_;
+  const encoding::StringEncoder* strings_;
+  /// One byte for each slot; null if all hold values.
+  format::BufferPtr definition_;
+  double page_cost_ = kNumberPageBytes;
+  double number_bytes_ = 0;
+  std::string payload_;
+  std::string scratch_;
+};
+
+}  // namespace
+
+void Pages::Append(Pages&& other) {
+  const int64_t first_row = pages.empty() ? 0 : pages.back().end_row();
+  const int64_t offset_bytes = region.Splice(std::move(other.region));
+  for (format::PageInfo& page : other.pages) {
+    page.first_row += first_row;
+    page.block.offset_bytes += offset_bytes;
+    pages.push_back(std::move(page));
+  }
+}
+
+arrow::Result<Pages> EncodePages(const format::Leaf& leaf, const format::LeafData& levels,
+                                 const ValuesView& values, const encoding::StringEncoder* strings) {
+  return PageWriter(leaf, levels, values, strings).Run();
+}
+
+}  // namespace quire::writer

@@ -1,0 +1,124 @@
+#include "writer/row_group_writer.h"
+
+#include <mutex>
+#include <optional>
+#include <utility>
+
+#include "format/bytes.h"
+#include "format/parallel.h"
+#include "writer/chunk_writer.h"
+
+namespace quire::writer {
+namespace {
+
+constexpr size_t kWriteBytes = 64 << 10;
+
+}  // namespace
+
+struct RowGroupWriter::EncodedLeaf {
+  EncodedChunk chunk;
+  std::vector<std::pair<format::IndexKind, format::BuiltIndex>> indexes;
+};
+
+RowGroupWriter::RowGroupWriter(std::unique_ptr<storage::OutputFile> file,
+                               std::vector<format::ColumnInfo> columns, format::Footer footer,
+                               std::vector<IndexRequest> indexes)
+    : file_(std::move(file)),
+      columns_(std::move(columns)),
+      footer_(std::move(footer)),
+      indexes_(std::move(indexes)) {
+  for (format::ColumnInfo& column : columns_) column.chunks.resize(column.leaves.size());
+}
+
+arrow::Status RowGroupWriter::Write(RowGroup group) {
+  std::vector<format::LeafId> ids;
+  for (int column = 0; column < std::ssize(columns_); ++column) {
+    for (int leaf = 0; leaf < std::ssize(columns_[column].leaves); ++leaf) {
+      ids.push_back({column, leaf});
+    }
+  }
+  // Leaves go out in order, whichever ends first, so that equal input gives an equal file.
+  std::mutex mutex;
+  std::vector<std::optional<EncodedLeaf>> waiting(ids.size());
+  size_t next = 0;
+  ARROW_RETURN_NOT_OK(format::ParallelFor(std::ssize(ids), [&](int64_t i) {
+    ARROW_ASSIGN_OR_RAISE(
+        auto encoded, Encode(ids[i], std::exchange(group.leaves[ids[i].column][ids[i].leaf], {})));
+    const std::lock_guard lock(mutex);
+    waiting[i] = std::move(encoded);
+    for (; next < ids.size() && waiting[next]; ++next) {
+      ARROW_RETURN_NOT_OK(Place(ids[next], *std::exchange(waiting[next], {}), group.info));
+    }
+    return arrow::Status::OK();
+  }));
+  group.info.first_row = footer_.rows();
+  footer_.row_groups.push_back(std::move(group.info));
+  return arrow::Status::OK();
+}
+
+arrow::Result<RowGroupWriter::EncodedLeaf> RowGroupWriter::Encode(
+    format::LeafId id, const std::vector<format::LeafData>& blocklets) const {
+  const format::Leaf& leaf = columns_[id.column].leaves[id.leaf];
+  EncodedLeaf encoded;
+  ARROW_ASSIGN_OR_RAISE(encoded.chunk, EncodeChunk(leaf, blocklets));
+  const std::optional<encoding::Dictionary> dictionary = std::move(encoded.chunk.dictionary);
+  for (const IndexRequest& request : indexes_) {
+    if (request.leaf != id) continue;
+    auto index = BuildIndex(request.kind, leaf, blocklets, dictionary ? &*dictionary : nullptr);
+    if (!index.ok()) {
+      return index.status().WithMessage("column '", leaf.name, "': ", index.status().message());
+    }
+    encoded.indexes.emplace_back(request.kind, std::move(*index));
+  }
+  return encoded;
+}
+
+arrow::Status RowGroupWriter::Place(format::LeafId id, EncodedLeaf leaf,
+                                    format::RowGroupInfo& group) {
+  ARROW_ASSIGN_OR_RAISE(leaf.chunk.info.region, Append(leaf.chunk.region));
+  columns_[id.column].chunks[id.leaf].push_back(std::move(leaf.chunk.info));
+  for (auto& [kind, index] : leaf.indexes) {
+    ARROW_ASSIGN_OR_RAISE(const auto region, Append(index.region));
+    group.indexes.push_back({kind, id, region, std::move(index.root)});
+  }
+  return arrow::Status::OK();
+}
+
+arrow::Status RowGroupWriter::Finish(std::vector<format::BufferPtr> dictionary_entries) {
+  format::RegionBuilder metadata;
+  for (size_t i = 0; i < columns_.size(); ++i) {
+    columns_[i].dictionary_entries = std::move(dictionary_entries[i]);
+    ARROW_ASSIGN_OR_RAISE(const auto bytes, format::SerializeColumn(columns_[i]));
+    const format::Extent block = metadata.Add(format::AsBytes(bytes));
+    footer_.column_blocks.push_back({size_bytes_ + block.offset_bytes, block.size_bytes});
+  }
+  const format::Extent root = metadata.Add(format::AsBytes(format::SerializeFooter(footer_)));
+  ARROW_RETURN_NOT_OK(Append(metadata));
+  format::Put<uint32_t>(pending_, root.size_bytes);
+  format::Put(pending_, format::kFormatVersion);
+  pending_ += format::kMagic;
+  ARROW_RETURN_NOT_OK(Flush());
+  return file_->Publish();
+}
+
+arrow::Result<format::Extent> RowGroupWriter::Append(const format::RegionBuilder& region) {
+  for (const std::string& piece : region.pieces()) {
+    if (pending_.size() + piece.size() > kWriteBytes) ARROW_RETURN_NOT_OK(Flush());
+    if (piece.size() > kWriteBytes) {
+      ARROW_RETURN_NOT_OK(file_->Append(format::AsBytes(piece)));
+    } else {
+      pending_ += piece;
+    }
+  }
+  return format::Extent{std::exchange(size_bytes_, size_bytes_ + region.size_bytes()),
+                        region.size_bytes()};
+}
+
+arrow::Status RowGroupWriter::Flush() {
+  if (pending_.empty()) return arrow::Status::OK();
+  ARROW_RETURN_NOT_OK(file_->Append(format::AsBytes(pending_)));
+  pending_.clear();
+  return arrow::Status::OK();
+}
+
+}  // namespace quire::writer

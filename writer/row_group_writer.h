@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include <arrow/result.h>
+
+#include "format/footer.h"
+#include "format/storage/storage.h"
+#include "writer/indexes.h"
+
+namespace quire::writer {
+
+/// Rows that are shredded and wait to be encoded.
+struct RowGroup {
+  format::RowGroupInfo info;
+  /// By top-level column, leaf and blocklet.
+  std::vector<std::vector<std::vector<format::LeafData>>> leaves;
+  int64_t size_bytes = 0;
+};
+
+/// Lays out a file: encodes row groups one after another, and ends with the metadata.
+class RowGroupWriter {
+ public:
+  /// `columns` have their fields and leaves; `footer` has what is known before any row.
+  RowGroupWriter(std::unique_ptr<storage::OutputFile> file, std::vector<format::ColumnInfo> columns,
+                 format::Footer footer, std::vector<IndexRequest> indexes);
+
+  const std::vector<format::ColumnInfo>& columns() const { return columns_; }
+
+  /// Encodes and indexes on all cores, and frees each leaf as soon as it is written.
+  arrow::Status Write(RowGroup group);
+  /// Takes `Shredder::DictionaryEntries` for each column, and publishes the file.
+  arrow::Status Finish(std::vector<format::BufferPtr> dictionary_entries);
+
+ private:
+  struct EncodedLeaf;
+  arrow::Result<EncodedLeaf> Encode(format::LeafId id,
+                                    const std::vector<format::LeafData>& blocklets) const;
+  arrow::Status Place(format::LeafId id, EncodedLeaf leaf, format::RowGroupInfo& group);
+  arrow::Result<format::Extent> Append(const format::RegionBuilder& region);
+  arrow::Status Flush();
+
+  std::unique_ptr<storage::OutputFile> file_;
+  std::vector<format::ColumnInfo> columns_;
+  format::Footer footer_;
+  std::vector<IndexRequest> indexes_;
+  /// Small pieces wait here, to be written with one call.
+  std::string pending_{format::kMagic};
+  int64_t size_bytes_ = format::kMagic.size();
+};
+
+}  // namespace quire::writer
