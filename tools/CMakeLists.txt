@@ -1,3 +1,27 @@
+find_package(CLI11 CONFIG REQUIRED)
+find_package(Iconv REQUIRED)
+find_package(Parquet CONFIG REQUIRED)
+find_package(simdjson CONFIG REQUIRED)
+
+# Other formats in and out.
+file(GLOB_RECURSE convert_sources CONFIGURE_DEPENDS convert/*.cc)
+add_library(quire_convert STATIC ${convert_sources})
+target_link_libraries(quire_convert PUBLIC quire quire_internal
+                      PRIVATE Iconv::Iconv Parquet::parquet_shared simdjson::simdjson)
+
+# What commands share, so that another program can offer its own in the same style.
+file(GLOB shell_sources CONFIGURE_DEPENDS cli/shell/*.cc)
+add_library(quire_shell STATIC ${shell_sources})
+target_compile_definitions(quire_shell PRIVATE QUIRE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(quire_shell PUBLIC quire_convert PRIVATE CLI11::CLI11)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cc)
+add_executable(quire_cli ${cli_sources})
+set_target_properties(quire_cli PROPERTIES OUTPUT_NAME quire)
+target_link_libraries(quire_cli PRIVATE quire_shell)
+# Nothing here is on a hot path, and CLI11 is slow to optimise.
+set_source_files_properties(${cli_sources} cli/shell/program.cc PROPERTIES COMPILE_OPTIONS -O0)
+
 if(QUIRE_BUILD_BENCHMARKS)
   add_subdirectory(bench)
 endif()

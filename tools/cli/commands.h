@@ -1,0 +1,15 @@
+#pragma once
+
+#include "tools/cli/shell/command.h"
+
+/// One function, and one file, for each group of commands.
+namespace quire::cli {
+
+/// `convert` and `generate`.
+void AddConvertCommands(Commands& commands);
+/// `cat`, `head` and `query`.
+void AddReadCommands(Commands& commands);
+/// `schema`, `inspect` and `verify`.
+void AddReportCommands(Commands& commands);
+
+}  // namespace quire::cli

@@ -1,0 +1,212 @@
+#include <csignal>
+#include <cstdio>
+#include <new>
+#include <type_traits>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+
+#include "tools/cli/shell/command.h"
+#include "tools/cli/shell/terminal.h"
+
+namespace quire::cli {
+namespace {
+
+using arrow::Status;
+
+enum ExitCode { kDone = 0, kFailed = 1, kBadUsage = 2 };
+
+class UsageDetail final : public arrow::StatusDetail {
+ public:
+  const char* type_id() const override { return "usage"; }
+  std::string ToString() const override { return "bad usage"; }
+};
+
+bool IsArgument(const Option& option) { return !option.name.starts_with('-'); }
+
+/// Splits at commas, except those in parentheses, as in `price=decimal(12,2)`.
+void AppendItems(std::string_view list, std::vector<std::string>& items) {
+  items.emplace_back();
+  int depth = 0;
+  for (const char c : list) {
+    depth += (c == '(') - (c == ')');
+    if (c == ',' && depth <= 0) {
+      items.emplace_back();
+    } else if (c != ' ' || !items.back().empty()) {
+      items.back() += c;
+    }
+  }
+}
+
+int64_t ParseCount(const Option& option, const std::string& text) {
+  std::string digits = text;
+  std::erase(digits, '_');
+  if (digits.empty() || digits.size() > 18 ||
+      digits.find_first_not_of("0123456789") != std::string::npos) {
+    throw CLI::ValidationError(option.name,
+                               convert::Quoted(text) + " is not a whole number of 0 or more");
+  }
+  return std::stoll(digits);
+}
+
+void Assign(const Option& option, const std::string& text) {
+  if (!option.choices.empty() && std::ranges::find(option.choices, text) == option.choices.end()) {
+    throw CLI::ValidationError(
+        option.name,
+        fmt::format("{} is not one of {}", convert::Quoted(text), fmt::join(option.choices, ", ")));
+  }
+  std::visit(
+      [&]<typename T>(T* target) {
+        if constexpr (std::is_same_v<T, std::string>) {
+          *target = text;
+        } else if constexpr (!std::is_same_v<T, std::vector<std::string>>) {
+          *target = ParseCount(option, text);
+        } else if (option.value_name.ends_with(",...")) {
+          AppendItems(text, *target);
+        } else {
+          target->push_back(text);
+        }
+      },
+      option.target);
+}
+
+void Register(const Option& option, CLI::App& app) {
+  if (bool* const* flag = std::get_if<bool*>(&option.target)) {
+    app.add_flag_callback(option.name, [flag] { **flag = true; });
+    return;
+  }
+  const std::string name =
+      IsArgument(option) ? option.name.substr(0, option.name.find('.')) : option.name;
+  CLI::Option* added =
+      app.add_option(name, CLI::callback_t([&option](const CLI::results_t& values) {
+                       for (const std::string& value : values) Assign(option, value);
+                       return true;
+                     }));
+  added->required(option.required || IsArgument(option));
+  if (std::holds_alternative<std::vector<std::string>*>(option.target)) {
+    added->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+    if (IsArgument(option)) added->expected(1, CLI::detail::expected_max_vector_size);
+  }
+}
+
+std::string DefaultOf(const Option& option) {
+  if (auto* const* text = std::get_if<std::string*>(&option.target)) return **text;
+  std::optional<int64_t> number;
+  if (auto* const* plain = std::get_if<int64_t*>(&option.target)) number = **plain;
+  if (auto* const* maybe = std::get_if<std::optional<int64_t>*>(&option.target)) number = **maybe;
+  return number && *number > 0 && !option.required ? std::to_string(*number) : "";
+}
+
+/// One entry of a list in help, wrapped to 80 columns.
+std::string Entry(const std::string& term, size_t indent, const std::string& description) {
+  constexpr size_t kWidth = 80;
+  std::string text = fmt::format("  {:<{}}", term, indent - 3);
+  size_t column = text.size();
+  for (const std::string& word : CLI::detail::split(description, ' ')) {
+    if (column + 1 + word.size() > kWidth) {
+      text += "\n" + std::string(indent - 1, ' ');
+      column = indent - 1;
+    }
+    text += " " + word;
+    column += 1 + word.size();
+  }
+  return text + "\n";
+}
+
+std::string Help(const Program& program, const Command& command) {
+  constexpr size_t kIndent = 28;
+  std::string usage = program.name + " " + command.name, arguments, options;
+  for (const Option& option : command.options) {
+    std::string term = option.name, help = option.help;
+    if (const size_t comma = term.find(','); comma != std::string::npos)
+      term.insert(comma + 1, " ");
+    if (!option.value_name.empty()) term += " " + option.value_name;
+    if (!option.choices.empty()) help += fmt::format(": {}", fmt::join(option.choices, ", "));
+    if (const std::string value = DefaultOf(option); !value.empty()) help += " [" + value + "]";
+    if (IsArgument(option) || option.required) usage += " " + term;
+    (IsArgument(option) ? arguments : options) += Entry(term, kIndent, help);
+  }
+  options += Entry("-h, --help", kIndent, "Print this help");
+  return fmt::format(
+      "{}.\n\nUsage: {} [OPTIONS]\n\nArguments:\n{}\nOptions:\n{}\nExamples:\n  {}\n",
+      command.summary, usage, arguments, options, fmt::join(command.examples, "\n  "));
+}
+
+std::string Help(const Program& program) {
+  std::string commands;
+  for (const auto& command : program.commands)
+    commands += Entry(command->name, 16, command->summary);
+  return fmt::format(
+      "{1}\n\nUsage: {0} COMMAND [OPTIONS]\n\nCommands:\n{2}\n"
+      "`{0} COMMAND --help` gives options and examples, `{0} --version` the version.\n"
+      "Exit codes: 0 done, 1 failed, 2 bad usage.\n",
+      program.name, program.summary, commands);
+}
+
+Status RunCaught(Command& command) {
+  try {
+    return command.Run();
+  } catch (const std::bad_alloc&) {
+    return Status::OutOfMemory("out of memory");
+  } catch (const std::exception& error) {
+    return Status::UnknownError(error.what());
+  }
+}
+
+/// `words` are those after the command's name, last first, as CLI11 takes them.
+Status ParseAndRun(const Program& program, Command& command, std::vector<std::string> words) {
+  // Made before parsing, which overwrites the defaults.
+  const std::string help = Help(program, command);
+  CLI::App app;
+  for (const Option& option : command.options) Register(option, app);
+  try {
+    app.parse(words);
+  } catch (const CLI::CallForHelp&) {
+    return Print(help);
+  } catch (const CLI::ParseError& error) {
+    return UsageError(error.what());
+  }
+  return RunCaught(command);
+}
+
+int Finish(const Status& status, const std::string& invocation) {
+  ClearProgress();
+  if (status.ok() || convert::ReaderHasGone()) return kDone;
+  // A message may have lines of its own, such as one that points into a SQL statement.
+  fmt::print(stderr, "error: {}\n", convert::PrintableLines(status.message()));
+  if (dynamic_cast<const UsageDetail*>(status.detail().get()) == nullptr) return kFailed;
+  fmt::print(stderr, "See `{} --help`.\n", invocation);
+  return kBadUsage;
+}
+
+}  // namespace
+
+Status UsageError(const std::string& message) {
+  return Status::Invalid(message).WithDetail(std::make_shared<UsageDetail>());
+}
+
+int RunProgram(const Program& program, int argc, const char* const* argv) {
+  // A closed pipe and a file past its size limit become errors, so that cleaning up still happens.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  std::vector<std::string> words(argv + 1, argv + argc);
+  if (words.empty()) {
+    fmt::print(stderr, "{}", Help(program));
+    return kBadUsage;
+  }
+  if (words.size() == 2 && words[0] == "help") words = {words[1], "--help"};
+  const std::string& name = words[0];
+  if (name == "help" || name == "--help" || name == "-h") return Finish(Print(Help(program)), "");
+  if (name == "--version") return Finish(Print(program.name + " " QUIRE_VERSION "\n"), "");
+  for (const auto& command : program.commands) {
+    if (command->name != name) continue;
+    return Finish(ParseAndRun(program, *command, {words.rbegin(), words.rend() - 1}),
+                  program.name + " " + name);
+  }
+  return Finish(UsageError("there is no command " + convert::Quoted(name)), program.name);
+}
+
+}  // namespace quire::cli

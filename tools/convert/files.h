@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include <arrow/io/interfaces.h>
+#include <arrow/result.h>
+
+#include "format/storage/storage.h"
+
+/// Quire's storage as the streams that Arrow's readers and writers expect.
+namespace quire::convert {
+
+using FilePtr = std::shared_ptr<arrow::io::RandomAccessFile>;
+
+/// Closing the result leaves `file` open.
+FilePtr AsArrowFile(std::shared_ptr<storage::InputFile> file);
+
+/// Copies the rest of a pipe to a temporary file that has no name, so that it can be read twice.
+/// `-` is standard input.
+arrow::Result<std::shared_ptr<storage::InputFile>> Spool(const std::string& path);
+
+/// All of `file` from its start, decompressed if its first bytes say that it is compressed.
+arrow::Result<std::shared_ptr<arrow::io::InputStream>> OpenDecompressed(const FilePtr& file);
+
+/// A file that nobody sees before `Publish`, or standard output. `Close` changes nothing, since
+/// Arrow's writers also call it when they are abandoned.
+class Destination final : public arrow::io::OutputStream {
+ public:
+  static arrow::Result<std::shared_ptr<Destination>> Open(const std::string& path, bool overwrite);
+  /// Standard output if `file` is null.
+  explicit Destination(std::unique_ptr<storage::OutputFile> file) : file_(std::move(file)) {}
+
+  arrow::Status Publish();
+  bool is_file() const { return file_ != nullptr; }
+
+  using OutputStream::Write;
+  arrow::Status Write(const void* data, int64_t size_bytes) override;
+  arrow::Result<int64_t> Tell() const override { return position_; }
+  arrow::Status Close() override { return arrow::Status::OK(); }
+  bool closed() const override { return false; }
+  /// Drops whatever is written from now on, such as the footer that a failed writer still adds.
+  arrow::Status Abort() override;
+
+ private:
+  std::unique_ptr<storage::OutputFile> file_;
+  int64_t position_ = 0;
+  bool aborted_ = false;
+};
+
+/// Fails, and names `--force`, if writing to `path` would lose a file.
+arrow::Status CheckVacant(const std::string& path, bool overwrite);
+
+/// Writes to standard output, unbuffered.
+arrow::Status Print(std::string_view text);
+/// Whether a `Print` failed because the reader of the pipe has gone.
+bool ReaderHasGone();
+
+/// `status` with `place` and a colon before its message, unless the message starts with it.
+arrow::Status At(std::string_view place, const arrow::Status& status);
+
+template <typename T>
+arrow::Result<T> At(std::string_view place, arrow::Result<T> result) {
+  if (result.ok()) return result;
+  return At(place, result.status());
+}
+
+}  // namespace quire::convert

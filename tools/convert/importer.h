@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "tools/convert/files.h"
+#include "tools/convert/input.h"
+
+/// What an importer is given and what it gives. A new format is one such function and one row in
+/// `ImporterFor`.
+namespace quire::convert {
+
+/// One file to read, or one Quire table.
+struct Input {
+  std::string path;
+  Format format = Format::kQuire;
+  /// The `key=value` parts of its path, decoded.
+  std::vector<std::pair<std::string, std::string>> partition;
+  /// The bytes of an input that can be read only once, such as a pipe.
+  std::shared_ptr<storage::InputFile> spooled;
+
+  arrow::Result<FilePtr> Open() const;
+};
+
+/// Gives the next batch on each call, and null at the end.
+using BatchStream = std::function<arrow::Result<BatchPtr>()>;
+
+/// An input whose types are settled. It holds no open file, since there may be very many.
+struct Part {
+  SchemaPtr schema;
+  /// For progress; negative if unknown.
+  int64_t rows = -1;
+  /// Called once. The batches may lack columns of `schema`, which then read NULL.
+  std::function<arrow::Result<BatchStream>()> open;
+};
+
+/// Binary formats are opened one file at a time. The caller adds the path to errors.
+arrow::Result<Part> ImportQuire(const Input& input, const InputOptions& options);
+arrow::Result<Part> ImportParquet(const Input& input, const InputOptions& options);
+arrow::Result<Part> ImportArrow(const Input& input, const InputOptions& options);
+arrow::Result<Part> ImportOrc(const Input& input, const InputOptions& options);
+
+/// Text is typed from all files together. One part for each input.
+arrow::Result<std::vector<Part>> ImportCsv(std::span<const Input> inputs,
+                                           const InputOptions& options);
+arrow::Result<std::vector<Part>> ImportJson(std::span<const Input> inputs,
+                                            const InputOptions& options);
+
+/// The files and tables that `paths` stand for, in order.
+arrow::Result<std::vector<Input>> ListInputs(const std::vector<std::string>& paths,
+                                             const InputOptions& options);
+
+/// The batches of `reader`, which the stream keeps alive.
+BatchStream StreamOf(ReaderPtr reader);
+/// A reader whose thread runs `stream` a bounded number of bytes ahead.
+ReaderPtr ReadAhead(SchemaPtr schema, BatchStream stream);
+
+}  // namespace quire::convert
