@@ -40,6 +40,14 @@ class Flat {
   BufferPtr copy_;
 };
 
+/// Refuses, by name, a feature that a later version of the format requires of its readers.
+inline arrow::Status CheckFeatures(
+    const flatbuffers::Vector<flatbuffers::Offset<flatbuffers::String>>* features) {
+  if (features == nullptr || features->empty()) return arrow::Status::OK();
+  return arrow::Status::NotImplemented("it needs the feature '", features->Get(0)->string_view(),
+                                       "', which this version of Quire lacks");
+}
+
 template <typename Root>
 std::string FinishFlat(flatbuffers::FlatBufferBuilder& builder, flatbuffers::Offset<Root> root) {
   builder.Finish(root);

@@ -68,12 +68,9 @@ arrow::Result<RowGroupInfo> ParseRowGroup(const fb::RowGroup& flat, const Footer
 }
 
 arrow::Result<std::shared_ptr<arrow::Field>> ParseField(ByteSpan bytes) {
-  arrow::io::BufferReader stream(arrow::Buffer::FromString(std::string(AsText(bytes))));
-  arrow::ipc::DictionaryMemo dictionaries;
-  const auto schema = arrow::ipc::ReadSchema(&stream, &dictionaries);
-  if (!schema.ok()) return Damaged(schema.status().message());
-  if ((*schema)->num_fields() != 1) return Damaged("a column has no single field");
-  return (*schema)->field(0);
+  ARROW_ASSIGN_OR_RAISE(const auto schema, ParseSchema(bytes));
+  if (schema->num_fields() != 1) return Damaged("a column has no single field");
+  return schema->field(0);
 }
 
 arrow::Result<ChunkInfo> ParseChunk(const fb::Chunk& flat, const Leaf& leaf,
@@ -94,6 +91,14 @@ arrow::Result<ChunkInfo> ParseChunk(const fb::Chunk& flat, const Leaf& leaf,
 }
 
 }  // namespace
+
+arrow::Result<std::shared_ptr<arrow::Schema>> ParseSchema(ByteSpan bytes) {
+  arrow::io::BufferReader stream(arrow::Buffer::FromString(std::string(AsText(bytes))));
+  arrow::ipc::DictionaryMemo dictionaries;
+  auto schema = arrow::ipc::ReadSchema(&stream, &dictionaries);
+  if (!schema.ok()) return Damaged(schema.status().message());
+  return schema;
+}
 
 std::string SerializeFooter(const Footer& footer) {
   FlatBufferBuilder builder;
@@ -122,10 +127,7 @@ std::string SerializeFooter(const Footer& footer) {
 
 arrow::Result<Footer> ParseFooter(ByteSpan bytes) {
   ARROW_ASSIGN_OR_RAISE(const auto flat, Flat<fb::Footer>::Verify(bytes, "footer"));
-  if (const auto* features = flat->required_features(); features && !features->empty()) {
-    return arrow::Status::NotImplemented("it needs the feature '", features->Get(0)->string_view(),
-                                         "', which this version of Quire lacks");
-  }
+  ARROW_RETURN_NOT_OK(CheckFeatures(flat->required_features()));
   const size_t columns = flat->column_names()->size();
   if (columns > kMaxColumns || flat->column_blocks()->size() != columns) {
     return Damaged("the footer's list of columns is inconsistent");

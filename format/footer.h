@@ -85,6 +85,9 @@ struct Footer {
   }
 };
 
+/// From an Arrow IPC message.
+arrow::Result<std::shared_ptr<arrow::Schema>> ParseSchema(ByteSpan bytes);
+
 std::string SerializeFooter(const Footer& footer);
 arrow::Result<Footer> ParseFooter(ByteSpan bytes);
 

@@ -129,8 +129,7 @@ class LocalOutput final : public OutputFile {
 
  private:
   std::string NewTemporaryName() const {
-    return fmt::format("{}/.{:016x}{}", ParentOf(path_),
-                       static_cast<uint64_t>(arrow::internal::GetRandomSeed()), kTemporarySuffix);
+    return fmt::format("{}/.{:016x}{}", ParentOf(path_), RandomId(), kTemporarySuffix);
   }
 
   Status OpenTemporary() {

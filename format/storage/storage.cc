@@ -3,6 +3,7 @@
 #include <cerrno>
 #include <map>
 #include <mutex>
+#include <random>
 
 #include <arrow/util/io_util.h>
 
@@ -23,9 +24,25 @@ Schemes& RegisteredSchemes() {
 
 arrow::Result<format::BufferPtr> Storage::ReadAll(const std::string& path) {
   ARROW_ASSIGN_OR_RAISE(auto file, Open(path));
-  const Range all{0, file->size_bytes()};
-  ARROW_ASSIGN_OR_RAISE(auto buffers, file->Read({&all, 1}));
+  return ReadWhole(*file);
+}
+
+arrow::Result<format::BufferPtr> ReadWhole(const InputFile& file) {
+  const Range all{0, file.size_bytes()};
+  ARROW_ASSIGN_OR_RAISE(auto buffers, file.Read({&all, 1}));
   return buffers.front();
+}
+
+arrow::Status WriteFile(Storage& storage, const std::string& path, format::ByteSpan bytes,
+                        IfExists if_exists, NameFlush flush) {
+  ARROW_ASSIGN_OR_RAISE(const auto file, storage.Create(path, if_exists, flush));
+  ARROW_RETURN_NOT_OK(file->Append(bytes));
+  return file->Publish();
+}
+
+uint64_t RandomId() {
+  std::random_device device("/dev/urandom");
+  return (uint64_t{device()} << 32) | device();
 }
 
 arrow::Status CheckRange(const InputFile& file, Range range) {

@@ -40,6 +40,8 @@ class InputFile {
 /// Fails unless `range` lies within `file`.
 arrow::Status CheckRange(const InputFile& file, Range range);
 
+arrow::Result<format::BufferPtr> ReadWhole(const InputFile& file);
+
 /// A file being written, which nobody sees before `Publish`. Destroying it earlier leaves nothing.
 class OutputFile {
  public:
@@ -90,6 +92,13 @@ class Storage {
   /// Succeeds if the file is already gone.
   virtual arrow::Status Remove(const std::string& path) = 0;
 };
+
+/// Creates, fills and publishes a small file.
+arrow::Status WriteFile(Storage& storage, const std::string& path, format::ByteSpan bytes,
+                        IfExists if_exists, NameFlush flush = NameFlush::kOnPublish);
+
+/// For names that no other process will choose, even one forked from this.
+uint64_t RandomId();
 
 arrow::Status NotFound(const std::string& path);
 bool IsNotFound(const arrow::Status& status);

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include <arrow/result.h>
+
+#include "format/manifest.h"
+#include "format/storage/storage.h"
+
+namespace quire::format {
+
+/// A table's directory:
+///
+///     0000000004-9f3a5c01d2e47b68.quire        segments and delete bitmaps: `TableFile::name`
+///     _versions/00000000000000000005.manifest  one for each version; empty once it is retired
+///
+/// Version numbers have no gaps and are never freed, so the newest is found by bisection, and a
+/// stalled writer can never take a number again. Threads may share it.
+class TableStore {
+ public:
+  static arrow::Result<std::shared_ptr<TableStore>> Open(std::string path);
+  TableStore(std::string path, std::shared_ptr<storage::Storage> storage);
+
+  const std::string& path() const { return path_; }
+  storage::Storage& storage() const { return *storage_; }
+  std::string PathOf(const TableFile& file) const { return path_ + "/" + file.name(); }
+  std::string PathOf(int64_t version) const;
+  std::string versions_path() const;
+  /// The version of the manifest with that name, if it is one.
+  static std::optional<int64_t> VersionOfName(std::string_view name);
+
+  /// The highest number taken; 0 if there is no table.
+  arrow::Result<int64_t> NewestVersion();
+  /// Null if there is no table. If it is damaged, the error names the last good version.
+  arrow::Result<ManifestPtr> Newest();
+  /// The same, but an error if there is no table.
+  arrow::Result<ManifestPtr> RequireNewest();
+  /// Null if the version is retired. `storage::IsNotFound` if its number is free.
+  arrow::Result<ManifestPtr> Read(int64_t version);
+  /// The same, with an error for the user in both cases.
+  arrow::Result<ManifestPtr> Require(int64_t version);
+  /// The newest version below `version` that can be read; null if there is none.
+  ManifestPtr LastGoodBefore(int64_t version);
+
+  /// Makes the directories of a new table. Refuses a directory that holds something else.
+  arrow::Status CreateDirectories();
+  /// Takes the manifest's number, durably; false if another writer has. Its files must be durable
+  /// already. After an error, the manifest may or may not be there.
+  arrow::Result<bool> Publish(const Manifest& manifest);
+  /// Empties a manifest and keeps its number taken. Flush `versions_path()` afterwards.
+  arrow::Status Retire(int64_t version);
+
+ private:
+  arrow::Result<bool> IsTaken(int64_t version);
+  arrow::Result<int64_t> LastOfRun(int64_t taken);
+  arrow::Result<int64_t> HighestListed();
+
+  std::string path_;
+  std::shared_ptr<storage::Storage> storage_;
+  /// A number that was taken, from which to search.
+  std::atomic<int64_t> seen_version_ = 0;
+};
+
+}  // namespace quire::format
