@@ -24,13 +24,16 @@ struct Leaf {
   std::string name;
   /// From the top-level field to this leaf; empty for a flat column.
   FieldPath path;
-  /// The type of its values, without dictionary, run-end or extension wrapping.
+  /// The type of its values, without dictionary, run-end or extension wrapping. For the tags of a
+  /// union, which have the union's own path, it is the union.
   std::shared_ptr<arrow::DataType> type;
   ValueType stored;
   uint8_t max_repetition = 0;
   uint8_t max_definition = 1;
   /// Whether only structs lie above it, so that row `i` is slot `i`.
   bool one_per_row = true;
+  /// The slots of every row, null or not, if `max_repetition` is 0: above 1 in fixed-size lists.
+  int32_t slots_per_row = 1;
 
   /// Whether its definition levels are held as a validity bitmap.
   bool is_flat() const { return max_definition == 1 && max_repetition == 0; }

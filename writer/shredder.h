@@ -18,6 +18,9 @@ class Shredder {
   static arrow::Result<std::unique_ptr<Shredder>> Make(std::shared_ptr<arrow::Field> field);
   virtual ~Shredder() = default;
 
+  /// Whether `array` can share a blocklet with the rows appended so far. It cannot if together
+  /// they might overflow narrow dictionary indices or run ends: flush first.
+  virtual arrow::Result<bool> Fits(const arrow::Array& array) = 0;
   /// Copies the rows of `array`, which may be a slice, in time proportional to those rows.
   virtual arrow::Status Append(const arrow::Array& array) = 0;
   /// The memory that the appended rows take.
