@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <set>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <arrow/array/data.h>
+#include <arrow/result.h>
+
+#include "format/element_key.h"
+#include "format/shape.h"
+
+namespace quire::writer {
+
+/// The entries of all the Arrow dictionaries that batches bring for one field. An unordered
+/// field's are given up once they are many, since its values alone then come back.
+class DictionaryLog {
+ public:
+  using Shred = std::function<arrow::Result<std::vector<format::LeafData>>()>;
+
+  /// Adds the entries of `dictionary`. Calls `shred` for their leaves only if they may be new.
+  arrow::Status Note(const format::ColumnShape& column, const format::Shape& shape,
+                     const std::shared_ptr<arrow::ArrayData>& dictionary, const Shred& shred);
+
+  /// The dictionary last noted is used in this blocklet.
+  void Use();
+  /// At most how many entries this blocklet names if it uses the dictionary last noted.
+  int64_t EntriesWithLast() const;
+  void EndBlocklet();
+
+  /// Appends the count plus 1 and each key with its length, or 0 if the entries were given up.
+  arrow::Status Serialize(std::string& out) const;
+
+ private:
+  arrow::Status Merge(format::KeyReader& reader, int64_t count, bool ordered);
+  arrow::Result<std::vector<int32_t>> Order() const;
+  void GiveUp();
+
+  bool kept_ = true;
+  format::KeyNumbers numbers_;
+  /// The keys of `numbers_` as first seen, with the repeats of the first dictionary.
+  std::vector<std::string_view> entries_;
+  int64_t size_bytes_ = 0;
+  /// For an ordered field, the entries that were neighbours in some dictionary.
+  std::set<std::pair<int32_t, int32_t>> precedes_;
+
+  std::shared_ptr<arrow::ArrayData> last_;
+  bool last_is_used_ = false;
+  int64_t used_entries_ = 0;
+};
+
+}  // namespace quire::writer
