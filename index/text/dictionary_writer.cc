@@ -1,0 +1,121 @@
+#include <algorithm>
+
+#include "encoding/numbers.h"
+#include "format/parallel.h"
+#include "index/text/dictionary.h"
+#include "index/text/tokenizer.h"
+
+namespace quire::index::text {
+namespace {
+
+/// Pages grow with the dictionary, so that the root stays small and one read finds any term.
+constexpr size_t kMinPageBytes = 4096;
+constexpr size_t kTargetPages = 512;
+constexpr size_t kMaxInlineBytes = 512;
+
+bool IsInline(const TermBatch::Term& term) {
+  return term.count <= kBlockRows && term.size_bytes() <= kMaxInlineBytes;
+}
+
+size_t SharedBytes(std::string_view a, std::string_view b) {
+  return std::ranges::mismatch(a, b).in1 - a.begin();
+}
+
+void PutString(std::string& out, std::string_view text) {
+  format::PutVarint(out, text.size());
+  out.append(text);
+}
+
+size_t PageBytes(const Inversion& inversion) {
+  size_t total = 0;
+  for (const TermBatch& batch : inversion.batches) {
+    for (const TermBatch::Term& term : batch.terms) {
+      total += term.text.size() + 4 + (IsInline(term) ? term.size_bytes() : 0);
+    }
+  }
+  return std::max(kMinPageBytes, total / kTargetPages);
+}
+
+/// Writes one batch as a stretch of the region and of the root.
+class PageWriter {
+ public:
+  void Write(const TermBatch& batch, std::string_view previous, size_t page_bytes) {
+    for (const TermBatch::Term& term : batch.terms) {
+      const size_t shared = SharedBytes(previous, term.text);
+      if (page_terms_ == 0) PutString(built_.root, term.text.substr(0, shared + 1));
+      Add(term, page_terms_++ % kRestartTerms == 0 ? 0 : shared, batch.postings);
+      if (page_.size() >= page_bytes || &term == &batch.terms.back()) FlushPage();
+      previous = term.text;
+    }
+  }
+
+  format::BuiltIndex& built() { return built_; }
+
+ private:
+  void Add(const TermBatch::Term& term, size_t shared, std::string_view postings) {
+    format::PutVarint(page_, shared);
+    PutString(page_, term.text.substr(shared));
+    format::PutVarint(page_, term.count);
+    postings = postings.substr(term.offset_bytes, term.size_bytes());
+    PutString(page_, IsInline(term) ? postings : "");
+    if (IsInline(term)) return;
+    format::PutVarint(page_, built_.region.size_bytes() - postings_offset_bytes_);
+    for (const size_t size : term.section_bytes) {
+      format::PutVarint(page_, AddBlock(postings.substr(0, size)));
+      postings.remove_prefix(size);
+    }
+  }
+
+  void FlushPage() {
+    format::PutVarint(built_.root, built_.region.size_bytes() - postings_offset_bytes_);
+    format::PutVarint(built_.root, AddBlock(page_));
+    postings_offset_bytes_ = built_.region.size_bytes();
+    page_.clear();
+    page_terms_ = 0;
+  }
+
+  int64_t AddBlock(std::string_view bytes) {
+    return built_.region.Add(format::AsBytes(bytes)).size_bytes;
+  }
+
+  format::BuiltIndex built_;
+  std::string page_;
+  size_t page_terms_ = 0;
+  int64_t postings_offset_bytes_ = 0;
+};
+
+/// Starts the region and the root.
+arrow::Status WriteHeader(const Inversion& inversion, format::BuiltIndex& built) {
+  ARROW_ASSIGN_OR_RAISE(const auto lengths, Lengths::Make(inversion.lengths));
+  std::string encoded;
+  encoding::EncodeNumbers(lengths->values().view(), encoded);
+  format::Put(built.root, kTokenizerVersion);
+  PutString(built.root, UnicodeVersion());
+  format::PutVarint(built.root, inversion.totals.rows);
+  format::PutVarint(built.root, inversion.totals.tokens);
+  format::Put<uint8_t>(built.root, lengths->values().type.width);
+  format::PutVarint(built.root, built.region.Add(format::AsBytes(encoded)).size_bytes);
+  return arrow::Status::OK();
+}
+
+}  // namespace
+
+arrow::Result<format::BuiltIndex> StoreIndex(const Inversion& inversion) {
+  const std::vector<TermBatch>& batches = inversion.batches;
+  const size_t page_bytes = PageBytes(inversion);
+  format::BuiltIndex built;
+  std::vector<PageWriter> writers(batches.size());
+  ARROW_RETURN_NOT_OK(format::ParallelFor(std::ssize(batches) + 1, [&](int64_t task) {
+    if (task == 0) return WriteHeader(inversion, built);
+    const std::string_view previous = task > 1 ? batches[task - 2].terms.back().text : "";
+    writers[task - 1].Write(batches[task - 1], previous, page_bytes);
+    return arrow::Status::OK();
+  }));
+  for (PageWriter& writer : writers) {
+    built.root.append(writer.built().root);
+    built.region.Splice(std::move(writer.built().region));
+  }
+  return built;
+}
+
+}  // namespace quire::index::text

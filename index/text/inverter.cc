@@ -1,0 +1,133 @@
+#include "index/text/inverter.h"
+
+#include <algorithm>
+#include <numeric>
+#include <ranges>
+
+#include "format/parallel.h"
+
+namespace quire::index::text {
+namespace {
+
+/// The text of one task.
+constexpr int64_t kSliceBytes = int64_t{4} << 20;
+/// The work of merging one term of one run, and of one batch, both counted in occurrences.
+constexpr int64_t kTermWork = 16;
+constexpr int64_t kBatchWork = int64_t{1} << 19;
+constexpr int64_t kSamplesPerBatch = 16;
+
+/// The rows at which tasks start, and then the end.
+std::vector<int64_t> SliceStarts(const Texts& texts) {
+  std::vector<int64_t> starts = {0};
+  int64_t bytes = 0;
+  for (int64_t row = 0; row < texts.rows(); ++row) {
+    if (bytes >= kSliceBytes) {
+      starts.push_back(row);
+      bytes = 0;
+    }
+    for (const std::string_view text : texts.row(row)) bytes += std::ssize(text);
+  }
+  starts.push_back(texts.rows());
+  return starts;
+}
+
+/// The terms at which batches of about equal work start. They depend on the text alone, so a file
+/// is the same on any number of threads.
+std::vector<std::string_view> BatchStarts(std::span<const Run> runs) {
+  std::vector<std::string_view> samples;
+  int64_t work = 0;
+  for (const Run& run : runs) {
+    for (uint32_t i = 0; i < run.num_terms(); ++i) {
+      work += kTermWork + run.occurrence_starts[i + 1] - run.occurrence_starts[i];
+      for (; work >= kBatchWork / kSamplesPerBatch; work -= kBatchWork / kSamplesPerBatch) {
+        samples.push_back(run.term(i));
+      }
+    }
+  }
+  std::ranges::sort(samples);
+  std::vector<std::string_view> starts = {""};
+  for (size_t i = kSamplesPerBatch; i < samples.size(); i += kSamplesPerBatch) {
+    if (samples[i] != starts.back()) starts.push_back(samples[i]);
+  }
+  return starts;
+}
+
+uint32_t LowerBound(const Run& run, std::string_view term) {
+  const auto places = std::views::iota(uint32_t{0}, run.num_terms());
+  return std::ranges::partition_point(places, [&](uint32_t i) { return run.term(i) < term; }) -
+         places.begin();
+}
+
+/// Merges the terms from `starts[0]` up to `starts[1]`, if there is one.
+TermBatch MergeBatch(const Inversion& inversion, std::span<const std::string_view> starts) {
+  std::vector<std::string_view> terms;
+  std::vector<Occurrences> occurrences;
+  for (const Run& run : inversion.runs) {
+    const uint32_t end = starts.size() > 1 ? LowerBound(run, starts[1]) : run.num_terms();
+    for (uint32_t i = LowerBound(run, starts[0]); i < end; ++i) {
+      terms.push_back(run.term(i));
+      occurrences.push_back(run.OccurrencesOf(i));
+    }
+  }
+  const std::vector<uint32_t> order = SortedOrder(terms);
+  TermBatch batch;
+  PostingsWriter writer(inversion.lengths);
+  std::vector<Occurrences> stretches;
+  for (size_t at = 0; at < order.size();) {
+    TermBatch::Term& term = batch.terms.emplace_back(terms[order[at]]);
+    stretches.clear();
+    do {
+      stretches.push_back(occurrences[order[at]]);
+    } while (++at < order.size() && terms[order[at]] == term.text);
+    term.count = writer.Encode(stretches);
+    term.offset_bytes = batch.postings.size();
+    for (size_t i = 0; i < term.section_bytes.size(); ++i) {
+      term.section_bytes[i] = writer.sections()[i].size();
+      batch.postings.append(writer.sections()[i]);
+    }
+  }
+  batch.postings.append(format::kSlackBytes, '\0');
+  return batch;
+}
+
+}  // namespace
+
+Inverter::Inverter(int64_t rows, const Query* query) : filter_(query) {
+  result_.lengths.resize(rows);
+  result_.totals.rows = rows;
+}
+
+arrow::Status Inverter::Add(int64_t first_row, const Texts& texts) {
+  const std::vector<int64_t> starts = SliceStarts(texts);
+  return format::ParallelFor(std::ssize(starts) - 1, [&](int64_t slice) -> arrow::Status {
+    ARROW_ASSIGN_OR_RAISE(auto runs, MakeRuns(texts, starts[slice], starts[slice + 1], first_row,
+                                              filter_, result_.lengths));
+    const std::lock_guard lock(mutex_);
+    std::ranges::move(runs, std::back_inserter(result_.runs));
+    return arrow::Status::OK();
+  });
+}
+
+arrow::Result<Inversion> Inverter::Finish() {
+  result_.totals.tokens = std::reduce(result_.lengths.begin(), result_.lengths.end(), int64_t{0},
+                                      [](int64_t a, int64_t b) { return a + b; });
+  if (result_.totals.tokens > kMaxTokens) {
+    return arrow::Status::CapacityError("a row group has more than ", kMaxTokens, " words");
+  }
+  std::ranges::sort(result_.runs, {}, &Run::first_row);
+  const std::vector<std::string_view> starts = BatchStarts(result_.runs);
+  std::vector<TermBatch>& batches = result_.batches;
+  batches.resize(starts.size());
+  ARROW_RETURN_NOT_OK(format::ParallelFor(std::ssize(starts), [&](int64_t i) {
+    batches[i] = MergeBatch(result_, std::span(starts).subspan(i));
+    return arrow::Status::OK();
+  }));
+  std::erase_if(batches, [](const TermBatch& batch) { return batch.terms.empty(); });
+  for (Run& run : result_.runs) run.occurrences = nullptr;
+  if (!batches.empty() && batches[0].terms[0].text.empty()) {
+    result_.totals.rows -= batches[0].terms[0].count;
+  }
+  return std::move(result_);
+}
+
+}  // namespace quire::index::text

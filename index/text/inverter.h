@@ -1,0 +1,68 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <arrow/result.h>
+
+#include "index/text/query.h"
+#include "index/text/run.h"
+#include "index/text/texts.h"
+
+namespace quire::index::text {
+
+/// Neighbouring terms in order, with their encoded postings.
+struct TermBatch {
+  struct Term {
+    std::string_view text;
+    uint32_t count = 0;
+    /// Its three sections, one after another in `postings`.
+    size_t offset_bytes = 0;
+    std::array<size_t, 3> section_bytes = {};
+
+    size_t size_bytes() const { return section_bytes[0] + section_bytes[1] + section_bytes[2]; }
+  };
+  std::vector<Term> terms;
+  /// Ends with `kSlackBytes` of padding.
+  std::string postings;
+};
+
+/// What BM25 needs to know of a column's rows.
+struct Totals {
+  /// Those that are not NULL.
+  int64_t rows = 0;
+  int64_t tokens = 0;
+};
+
+/// One leaf of one row group, by term. The empty term lists the NULL rows.
+struct Inversion {
+  /// In order, and none empty.
+  std::vector<TermBatch> batches;
+  /// The tokens in each row.
+  std::vector<uint32_t> lengths;
+  Totals totals;
+  /// Owns the terms' text.
+  std::vector<Run> runs;
+};
+
+/// Turns rows into postings, on all cores. Holds 4 bytes for each token until it finishes.
+class Inverter {
+ public:
+  /// With a `query`, terms that it cannot need may be left out.
+  explicit Inverter(int64_t rows, const Query* query = nullptr);
+
+  /// Threads may add different rows at once, in any order. Rows never added are empty.
+  arrow::Status Add(int64_t first_row, const Texts& texts);
+  arrow::Result<Inversion> Finish();
+
+ private:
+  TermFilter filter_;
+  std::mutex mutex_;
+  Inversion result_;
+};
+
+}  // namespace quire::index::text

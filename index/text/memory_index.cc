@@ -1,0 +1,59 @@
+#include <algorithm>
+
+#include "index/text/text_index.h"
+
+namespace quire::index::text {
+namespace {
+
+class MemoryIndex final : public TextIndex {
+ public:
+  MemoryIndex(Inversion inversion, std::shared_ptr<const Lengths> lengths)
+      : inversion_(std::move(inversion)), lengths_(std::move(lengths)) {
+    inversion_.lengths = std::vector<uint32_t>();
+  }
+
+  uint32_t rows() const override { return lengths_->values().count; }
+  Totals totals() const override { return inversion_.totals; }
+
+  arrow::Status Find(std::span<Lookup> lookups,
+                     std::shared_ptr<const Lengths>* lengths) const override {
+    if (lengths != nullptr) *lengths = lengths_;
+    for (Lookup& lookup : lookups) {
+      for (const TermBatch& batch : inversion_.batches) {
+        auto term = std::ranges::lower_bound(batch.terms, lookup.text, {}, &TermBatch::Term::text);
+        for (; term != batch.terms.end() && lookup.Covers(term->text); ++term) {
+          const auto bytes =
+              format::AsBytes(batch.postings).subspan(term->offset_bytes, term->size_bytes());
+          ARROW_ASSIGN_OR_RAISE(lookup.found.emplace_back(),
+                                ParsePostings(nullptr, bytes, term->count, rows(), lookup.detail));
+        }
+      }
+    }
+    return arrow::Status::OK();
+  }
+
+ private:
+  Inversion inversion_;
+  std::shared_ptr<const Lengths> lengths_;
+};
+
+}  // namespace
+
+arrow::Result<std::shared_ptr<const Lengths>> Lengths::Make(std::span<const uint32_t> lengths) {
+  format::Values values{format::CodeType(int64_t{1} << PackedWidth(lengths)), std::ssize(lengths)};
+  ARROW_ASSIGN_OR_RAISE(values.data, format::Allocate(values.count * values.type.width));
+  // Each store's upper bytes are zero, and the next overwrites them.
+  uint8_t* out = values.data->mutable_data();
+  for (const uint32_t length : lengths) {
+    std::memcpy(out, &length, sizeof(length));
+    out += values.type.width;
+  }
+  return std::make_shared<Lengths>(std::move(values));
+}
+
+arrow::Result<std::unique_ptr<const TextIndex>> IndexInMemory(Inversion inversion) {
+  ARROW_ASSIGN_OR_RAISE(auto lengths, Lengths::Make(inversion.lengths));
+  return std::make_unique<MemoryIndex>(std::move(inversion), std::move(lengths));
+}
+
+}  // namespace quire::index::text

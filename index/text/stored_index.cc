@@ -1,0 +1,184 @@
+#include <algorithm>
+
+#include "encoding/numbers.h"
+#include "format/cache.h"
+#include "index/text/dictionary.h"
+
+namespace quire::index::text {
+namespace {
+
+/// What the cache keeps under a block's offset. The root is kept under that of the lengths.
+enum Form : uint32_t { kRoot, kLengths, kPage, kRowList, kFrequencyList, kPositionList };
+
+/// Gets parsed blocks from the cache, and reads all that it lacks in one round trip.
+class BlockFetch {
+ public:
+  explicit BlockFetch(const format::Region& region) : region_(region) {}
+
+  /// Sets `out` now or in `Finish`, where parsing goes in the order of asking. `parse` makes a `T`
+  /// from a block's payload.
+  template <typename T, typename Parse>
+  void Want(format::Extent block, Form form, std::shared_ptr<const T>& out, Parse parse) {
+    const format::CacheKey key = region_.KeyOf(block, form);
+    out = std::static_pointer_cast<const T>(format::FindCached(key));
+    if (out) return;
+    missing_.push_back({block, [key, &out, parse](const format::BufferPtr& bytes) {
+                          return format::Cached<T>(key, [&] { return parse(bytes); }).Value(&out);
+                        }});
+  }
+
+  arrow::Status Finish() {
+    if (missing_.empty()) return arrow::Status::OK();
+    std::vector<format::Extent> blocks;
+    blocks.reserve(missing_.size());
+    for (const Missing& missing : missing_) blocks.push_back(missing.block);
+    constexpr auto kOffset = &format::Extent::offset_bytes;
+    std::ranges::sort(blocks, {}, kOffset);
+    blocks.erase(std::ranges::unique(blocks, {}, kOffset).begin(), blocks.end());
+    ARROW_ASSIGN_OR_RAISE(const auto payloads, region_.Read(blocks));
+    for (const Missing& missing : missing_) {
+      const auto block = std::ranges::lower_bound(blocks, missing.block.offset_bytes, {}, kOffset);
+      ARROW_RETURN_NOT_OK(missing.load(payloads[block - blocks.begin()]));
+    }
+    return arrow::Status::OK();
+  }
+
+ private:
+  struct Missing {
+    format::Extent block;
+    std::function<arrow::Status(const format::BufferPtr&)> load;
+  };
+
+  const format::Region& region_;
+  std::vector<Missing> missing_;
+};
+
+format::ByteSpan BytesOf(const format::BufferPtr& buffer) {
+  return {buffer->data(), static_cast<size_t>(buffer->size())};
+}
+
+class StoredTextIndex final : public TextIndex {
+ public:
+  StoredTextIndex(format::StoredIndex stored, std::shared_ptr<const Root> root)
+      : stored_(std::move(stored)), root_(std::move(root)) {}
+
+  uint32_t rows() const override { return stored_.rows; }
+  Totals totals() const override { return root_->totals; }
+
+  arrow::Status Find(std::span<Lookup> lookups,
+                     std::shared_ptr<const Lengths>* lengths) const override {
+    ARROW_ASSIGN_OR_RAISE(const std::vector<WantedPage> pages, FetchPages(lookups));
+    std::vector<FrequentTerm> frequent;
+    for (const WantedPage& wanted : pages) {
+      ARROW_RETURN_NOT_OK(ReadTerms(*wanted.page, *wanted.lookup, frequent));
+    }
+    BlockFetch fetch(stored_.region);
+    for (const FrequentTerm& term : frequent) WantPostings(term, fetch);
+    const bool any_found =
+        std::ranges::any_of(lookups, [](const Lookup& lookup) { return !lookup.found.empty(); });
+    if (lengths != nullptr && (any_found || lookups.empty())) {
+      fetch.Want(root_->lengths, kLengths, *lengths,
+                 [this](const format::BufferPtr& bytes) { return ParseLengths(bytes); });
+    }
+    ARROW_RETURN_NOT_OK(fetch.Finish());
+    // Two entries that name the same block would share its list in the cache.
+    for (const FrequentTerm& term : frequent) {
+      const Postings& postings = term.lookup->found[term.place];
+      const auto fits = [&](const BlockList* list) {
+        return list == nullptr || list->count() == term.entry.count;
+      };
+      if (!fits(postings.rows.get()) || !fits(postings.frequencies.get()) ||
+          !fits(postings.positions.get())) {
+        return Damaged("two terms share their postings");
+      }
+    }
+    return arrow::Status::OK();
+  }
+
+ private:
+  struct WantedPage {
+    Lookup* lookup;
+    const Root::Page* place;
+    std::shared_ptr<const TermPage> page;
+  };
+
+  /// A term whose postings lie outside its page.
+  struct FrequentTerm {
+    Lookup* lookup;
+    size_t place;
+    TermEntry entry;
+  };
+
+  arrow::Result<std::vector<WantedPage>> FetchPages(std::span<Lookup> lookups) const {
+    std::vector<WantedPage> pages;
+    pages.reserve(lookups.size());
+    for (Lookup& lookup : lookups) {
+      for (const Root::Page& place : root_->PagesFor(lookup)) pages.push_back({&lookup, &place});
+    }
+    BlockFetch fetch(stored_.region);
+    for (WantedPage& wanted : pages) {
+      fetch.Want(wanted.place->extent, kPage, wanted.page,
+                 [this, place = wanted.place](const format::BufferPtr& bytes) {
+                   return TermPage::Parse(bytes, *place, rows());
+                 });
+    }
+    ARROW_RETURN_NOT_OK(fetch.Finish());
+    return pages;
+  }
+
+  arrow::Status ReadTerms(const TermPage& page, Lookup& lookup,
+                          std::vector<FrequentTerm>& frequent) const {
+    const auto visit = [&](std::string_view, const TermEntry& entry) {
+      Postings& postings = lookup.found.emplace_back();
+      if (entry.inline_postings.empty()) {
+        frequent.push_back({&lookup, lookup.found.size() - 1, entry});
+        return arrow::Status::OK();
+      }
+      return ParsePostings(page.bytes(), entry.inline_postings, entry.count, rows(), lookup.detail)
+          .Value(&postings);
+    };
+    return page.ForEach(lookup, std::ref(visit));
+  }
+
+  void WantPostings(const FrequentTerm& term, BlockFetch& fetch) const {
+    Postings& postings = term.lookup->found[term.place];
+    const auto& [count, unused, sections] = term.entry;
+    fetch.Want(sections[0], kRowList, postings.rows, [&, this](const format::BufferPtr& bytes) {
+      format::ByteReader in(BytesOf(bytes));
+      return RowList::Parse(bytes, in, count, rows());
+    });
+    if (term.lookup->detail == Detail::kRows) return;
+    fetch.Want(sections[1], kFrequencyList, postings.frequencies,
+               [&](const format::BufferPtr& bytes) {
+                 format::ByteReader in(BytesOf(bytes));
+                 return FrequencyList::Parse(bytes, in, count);
+               });
+    if (term.lookup->detail == Detail::kFrequencies) return;
+    fetch.Want(sections[2], kPositionList, postings.positions, [&](const format::BufferPtr& bytes) {
+      format::ByteReader in(BytesOf(bytes));
+      return PositionList::Parse(bytes, in, *postings.frequencies);
+    });
+  }
+
+  arrow::Result<std::shared_ptr<const Lengths>> ParseLengths(const format::BufferPtr& bytes) const {
+    format::Values values{{format::Physical::kUnsigned, root_->length_width}, rows()};
+    ARROW_ASSIGN_OR_RAISE(values.data, format::Allocate(values.count * values.type.width));
+    ARROW_RETURN_NOT_OK(encoding::DecodeNumbers({values.type, values.count, BytesOf(bytes)},
+                                                values.data->mutable_data()));
+    return std::make_shared<Lengths>(std::move(values));
+  }
+
+  format::StoredIndex stored_;
+  std::shared_ptr<const Root> root_;
+};
+
+}  // namespace
+
+arrow::Result<std::unique_ptr<const TextIndex>> OpenIndex(format::StoredIndex stored) {
+  ARROW_ASSIGN_OR_RAISE(auto root, format::Cached<Root>(stored.region.KeyOf({}, kRoot),
+                                                        [&] { return Root::Parse(stored); }));
+  if (!root->same_tokenizer) return nullptr;
+  return std::make_unique<StoredTextIndex>(std::move(stored), std::move(root));
+}
+
+}  // namespace quire::index::text
