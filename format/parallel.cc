@@ -9,6 +9,8 @@
 
 #include <arrow/util/thread_pool.h>
 
+#include "quire/interrupt.h"
+
 namespace quire::format {
 namespace {
 
@@ -56,6 +58,7 @@ class Loop {
 
   arrow::Status Run(int64_t index, int worker) {
     try {
+      ARROW_RETURN_NOT_OK(InterruptScope::Poll());
       return task_(index, worker);
     } catch (const std::bad_alloc&) {
       return arrow::Status::OutOfMemory("out of memory");
@@ -85,7 +88,10 @@ arrow::internal::ThreadPool* PoolFor(int workers) {
 int ThreadCount() { return arrow::GetCpuThreadPoolCapacity(); }
 
 arrow::Status ParallelFor(int64_t count, const std::function<arrow::Status(int64_t)>& task) {
-  if (count == 1) return task(0);
+  if (count == 1) {
+    ARROW_RETURN_NOT_OK(InterruptScope::Poll());
+    return task(0);
+  }
   return ParallelFor(count, ThreadCount(), [&](int64_t index, int) { return task(index); });
 }
 

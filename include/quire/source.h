@@ -25,6 +25,12 @@ struct OpenOptions {
   std::optional<int64_t> version;
 };
 
+/// A share of a source that one task of a distributed job can read by itself.
+struct RowGroup {
+  int segment = 0;
+  int index = 0;
+};
+
 struct ReadOptions {
   /// Column names, or dotted paths to struct fields (`owner.team`); every column if unset.
   std::optional<std::vector<std::string>> columns;
@@ -33,6 +39,11 @@ struct ReadOptions {
   /// Stop after this many rows.
   std::optional<int64_t> limit;
   Strings strings = Strings::kAsWritten;
+  /// The values of `?` in `where`, in order, or of `$1`, `$2` and so on. They are never read as
+  /// SQL.
+  std::vector<std::shared_ptr<arrow::Scalar>> parameters;
+  /// Read only this one of `Source::RowGroups`.
+  std::optional<RowGroup> row_group;
 };
 
 /// A Quire file, or one version of a table. It never changes once opened: copies are cheap, and
@@ -53,6 +64,8 @@ class Source {
   int64_t num_rows() const;
   /// Reads the description of every column, which opening does not.
   arrow::Result<std::shared_ptr<arrow::Schema>> schema() const;
+  /// In stored order. Opens every segment.
+  arrow::Result<std::vector<RowGroup>> RowGroups() const;
 
   /// The matching rows in stored order, decoded on all cores.
   arrow::Result<std::shared_ptr<arrow::Table>> Read(const ReadOptions& options = {}) const;
