@@ -21,7 +21,12 @@ struct Dictionary {
 
 /// Builds the dictionary of a chunk of numbers or byte strings, whose values are `parts`, on all
 /// cores. Gives up early, with nothing, where codes would not pay or pass `kMaxDictionaryEntries`.
+/// Strings are followed by `kSlackBytes`.
 arrow::Result<std::optional<Dictionary>> TryDictionary(std::span<const format::ValuesView> parts);
+
+/// The same whether it pays or not: gives up only past `max_entries`, or 2 GiB of entries.
+arrow::Result<std::optional<Dictionary>> BuildDictionary(std::span<const format::ValuesView> parts,
+                                                         int64_t max_entries);
 
 /// The entries that `codes` name, in order. Every code must be in range.
 arrow::Result<format::Values> Gather(const format::Values& entries,

@@ -1,0 +1,223 @@
+// Each thread numbers the values that it sees in a table of its own. One sort of all the tables
+// then both merges them and gives the codes their order.
+
+#include "encoding/dictionary.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+
+#include "encoding/numbers/lanes.h"
+#include "encoding/ordering.h"
+#include "encoding/value_table.h"
+#include "encoding/width.h"
+#include "format/parallel.h"
+
+namespace quire::encoding {
+namespace {
+
+using format::Values;
+using format::ValuesView;
+
+/// A thread checks the size of its table after this many values.
+constexpr int64_t kSliceValues = 1 << 14;
+/// Strings up to this long are copied as a whole block, into the slack if need be.
+constexpr int32_t kBlockBytes = 32;
+
+/// A number that sorts as the value does, and differs for any two patterns.
+uint64_t TotalOrder(format::ValueType type, uint64_t pattern) {
+  const uint64_t sign = uint64_t{1} << (8 * type.width - 1);
+  if (type.kind == format::Physical::kUnsigned) return pattern;
+  if (type.kind == format::Physical::kSigned) return pattern ^ sign;
+  // The subtraction wraps the negative NaNs around to the top.
+  const uint64_t negative_nans = LowBits(type.width == 4 ? 23 : 52);
+  const uint64_t ascending = (pattern & sign) != 0 ? ~pattern : pattern | sign;
+  return (ascending - negative_nans) & LowBits(8 * type.width);
+}
+
+/// Copies `count` strings, which are followed by `kSlackBytes`, unless they pass 2 GiB.
+template <typename StringAt>
+arrow::Result<Values> CopyStrings(format::ValueType type, int64_t count,
+                                  const StringAt& string_at) {
+  Values out{type, count};
+  ARROW_ASSIGN_OR_RAISE(out.offsets, format::Allocate((count + 1) * 4));
+  auto* offsets = out.offsets->mutable_data_as<int32_t>();
+  int64_t size_bytes = offsets[0] = 0;
+  for (int64_t i = 0; i < count; ++i) {
+    size_bytes += std::ssize(string_at(i));
+    offsets[i + 1] = static_cast<int32_t>(size_bytes);
+  }
+  if (size_bytes > INT32_MAX)
+    return arrow::Status::CapacityError("strings pass 2 GiB in one piece");
+  ARROW_ASSIGN_OR_RAISE(out.data, format::Allocate(size_bytes));
+  uint8_t* data = out.data->mutable_data();
+  for (int64_t i = 0; i < count; ++i) {
+    const std::string_view value = string_at(i);
+    if (value.size() <= kBlockBytes / 2) {
+      std::memcpy(data + offsets[i], value.data(), kBlockBytes / 2);
+    } else if (value.size() <= kBlockBytes) {
+      std::memcpy(data + offsets[i], value.data(), kBlockBytes);
+    } else {
+      std::memcpy(data + offsets[i], value.data(), value.size());
+    }
+  }
+  return out;
+}
+
+/// Writes `table[index]` for each of `count` indexes.
+void LookUp(const uint8_t* table, int width, const ValuesView& indexes, uint8_t* out) {
+  VisitWidth(width, [&]<typename T>(T) {
+    VisitWidth(indexes.type.width, [&]<typename Index>(Index) {
+      const T* entries = reinterpret_cast<const T*>(table);
+      T* next = reinterpret_cast<T*>(out);
+#pragma GCC unroll 4
+      for (const Index index : indexes.numbers<Index>()) *next++ = entries[index];
+    });
+  });
+}
+
+class DictionaryBuilder {
+ public:
+  DictionaryBuilder(std::span<const ValuesView> parts, int64_t max_entries)
+      : parts_(parts),
+        type_(parts[0].type),
+        max_entries_(std::min(max_entries, ValueTable::kMaxValues - kSliceValues)),
+        tables_(std::min<size_t>(format::ThreadCount(), parts.size())),
+        numbered_(parts.size()) {}
+
+  arrow::Result<std::optional<Dictionary>> Build() {
+    ARROW_RETURN_NOT_OK(
+        format::ParallelFor(std::ssize(parts_), static_cast<int>(tables_.size()),
+                            [&](int64_t part, int worker) { return NumberValues(part, worker); }));
+    if (too_many_) return std::nullopt;
+    for (const ValueTable& table : tables_) starts_.push_back(starts_.back() + table.size());
+    ARROW_ASSIGN_OR_RAISE(const Ordering order, type_.is_bytes() ? SortStrings() : SortNumbers());
+    std::vector<uint32_t> distinct;
+    for (int64_t rank = 0; rank < order.size(); ++rank) {
+      if (!order.repeats(rank)) distinct.push_back(order.index(rank));
+    }
+    if (std::ssize(distinct) > max_entries_) return std::nullopt;
+    arrow::Result<Values> entries = CopyEntries(distinct);
+    if (entries.status().IsCapacityError()) return std::nullopt;
+    Dictionary dictionary;
+    ARROW_ASSIGN_OR_RAISE(dictionary.entries, std::move(entries));
+    ARROW_ASSIGN_OR_RAISE(dictionary.codes, Codes(order, format::CodeType(std::ssize(distinct))));
+    return dictionary;
+  }
+
+ private:
+  /// A part's values as numbers in one of the tables.
+  struct Numbered {
+    int table = 0;
+    Values ids;
+  };
+
+  arrow::Status NumberValues(int64_t part, int worker) {
+    if (too_many_) return {};
+    const ValuesView& values = parts_[part];
+    ValueTable& table = tables_[worker];
+    const Scratch scratch(values.count * 4);
+    for (int64_t first = 0; first < values.count && !too_many_; first += kSliceValues) {
+      table.Add(values.Slice(first, std::min(kSliceValues, values.count - first)),
+                scratch.as<uint32_t>() + first);
+      if (table.size() > max_entries_) too_many_ = true;
+    }
+    if (too_many_) return {};
+    // Narrow ids touch less fresh memory, and usually become the codes where they lie.
+    Values ids{format::CodeType(table.size()), values.count};
+    ARROW_ASSIGN_OR_RAISE(ids.data, format::Allocate(values.count * ids.type.width));
+    ToOffsets({{format::Physical::kUnsigned, 4}, values.count, scratch.data()},
+              {.width = ids.type.width}, UINT32_MAX, ids.data->mutable_data());
+    numbered_[part] = {worker, std::move(ids)};
+    return {};
+  }
+
+  arrow::Result<Ordering> SortStrings() {
+    strings_.reserve(starts_.back());
+    for (const ValueTable& table : tables_) {
+      for (int64_t id = 0; id < table.size(); ++id) strings_.push_back(table.bytes(id));
+    }
+    return Ordering::OfStrings(strings_);
+  }
+
+  arrow::Result<Ordering> SortNumbers() {
+    ARROW_ASSIGN_OR_RAISE(auto buffer,
+                          format::Allocate(starts_.back() * int64_t{sizeof(SortItem)}));
+    auto* items = buffer->mutable_data_as<SortItem>();
+    patterns_.reserve(starts_.back());
+    for (const ValueTable& table : tables_) {
+      for (int64_t id = 0; id < table.size(); ++id) {
+        *items++ = {static_cast<uint32_t>(patterns_.size()), 0,
+                    TotalOrder(type_, table.pattern(id))};
+        patterns_.push_back(table.pattern(id));
+      }
+    }
+    return Ordering::OfItems(std::move(buffer));
+  }
+
+  arrow::Result<Values> CopyEntries(std::span<const uint32_t> distinct) const {
+    const int64_t count = std::ssize(distinct);
+    if (type_.is_bytes()) {
+      return CopyStrings(type_, count, [&](int64_t i) { return strings_[distinct[i]]; });
+    }
+    ARROW_ASSIGN_OR_RAISE(auto data, format::Allocate(count * type_.width));
+    for (int64_t i = 0; i < count; ++i) {
+      SetPattern(data->mutable_data(), type_.width, i, patterns_[distinct[i]]);
+    }
+    return Values{type_, count, std::move(data)};
+  }
+
+  arrow::Result<std::vector<Values>> Codes(const Ordering& order, format::ValueType type) {
+    const Scratch code_of(order.size() * type.width);
+    for (int64_t rank = 0, code = -1; rank < order.size(); ++rank) {
+      code += order.repeats(rank) ? 0 : 1;
+      SetPattern(code_of.data(), type.width, order.index(rank), code);
+    }
+    std::vector<Values> codes(parts_.size());
+    ARROW_RETURN_NOT_OK(format::ParallelFor(std::ssize(parts_), [&](int64_t part) {
+      const auto [table, ids] = std::move(numbered_[part]);
+      codes[part] = {type, ids.count, ids.data};
+      if (ids.type != type) {
+        ARROW_ASSIGN_OR_RAISE(codes[part].data, format::Allocate(ids.count * type.width));
+      }
+      LookUp(code_of.data() + starts_[table] * type.width, type.width, ids.view(),
+             codes[part].data->mutable_data());
+      return arrow::Status::OK();
+    }));
+    return codes;
+  }
+
+  const std::span<const ValuesView> parts_;
+  const format::ValueType type_;
+  const int64_t max_entries_;
+  std::vector<ValueTable> tables_;
+  std::vector<Numbered> numbered_;
+  std::atomic<bool> too_many_ = false;
+  /// The values of all tables, one table after another, and where each table starts.
+  std::vector<std::string_view> strings_;
+  std::vector<uint64_t> patterns_;
+  std::vector<int64_t> starts_ = {0};
+};
+
+}  // namespace
+
+arrow::Result<std::optional<Dictionary>> BuildDictionary(std::span<const ValuesView> parts,
+                                                         int64_t max_entries) {
+  if (parts.empty()) return Dictionary{};
+  return DictionaryBuilder(parts, max_entries).Build();
+}
+
+arrow::Result<Values> Gather(const Values& entries, const ValuesView& codes) {
+  const ValuesView table = entries.view();
+  if (entries.type.is_bytes()) {
+    return VisitWidth(codes.type.width, [&]<typename Code>(Code) {
+      const Code* data = codes.numbers<Code>().data();
+      return CopyStrings(table.type, codes.count, [=](int64_t i) { return table.bytes(data[i]); });
+    });
+  }
+  ARROW_ASSIGN_OR_RAISE(auto data, format::Allocate(codes.count * table.type.width));
+  LookUp(table.data, table.type.width, codes, data->mutable_data());
+  return Values{table.type, codes.count, std::move(data)};
+}
+
+}  // namespace quire::encoding
