@@ -1,0 +1,141 @@
+#include "python/native/bridge.h"
+
+#include <chrono>
+#include <exception>
+#include <string>
+
+#include <arrow/array/array_base.h>
+#include <arrow/c/bridge.h>
+#include <arrow/c/helpers.h>
+#include <arrow/table.h>
+#include <arrow/util/io_util.h>
+
+#include "quire/interrupt.h"
+
+namespace quire::python {
+namespace {
+
+constexpr const char* kStreamName = "arrow_array_stream";
+constexpr const char* kSchemaName = "arrow_schema";
+/// Each look for a signal takes the GIL, which another thread may hold for a while.
+constexpr auto kSignalInterval = std::chrono::milliseconds(50);
+
+PyObject* ExceptionType(const arrow::Status& status) {
+  switch (status.code()) {
+    case arrow::StatusCode::Invalid:
+    case arrow::StatusCode::CapacityError:
+    case arrow::StatusCode::KeyError:
+    case arrow::StatusCode::SerializationError:
+      return PyExc_ValueError;
+    case arrow::StatusCode::TypeError:
+      return PyExc_TypeError;
+    case arrow::StatusCode::IndexError:
+      return PyExc_IndexError;
+    case arrow::StatusCode::IOError:
+      return PyExc_OSError;
+    case arrow::StatusCode::AlreadyExists:
+      return PyExc_FileExistsError;
+    case arrow::StatusCode::OutOfMemory:
+      return PyExc_MemoryError;
+    case arrow::StatusCode::NotImplemented:
+      return PyExc_NotImplementedError;
+    default:
+      return PyExc_RuntimeError;
+  }
+}
+
+/// A capsule that owns an empty C struct, and releases whatever nobody has moved out of it.
+template <typename Struct>
+nb::capsule NewCapsule(const char* name) {
+  return nb::capsule(new Struct{}, name, [](void* pointer) noexcept {
+    const std::unique_ptr<Struct> owned(static_cast<Struct*>(pointer));
+    if (owned->release != nullptr) owned->release(owned.get());
+  });
+}
+
+/// Reads only the capsule's own fields, so it needs no GIL.
+template <typename Struct>
+arrow::Result<Struct*> Contents(const nb::capsule& capsule, const char* name) {
+  if (PyCapsule_IsValid(capsule.ptr(), name) == 0) {
+    return arrow::Status::TypeError("expected a capsule named ", name);
+  }
+  return static_cast<Struct*>(capsule.data());
+}
+
+}  // namespace
+
+void Check(const arrow::Status& status) {
+  if (status.ok()) return;
+  const std::string& text = status.message();
+  // Paths and damaged names need not be UTF-8.
+  const auto message =
+      nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
+  if (const int code = arrow::internal::ErrnoFromStatus(status); code != 0) {
+    // Given a number, OSError turns into the matching subclass.
+    PyErr_SetObject(PyExc_OSError, nb::make_tuple(code, message).ptr());
+  } else {
+    PyErr_SetObject(ExceptionType(status), message.ptr());
+  }
+  throw nb::python_error();
+}
+
+void RunStatus(const std::function<arrow::Status()>& work) {
+  std::exception_ptr raised;
+  arrow::Status status;
+  {
+    const nb::gil_scoped_release unlocked;
+    auto next_look = std::chrono::steady_clock::now() + kSignalInterval;
+    const InterruptScope scope([&] {
+      if (!raised && std::chrono::steady_clock::now() >= next_look) {
+        const nb::gil_scoped_acquire locked;
+        if (PyErr_CheckSignals() != 0) raised = std::make_exception_ptr(nb::python_error());
+        next_look = std::chrono::steady_clock::now() + kSignalInterval;
+      }
+      return raised ? arrow::Status::Cancelled("interrupted") : arrow::Status::OK();
+    });
+    status = work();
+  }
+  if (raised) std::rethrow_exception(raised);
+  Check(status);
+}
+
+arrow::Result<std::shared_ptr<arrow::RecordBatchReader>> ImportStream(const nb::capsule& stream) {
+  ARROW_ASSIGN_OR_RAISE(auto* contents, Contents<ArrowArrayStream>(stream, kStreamName));
+  return arrow::ImportRecordBatchReader(contents);
+}
+
+arrow::Result<std::shared_ptr<arrow::Schema>> ImportSchema(const nb::capsule& schema) {
+  ARROW_ASSIGN_OR_RAISE(auto* contents, Contents<ArrowSchema>(schema, kSchemaName));
+  return arrow::ImportSchema(contents);
+}
+
+arrow::Result<std::vector<std::shared_ptr<arrow::Scalar>>> ImportValues(
+    const std::optional<nb::capsule>& stream) {
+  std::vector<std::shared_ptr<arrow::Scalar>> values;
+  if (!stream) return values;
+  ARROW_ASSIGN_OR_RAISE(const auto reader, ImportStream(*stream));
+  ARROW_ASSIGN_OR_RAISE(const auto table, reader->ToTable());
+  for (const auto& column : table->columns()) {
+    ARROW_ASSIGN_OR_RAISE(values.emplace_back(), column->GetScalar(0));
+  }
+  return values;
+}
+
+nb::capsule ExportStream(std::shared_ptr<arrow::RecordBatchReader> reader) {
+  nb::capsule capsule = NewCapsule<ArrowArrayStream>(kStreamName);
+  Check(arrow::ExportRecordBatchReader(std::move(reader),
+                                       static_cast<ArrowArrayStream*>(capsule.data())));
+  return capsule;
+}
+
+nb::capsule ExportTable(std::shared_ptr<arrow::Table> table) {
+  return ExportStream(std::make_shared<arrow::TableBatchReader>(std::move(table)));
+}
+
+nb::capsule ExportSchema(const arrow::Schema& schema) {
+  nb::capsule capsule = NewCapsule<ArrowSchema>(kSchemaName);
+  Check(arrow::ExportSchema(schema, static_cast<ArrowSchema*>(capsule.data())));
+  return capsule;
+}
+
+}  // namespace quire::python

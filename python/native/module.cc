@@ -1,0 +1,10 @@
+#include "python/native/bridge.h"
+
+NB_MODULE(_native, module) {
+  // Engines keep sources until the process ends, which is no leak worth a warning.
+  nanobind::set_leak_warnings(false);
+  module.attr("__version__") = QUIRE_VERSION;
+  quire::python::BindSource(module);
+  quire::python::BindWriter(module);
+  quire::python::BindQuery(module);
+}

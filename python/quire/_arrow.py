@@ -1,0 +1,141 @@
+"""Python objects to and from the capsules of the Arrow C interfaces.
+
+pyarrow is imported on first use, which keeps `import quire` quick.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+class _Exported:
+    """Offers one capsule, of either kind, to whichever library asks."""
+
+    __slots__ = ("_capsule",)
+
+    def __init__(self, capsule: object) -> None:
+        self._capsule = capsule
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self._capsule
+
+    def __arrow_c_schema__(self) -> object:
+        return self._capsule
+
+
+def import_stream(capsule: object) -> pa.RecordBatchReader:
+    import pyarrow as pa
+
+    return pa.RecordBatchReader.from_stream(_Exported(capsule))
+
+
+def import_table(capsule: object) -> pa.Table:
+    return import_stream(capsule).read_all()
+
+
+def import_schema(capsule: object) -> pa.Schema:
+    import pyarrow as pa
+
+    return pa.schema(_Exported(capsule))
+
+
+def export_values(values: Sequence[Any] | None) -> object:
+    """Parameters as a stream of one row, or None if there are none."""
+    if isinstance(values, str | bytes | Mapping):
+        raise TypeError("parameters must be a list or tuple of values")
+    if values is None or len(values) == 0:
+        return None
+    import pyarrow as pa
+
+    columns = [pa.repeat(_scalar(value), 1) for value in values]
+    return pa.table(columns, names=[""] * len(columns)).__arrow_c_stream__()
+
+
+def _scalar(value: Any) -> pa.Scalar:
+    import decimal
+
+    import pyarrow as pa
+
+    if isinstance(value, pa.Scalar):
+        return value
+    if isinstance(value, int) and not -(2**63) <= value < 2**63:
+        fits_unsigned = 0 <= value < 2**64
+        return pa.scalar(value, pa.uint64()) if fits_unsigned else pa.scalar(decimal.Decimal(value))
+    if getattr(value, "nanosecond", 0):
+        # pyarrow would cut a pandas timestamp to microseconds.
+        return pa.scalar(value, pa.timestamp("ns", value.tzinfo))
+    return pa.scalar(value)
+
+
+@contextlib.contextmanager
+def export_stream(data: Any) -> Iterator[object]:
+    """Yields the capsule of anything that `quire.write` accepts.
+
+    The C interface reduces an exception to text, so one that `data` raises is kept, and raised
+    again in place of the failure that it caused.
+    """
+    import pyarrow as pa
+
+    raised: list[BaseException] = []
+
+    def watch(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        try:
+            yield from batches
+        except GeneratorExit:
+            raise
+        except BaseException as error:
+            raised.append(error)
+            raise
+
+    reader = _reader(data)
+    try:
+        yield pa.RecordBatchReader.from_batches(reader.schema, watch(reader)).__arrow_c_stream__()
+    except Exception:
+        if raised:
+            raise raised[0] from None
+        raise
+
+
+def _reader(data: Any) -> pa.RecordBatchReader:
+    import pyarrow as pa
+
+    if isinstance(data, pa.RecordBatchReader):
+        return data
+    if isinstance(data, Mapping):
+        return pa.table(dict(data)).to_reader()
+    if hasattr(data, "__arrow_c_stream__"):
+        return pa.RecordBatchReader.from_stream(data)
+    if hasattr(data, "collect_batches"):  # A Polars LazyFrame.
+        return _chain(itertools.chain([data.clear().collect()], data.collect_batches()))
+    if hasattr(data, "to_arrow_reader"):  # A DuckDB connection after `execute`.
+        return data.to_arrow_reader()
+    if isinstance(data, Iterable) and not isinstance(data, str | bytes):
+        return _chain(iter(data))
+    raise TypeError(
+        "expected a table, a data frame, an Arrow stream, a dict of columns or an iterable of"
+        f" those, not {type(data).__name__}"
+    )
+
+
+def _chain(pieces: Iterator[Any]) -> pa.RecordBatchReader:
+    import pyarrow as pa
+
+    readers = map(_reader, pieces)
+    first = next(readers, None)
+    if first is None:
+        raise ValueError("an empty iterable has no schema: pass an empty table instead")
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        for reader in itertools.chain([first], readers):
+            for batch in reader:
+                if not batch.schema.equals(first.schema):
+                    raise TypeError(f"the schema changed from\n{first.schema}\nto\n{batch.schema}")
+                yield batch
+
+    return pa.RecordBatchReader.from_batches(first.schema, batches())

@@ -1,0 +1,178 @@
+"""Reading a file, or one version of a table."""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal
+
+from quire import _arrow, _native
+from quire._arguments import Names, Path, location, names
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+Strings = Literal["view", "dictionary"] | None
+
+
+def open(path: Path, version: int | None = None) -> Source:
+    """Opens a `.quire` file or a table, by path or `s3://` address.
+
+    A table is read at `version`, or as it is now: later commits do not show.
+    """
+    return Source(path, version)
+
+
+class Source:
+    """Rows that never change once opened. Threads may share one; it pickles as path and version."""
+
+    def __init__(self, path: Path, version: int | None = None) -> None:
+        self._native = _native.open(os.fsdecode(path), version)
+        self._path = location(path)
+
+    @property
+    def path(self) -> str:
+        """The absolute path, or the address."""
+        return self._path
+
+    @property
+    def version(self) -> int | None:
+        """The table version being read; None for a file."""
+        return self._native.version
+
+    @property
+    def num_rows(self) -> int:
+        """Live rows: deleted ones are not counted."""
+        return self._native.num_rows
+
+    @functools.cached_property
+    def schema(self) -> pa.Schema:
+        """Reads the description of every column, which opening does not."""
+        return _arrow.import_schema(self._native.schema())
+
+    def row_groups(self) -> list[tuple[int, int]]:
+        """The shares that `read` and `batches` take as `row_group`, in stored order."""
+        return self._native.row_groups()
+
+    def read(
+        self,
+        columns: Names | None = None,
+        where: str | None = None,
+        *,
+        parameters: Sequence[Any] | None = None,
+        limit: int | None = None,
+        strings: Strings = None,
+        row_group: tuple[int, int] | None = None,
+    ) -> pa.Table:
+        """The rows for which the SQL predicate `where` is true, in stored order.
+
+        `columns` are names, or dotted paths to struct fields. `parameters` are the values of `?`
+        or of `$1`, `$2` and so on. `strings="view"` or `"dictionary"` saves copying.
+        """
+        values = _arrow.export_values(parameters)
+        return _arrow.import_table(
+            self._native.scan(names(columns), where or "", values, limit, strings, row_group, True)
+        )
+
+    def batches(
+        self,
+        columns: Names | None = None,
+        where: str | None = None,
+        *,
+        parameters: Sequence[Any] | None = None,
+        limit: int | None = None,
+        strings: Strings = None,
+        row_group: tuple[int, int] | None = None,
+    ) -> pa.RecordBatchReader:
+        """The rows of `read` as a stream, in bounded memory."""
+        values = _arrow.export_values(parameters)
+        return _arrow.import_stream(
+            self._native.scan(names(columns), where or "", values, limit, strings, row_group, False)
+        )
+
+    def take(
+        self, rows: Iterable[int], columns: Names | None = None, *, strings: Strings = None
+    ) -> pa.Table:
+        """Rows by number, in the order given, repeats allowed."""
+        return _arrow.import_table(self._native.take(_numbers(rows), names(columns), strings))
+
+    def query(
+        self,
+        sql: str,
+        parameters: Sequence[Any] | None = None,
+        *,
+        sources: Mapping[str, Source | Path] | None = None,
+        memory_limit_bytes: int | None = None,
+    ) -> pa.Table:
+        """Runs a SELECT statement, in which this source is `t` and `sources` names others.
+
+        `parameters` are the values of `?` or of `$1`, `$2` and so on. A query that needs more than
+        `memory_limit_bytes`, by default half of the machine's memory, raises `MemoryError`.
+        """
+        statement = self._prepare(sql, parameters, sources, memory_limit_bytes)
+        return _arrow.import_table(statement.read())
+
+    def query_batches(
+        self,
+        sql: str,
+        parameters: Sequence[Any] | None = None,
+        *,
+        sources: Mapping[str, Source | Path] | None = None,
+        memory_limit_bytes: int | None = None,
+    ) -> pa.RecordBatchReader:
+        """The rows of `query` as a stream."""
+        statement = self._prepare(sql, parameters, sources, memory_limit_bytes)
+        return _arrow.import_stream(statement.stream())
+
+    def explain(
+        self,
+        sql: str,
+        parameters: Sequence[Any] | None = None,
+        *,
+        sources: Mapping[str, Source | Path] | None = None,
+    ) -> str:
+        """Runs a query, and says what each step read, what it skipped and how long it took."""
+        return self._prepare(sql, parameters, sources, None).explain()
+
+    def _prepare(
+        self,
+        sql: str,
+        parameters: Sequence[Any] | None,
+        sources: Mapping[str, Source | Path] | None,
+        memory_limit_bytes: int | None,
+    ) -> _native.Statement:
+        others = {name: as_source(other)._native for name, other in (sources or {}).items()}
+        values = _arrow.export_values(parameters)
+        return _native.prepare(self._native, sql, values, others, memory_limit_bytes)
+
+    def __len__(self) -> int:
+        return self.num_rows
+
+    def __arrow_c_schema__(self) -> object:
+        return self._native.schema()
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self.batches().__arrow_c_stream__(requested_schema)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Source, (self.path, self.version)
+
+    def __repr__(self) -> str:
+        version = "" if self.version is None else f", version {self.version}"
+        return f"<quire.Source {self.path!r}{version}, {self.num_rows:,} rows>"
+
+
+def as_source(source: Source | Path) -> Source:
+    return source if isinstance(source, Source) else Source(source)
+
+
+def _numbers(rows: Any) -> list[int]:
+    """A list of integers from any iterable of them, NumPy and Arrow arrays included."""
+    if not isinstance(rows, list):
+        to_list = getattr(rows, "to_pylist", None) or getattr(rows, "tolist", None)
+        rows = to_list() if to_list else list(rows)
+    if rows and isinstance(rows[0], bool):
+        raise TypeError("take needs row numbers, not a mask")
+    numbers: list[int] = rows
+    return numbers
