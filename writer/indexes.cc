@@ -5,7 +5,8 @@
 #include <utility>
 
 #include <arrow/type.h>
-#include <arrow/type_traits.h>
+
+#include "index/text/text_index.h"
 
 namespace quire::writer {
 namespace {
@@ -30,9 +31,7 @@ std::vector<format::LeafId> FindLeaves(std::span<const format::ColumnInfo> colum
 
 bool CanIndex(IndexKind kind, const format::Leaf& leaf) {
   if (kind == IndexKind::kValue) return leaf.stored.kind != format::Physical::kNone;
-  const arrow::Type::type id = leaf.type->id();
-  const bool is_text = arrow::is_string(id) || id == arrow::Type::STRING_VIEW;
-  return is_text && (kind == IndexKind::kText || leaf.one_per_row);
+  return index::text::IsString(*leaf.type) && (kind == IndexKind::kText || leaf.one_per_row);
 }
 
 arrow::Status Resolve(std::span<const format::ColumnInfo> columns, IndexKind kind,
@@ -74,15 +73,15 @@ arrow::Result<std::vector<IndexRequest>> ResolveIndexes(std::span<const format::
 }
 
 arrow::Result<format::BuiltIndex> BuildIndex(
-    IndexKind kind, [[maybe_unused]] const format::Leaf& leaf,
-    [[maybe_unused]] std::span<const format::LeafData> blocklets,
+    IndexKind kind, const arrow::Field& field, const format::Leaf& leaf,
+    std::span<const format::LeafData> blocklets,
     [[maybe_unused]] const encoding::Dictionary* dictionary) {
   switch (kind) {
     case IndexKind::kValue:
       break;
 
     case IndexKind::kText:
-      break;
+      return index::text::BuildIndex(field, leaf, blocklets);
 
     case IndexKind::kNetwork:
       break;

@@ -24,8 +24,9 @@ struct IndexRequest {
 arrow::Result<std::vector<IndexRequest>> ResolveIndexes(std::span<const format::ColumnInfo> columns,
                                                         const WriteOptions& options);
 
-/// Indexes one leaf in one row group. `dictionary` is the chunk's, or null.
-arrow::Result<format::BuiltIndex> BuildIndex(format::IndexKind kind, const format::Leaf& leaf,
+/// Indexes one leaf of `field` in one row group. `dictionary` is the chunk's, or null.
+arrow::Result<format::BuiltIndex> BuildIndex(format::IndexKind kind, const arrow::Field& field,
+                                             const format::Leaf& leaf,
                                              std::span<const format::LeafData> blocklets,
                                              const encoding::Dictionary* dictionary);
 

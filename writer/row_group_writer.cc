@@ -64,7 +64,8 @@ arrow::Result<RowGroupWriter::EncodedLeaf> RowGroupWriter::Encode(
   const std::optional<encoding::Dictionary> dictionary = std::move(encoded.chunk.dictionary);
   for (const IndexRequest& request : indexes_) {
     if (request.leaf != id) continue;
-    auto index = BuildIndex(request.kind, leaf, blocklets, dictionary ? &*dictionary : nullptr);
+    auto index = BuildIndex(request.kind, *columns_[id.column].field, leaf, blocklets,
+                            dictionary ? &*dictionary : nullptr);
     if (!index.ok()) {
       return index.status().WithMessage("column '", leaf.name, "': ", index.status().message());
     }

@@ -85,8 +85,8 @@ arrow::Result<std::shared_ptr<const TermPage>> TermPage::Parse(format::BufferPtr
   page->group_rows_ = group_rows;
   std::string term;
   TermEntry entry;
-  for (size_t i = 0; !in.rest().empty(); ++i) {
-    if (i % kRestartTerms == 0) {
+  while (!in.rest().empty()) {
+    if (page->num_terms_++ % kRestartTerms == 0) {
       format::ByteReader ahead = in;
       ahead.Varint();
       page->restarts_.push_back({ReadString(ahead), in.rest()});

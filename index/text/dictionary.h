@@ -64,6 +64,7 @@ class TermPage {
       const Lookup& lookup,
       const std::function<arrow::Status(std::string_view, const TermEntry&)>& visit) const;
 
+  int64_t num_terms() const { return num_terms_; }
   const format::BufferPtr& bytes() const { return bytes_; }
   int64_t size_bytes() const {
     return bytes_->size() + static_cast<int64_t>(restarts_.size() * sizeof(Restart));
@@ -81,6 +82,7 @@ class TermPage {
   format::BufferPtr bytes_;
   Root::Page place_;
   uint32_t group_rows_ = 0;
+  size_t num_terms_ = 0;
   std::vector<Restart> restarts_;
 };
 

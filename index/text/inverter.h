@@ -26,6 +26,13 @@ struct TermBatch {
 
     size_t size_bytes() const { return section_bytes[0] + section_bytes[1] + section_bytes[2]; }
   };
+
+  /// The result points into `postings`.
+  arrow::Result<Postings> Parse(const Term& term, uint32_t group_rows, Detail detail) const {
+    const auto bytes = format::AsBytes(postings).subspan(term.offset_bytes, term.size_bytes());
+    return ParsePostings(nullptr, bytes, term.count, group_rows, detail);
+  }
+
   std::vector<Term> terms;
   /// Ends with `kSlackBytes` of padding.
   std::string postings;

@@ -22,10 +22,8 @@ class MemoryIndex final : public TextIndex {
       for (const TermBatch& batch : inversion_.batches) {
         auto term = std::ranges::lower_bound(batch.terms, lookup.text, {}, &TermBatch::Term::text);
         for (; term != batch.terms.end() && lookup.Covers(term->text); ++term) {
-          const auto bytes =
-              format::AsBytes(batch.postings).subspan(term->offset_bytes, term->size_bytes());
           ARROW_ASSIGN_OR_RAISE(lookup.found.emplace_back(),
-                                ParsePostings(nullptr, bytes, term->count, rows(), lookup.detail));
+                                batch.Parse(*term, rows(), lookup.detail));
         }
       }
     }

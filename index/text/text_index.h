@@ -62,13 +62,15 @@ class TextIndex {
   /// NULL rows included.
   virtual uint32_t rows() const = 0;
   virtual Totals totals() const = 0;
-  /// Answers every lookup and, unless it is null, sets `lengths`: at most two dependent reads.
+  /// Answers every lookup in at most two dependent reads. Sets `lengths`, if given, unless there
+  /// are lookups and none finds anything.
   virtual arrow::Status Find(std::span<Lookup> lookups,
                              std::shared_ptr<const Lengths>* lengths) const = 0;
 };
 
-/// Lays an inversion of all terms out for a file.
-arrow::Result<format::BuiltIndex> StoreIndex(const Inversion& inversion);
+/// Indexes a string leaf of `field` in one row group, on all cores.
+arrow::Result<format::BuiltIndex> BuildIndex(const arrow::Field& field, const format::Leaf& leaf,
+                                             std::span<const format::LeafData> blocklets);
 
 /// Reads nothing. Gives null if the index was made by another tokenizer or version of Unicode:
 /// the text must then be scanned.
@@ -76,5 +78,8 @@ arrow::Result<std::unique_ptr<const TextIndex>> OpenIndex(format::StoredIndex st
 
 /// An index that is never written, which is how text without one is searched.
 arrow::Result<std::unique_ptr<const TextIndex>> IndexInMemory(Inversion inversion);
+
+/// Checks that a stored index holds exactly what `expected`, made afresh from its column, does.
+arrow::Status VerifyIndex(const format::StoredIndex& stored, const Inversion& expected);
 
 }  // namespace quire::index::text

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string_view>
 #include <vector>
 
-#include <arrow/result.h>
 #include <arrow/type_fwd.h>
 
 #include "format/leaf.h"
@@ -31,15 +31,16 @@ struct Texts {
   }
 };
 
-/// Whether `type` is a string, or lists of strings to any depth.
-bool IsText(const std::shared_ptr<arrow::DataType>& type);
+bool IsString(const arrow::DataType& type);
 
 /// The rows of a leaf of `field`, as the writer holds them. A row is NULL where the string is or,
 /// under a list, where the outermost list is.
 Texts TextsOf(const arrow::Field& field, const format::Leaf& leaf, const format::LeafData& data);
 
-/// The same rows from an array, of the leaf that `path` leads to from its type. Dictionaries and
-/// run ends must have been decoded.
-arrow::Result<Texts> TextsOf(const arrow::Array& array, std::span<const int> path);
+/// The same rows from an array, of the string leaf that `path` leads to from its type.
+Texts TextsOf(const arrow::Array& array, std::span<const int> path);
+
+/// How many of the first steps of `path` go through structs.
+size_t StructSteps(std::shared_ptr<arrow::DataType> type, std::span<const int> path);
 
 }  // namespace quire::index::text

@@ -98,8 +98,6 @@ arrow::Status WriteHeader(const Inversion& inversion, format::BuiltIndex& built)
   return arrow::Status::OK();
 }
 
-}  // namespace
-
 arrow::Result<format::BuiltIndex> StoreIndex(const Inversion& inversion) {
   const std::vector<TermBatch>& batches = inversion.batches;
   const size_t page_bytes = PageBytes(inversion);
@@ -116,6 +114,21 @@ arrow::Result<format::BuiltIndex> StoreIndex(const Inversion& inversion) {
     built.region.Splice(std::move(writer.built().region));
   }
   return built;
+}
+
+}  // namespace
+
+arrow::Result<format::BuiltIndex> BuildIndex(const arrow::Field& field, const format::Leaf& leaf,
+                                             std::span<const format::LeafData> blocklets) {
+  std::vector<int64_t> starts = {0};
+  for (const format::LeafData& blocklet : blocklets)
+    starts.push_back(starts.back() + blocklet.rows);
+  Inverter inverter(starts.back());
+  ARROW_RETURN_NOT_OK(format::ParallelFor(std::ssize(blocklets), [&](int64_t i) {
+    return inverter.Add(starts[i], TextsOf(field, leaf, blocklets[i]));
+  }));
+  ARROW_ASSIGN_OR_RAISE(const Inversion inversion, inverter.Finish());
+  return StoreIndex(inversion);
 }
 
 }  // namespace quire::index::text
