@@ -58,6 +58,9 @@ class Morsel {
   /// The field in those rows.
   virtual arrow::Result<std::shared_ptr<arrow::Array>> Read(const format::FieldPath& field,
                                                             Layout layout) = 0;
+  /// Several fields, shared among `workers` threads.
+  virtual arrow::Result<std::vector<std::shared_ptr<arrow::Array>>> ReadAll(
+      std::span<const format::FieldPath> fields, Layout layout, int workers) = 0;
   /// Their numbers in the snapshot, for `TakeRows` and to break ties.
   virtual std::vector<int64_t> RowNumbers() const = 0;
   /// Their numbers in the file, as delete bitmaps and indexes count.
@@ -81,6 +84,7 @@ class Scan {
   virtual int64_t num_morsels() const = 0;
   /// How many threads to open morsels on: more than the cores where reads are remote.
   virtual int workers() const = 0;
+  virtual BlockletPlace place(int64_t morsel) const = 0;
   /// Runs the filter on one blocklet.
   virtual arrow::Result<std::unique_ptr<Morsel>> Open(int64_t morsel) const = 0;
 

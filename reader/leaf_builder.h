@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include <arrow/result.h>
+
+#include "encoding/strings.h"
+#include "format/leaf.h"
+#include "format/page.h"
+#include "reader/page_view.h"
+#include "reader/selection.h"
+
+namespace quire::reader {
+
+/// A page with selected rows, and how many.
+struct PageUse {
+  const format::PageInfo* info = nullptr;
+  int64_t rows = 0;
+};
+
+/// Decodes the selected rows of pages straight into the buffers of one `LeafData`.
+class LeafBuilder {
+ public:
+  /// `type` is that of the pages' values or codes; byte strings need `strings`.
+  LeafBuilder(const format::Leaf& leaf, format::ValueType type, const Selection& selection,
+              const encoding::StringDecoder* strings);
+
+  /// Makes room for the pages that will be added.
+  arrow::Status Reserve(std::span<const PageUse> pages);
+  /// `rows` of the page are selected.
+  arrow::Status Add(const PageView& page, int64_t rows);
+  arrow::Result<format::LeafData> Finish();
+
+ private:
+  /// Some of a page's slots or values: all if `bits` is null.
+  struct Subset {
+    const uint64_t* bits = nullptr;
+    int64_t count = 0;
+  };
+
+  arrow::Result<Subset> AddRepetition(const PageView& page, Subset rows);
+  arrow::Result<Subset> SpreadOverSlots(const PageView& page, Subset rows);
+  /// Returns the values that the slots hold.
+  arrow::Result<Subset> AddDefinition(const PageView& page, Subset slots);
+  arrow::Status AddValidity(const uint64_t* valid, int64_t page_slots, Subset slots);
+  arrow::Status AddNumbers(const encoding::Encoded& page, Subset wanted, uint8_t* out);
+  arrow::Status AddStrings(const PageView& page, Subset wanted);
+  arrow::Result<std::span<const uint32_t>> Positions(Subset subset, int64_t of);
+  int64_t string_bytes() const;
+  arrow::Status MoveStrings(int64_t capacity_bytes);
+
+  const format::Leaf& leaf_;
+  const Selection& selection_;
+  const encoding::StringDecoder* strings_;
+  format::LeafData out_;
+  Scratch row_bits_;
+  Scratch slot_bits_;
+  Scratch valid_bits_;
+  Scratch value_bits_;
+  Scratch positions_;
+  Scratch decoded_;
+};
+
+}  // namespace quire::reader

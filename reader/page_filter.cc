@@ -1,0 +1,170 @@
+#include "reader/page_filter.h"
+
+#include <algorithm>
+#include <utility>
+
+#include <arrow/util/bit_run_reader.h>
+
+#include "encoding/kernels.h"
+
+namespace quire::reader {
+namespace {
+
+using format::Coverage;
+
+/// With more ranges of codes than this, looking each code up in a table is faster.
+constexpr size_t kMaxCodeRanges = 3;
+
+class PageFilter : public RowFilter {
+ public:
+  /// Tests the values in one of the chunk's lists of pages.
+  static arrow::Result<std::shared_ptr<PageFilter>> OfValues(const ChunkReader& chunk, PageList list,
+                                                             const expr::ColumnFilter& filter) {
+    auto result = std::make_shared<PageFilter>(chunk, list, &filter);
+    if (!chunk.leaf().stored.is_bytes()) return result;
+    ARROW_ASSIGN_OR_RAISE(auto decoder, chunk.Strings());
+    using encoding::StringMatcher;
+    result->matcher_ = filter.substring
+                           ? StringMatcher::Containing(std::move(decoder), *filter.substring)
+                           : StringMatcher::InRanges(std::move(decoder), filter.set.bytes);
+    return result;
+  }
+
+  static std::shared_ptr<PageFilter> OfCodes(const ChunkReader& chunk, format::ValueSet codes) {
+    auto result = std::make_shared<PageFilter>(chunk, PageList::kData, nullptr);
+    if (codes.keys.size() > kMaxCodeRanges) {
+      std::vector<uint8_t>& wanted = result->wanted_codes_;
+      wanted.resize(chunk.info().dictionary_entries + format::kSlackBytes);
+      for (const auto [low, high] : codes.keys) std::fill(&wanted[low], &wanted[high + 1], 1);
+    }
+    result->codes_.set = std::move(codes);
+    return result;
+  }
+
+  PageFilter(ChunkReader chunk, PageList list, const expr::ColumnFilter* filter)
+      : chunk_(std::move(chunk)), list_(list), filter_(filter != nullptr ? *filter : codes_) {}
+
+  double cost() const override { return (matcher_ ? kStringCost : kNumberCost) + LikelyShare(); }
+
+  Coverage Cover(int64_t first_row, int64_t end_row) const override {
+    const auto pages = chunk_.PagesIn(list_, first_row, end_row);
+    const Coverage first = CoverPage(pages.front());
+    const auto agrees = [&](const format::PageInfo& page) { return CoverPage(page) == first; };
+    return first != Coverage::kSome && std::ranges::all_of(pages, agrees) ? first : Coverage::kSome;
+  }
+
+  arrow::Status Narrow(RowMask& mask) const override {
+    const auto pages = chunk_.PagesIn(list_, mask.first_row(), mask.end_row());
+    chunk_.CountPages(list_, std::ssize(pages));
+    std::vector<PageUse> undecided;
+    for (const format::PageInfo& page : pages) {
+      const Coverage coverage = CoverPage(page);
+      if (coverage == Coverage::kNone) mask.Drop(page.first_row, page.end_row());
+      if (coverage == Coverage::kSome && is_exact() && mask.Next(page.first_row) < page.end_row()) {
+        undecided.push_back({&page});
+      }
+    }
+    Buffers buffers;
+    return chunk_.Visit(list_, undecided, [&](const PageView& page, int64_t) {
+      ARROW_ASSIGN_OR_RAISE(const uint64_t* passing, SelectRows(page, buffers));
+      mask.Keep(page.info->first_row, page.info->rows, passing);
+      return arrow::Status::OK();
+    });
+  }
+
+ private:
+  struct Buffers {
+    Scratch values;
+    Scratch valid;
+    Scratch rows;
+  };
+
+  bool is_exact() const { return list_ == PageList::kDictionary || chunk_.leaf().one_per_row; }
+
+  Coverage CoverPage(const format::PageInfo& page) const {
+    const Coverage coverage = reader::Cover(page.statistics, filter_);
+    return coverage == Coverage::kAll && !is_exact() ? Coverage::kSome : coverage;
+  }
+
+  /// The share of rows that would pass if codes or numbers were spread evenly.
+  double LikelyShare() const {
+    const format::ChunkInfo& info = chunk_.info();
+    const uint64_t min = chunk_.has_dictionary() ? 0 : info.statistics.min_key;
+    const uint64_t max =
+        chunk_.has_dictionary() ? info.dictionary_entries - 1 : info.statistics.max_key;
+    double passing = 0;
+    for (const auto [low, high] : filter_.set.keys) {
+      if (low > max || high < min) continue;
+      passing += static_cast<double>(std::min(high, max) - std::max(low, min)) + 1;
+    }
+    return passing / (static_cast<double>(max - min) + 1);
+  }
+
+  arrow::Status SelectValues(const PageView& page, uint64_t* out) const {
+    if (matcher_) return matcher_->Select(page.values, page.info->decoded_bytes, out);
+    if (!wanted_codes_.empty()) {
+      return encoding::SelectCodes(
+          page.values, std::span(wanted_codes_).first(chunk_.info().dictionary_entries), out);
+    }
+    return encoding::SelectNumbers(page.values, filter_.set.keys, out);
+  }
+
+  arrow::Result<const uint64_t*> SelectRows(const PageView& page, Buffers& buffers) const {
+    const int64_t rows = page.info->rows;
+    ARROW_ASSIGN_OR_RAISE(uint64_t* values, buffers.values.Bits(rows));
+    // IS NULL and IS NOT NULL need the levels alone.
+    format::Statistics of_values = page.info->statistics;
+    of_values.nulls = 0;
+    const Coverage coverage = reader::Cover(of_values, filter_);
+    if (coverage == Coverage::kSome && page.values.type.kind != format::Physical::kNone) {
+      ARROW_RETURN_NOT_OK(SelectValues(page, values));
+    } else {
+      std::fill_n(values, WordsFor(rows), coverage == Coverage::kNone ? 0 : ~uint64_t{0});
+    }
+    if (page.values.count == rows) return values;
+
+    ARROW_ASSIGN_OR_RAISE(uint64_t* valid, buffers.valid.Bits(rows));
+    ARROW_ASSIGN_OR_RAISE(uint64_t* out, buffers.rows.Bits(rows));
+    ARROW_RETURN_NOT_OK(page.Validity(valid));
+    encoding::ExpandBits(values, valid, rows, out);
+    for (int64_t i = 0; filter_.set.null && i < WordsFor(rows); ++i) out[i] |= ~valid[i];
+    return out;
+  }
+
+  const ChunkReader chunk_;
+  const PageList list_;
+  expr::ColumnFilter codes_;
+  const expr::ColumnFilter& filter_;
+  std::unique_ptr<encoding::StringMatcher> matcher_;
+  std::vector<uint8_t> wanted_codes_;
+};
+
+}  // namespace
+
+Coverage Cover(const format::Statistics& statistics, const expr::ColumnFilter& filter) {
+  if (filter.substring && statistics.values > 0) return Coverage::kSome;
+  return format::Cover(statistics, filter.set);
+}
+
+arrow::Result<std::vector<format::KeyRange>> PassingCodes(const ChunkReader& chunk,
+                                                          const expr::ColumnFilter& filter) {
+  ARROW_ASSIGN_OR_RAISE(const auto of_entries,
+                        PageFilter::OfValues(chunk, PageList::kDictionary, filter));
+  RowMask passing(0, chunk.info().dictionary_entries);
+  ARROW_RETURN_NOT_OK(of_entries->Narrow(passing));
+  std::vector<format::KeyRange> codes;
+  arrow::internal::VisitSetBitRunsVoid(
+      reinterpret_cast<const uint8_t*>(passing.words()), 0, passing.rows(),
+      [&](uint64_t first, uint64_t count) { codes.push_back({first, first + count - 1}); });
+  return codes;
+}
+
+arrow::Result<RowFilterPtr> FilterPages(const ChunkReader& chunk,
+                                        const expr::ColumnFilter& filter) {
+  if (!chunk.has_dictionary()) return PageFilter::OfValues(chunk, PageList::kData, filter);
+  ARROW_ASSIGN_OR_RAISE(auto codes, PassingCodes(chunk, filter));
+  if (codes.empty() && !filter.set.null) return NoRow();
+  return PageFilter::OfCodes(chunk, {.keys = std::move(codes), .null = filter.set.null});
+}
+
+}  // namespace quire::reader

@@ -1,0 +1,150 @@
+#include "reader/part_reader.h"
+
+#include <algorithm>
+#include <utility>
+
+#include <arrow/array/array_base.h>
+#include <arrow/array/util.h>
+#include <arrow/type.h>
+#include <arrow/type_traits.h>
+
+#include "format/parallel.h"
+#include "reader/chunk_reader.h"
+
+namespace quire::reader {
+namespace {
+
+using TypePtr = std::shared_ptr<arrow::DataType>;
+
+constexpr int kRemoteWorkers = 32;
+
+/// Whether values of both types have the same keys.
+bool StoredAlike(const arrow::DataType& a, const arrow::DataType& b) {
+  const auto both = [&](bool (*is)(arrow::Type::type)) { return is(a.id()) && is(b.id()); };
+  return a.Equals(b) || both(arrow::is_signed_integer) || both(arrow::is_unsigned_integer) ||
+         both(arrow::is_string);
+}
+
+/// The child of `stored` that stands for child `index` of `wanted`, or -1.
+int MatchingChild(const arrow::DataType& wanted, int index, const arrow::DataType& stored) {
+  const bool in_place = index < stored.num_fields();
+  if (wanted.id() != arrow::Type::STRUCT) return in_place ? index : -1;
+  const std::string& name = wanted.field(index)->name();
+  if (in_place && stored.field(index)->name() == name) return index;
+  const auto found = std::ranges::find(stored.fields(), name, &arrow::Field::name);
+  return found == stored.fields().end() ? -1 : static_cast<int>(found - stored.fields().begin());
+}
+
+}  // namespace
+
+int WorkersFor(const Segment& segment) {
+  return std::max(format::ThreadCount(), segment.region().is_remote() ? kRemoteWorkers : 1);
+}
+
+arrow::Result<std::shared_ptr<arrow::Field>> FieldAt(const expr::Columns& columns,
+                                                     const format::FieldPath& path) {
+  ARROW_ASSIGN_OR_RAISE(auto field, columns.field(path[0]));
+  for (const int child : std::span(path).subspan(1)) {
+    field = format::Unwrap(field->type())->field(child);
+  }
+  return field;
+}
+
+PartReader::PartReader(const Snapshot& snapshot, const Part& part,
+                       std::shared_ptr<const Segment> segment, format::ReadCounters* counters)
+    : snapshot_(snapshot), part_(part), segment_(std::move(segment)), counters_(counters) {}
+
+arrow::Result<std::unique_ptr<PartReader>> PartReader::Open(const Snapshot& snapshot, int part,
+                                                            format::ReadCounters* counters) {
+  const Part& stored = *snapshot.parts()[part];
+  ARROW_ASSIGN_OR_RAISE(auto segment, stored.segment());
+  return std::unique_ptr<PartReader>(new PartReader(snapshot, stored, std::move(segment), counters));
+}
+
+arrow::Result<StoredField> PartReader::Resolve(const format::FieldPath& path) const {
+  ARROW_ASSIGN_OR_RAISE(const auto target, FieldAt(snapshot_, path));
+  StoredField field{.type = target->type()};
+  const std::optional<int> column = part_.FileColumn(path[0]);
+  if (!column) return field;
+  ARROW_ASSIGN_OR_RAISE(field.column, segment_->column(*column));
+  ARROW_ASSIGN_OR_RAISE(const auto top, snapshot_.field(path[0]));
+  TypePtr wanted = top->type();
+  TypePtr stored = field.column->field->type();
+  for (const int index : std::span(path).subspan(1)) {
+    wanted = format::Unwrap(wanted);
+    stored = format::Unwrap(stored);
+    const int child = MatchingChild(*wanted, index, *stored);
+    if (child < 0) return field;
+    field.path.push_back(child);
+    wanted = wanted->field(index)->type();
+    stored = stored->field(child)->type();
+  }
+  field.file_type = stored;
+  const std::vector<format::Leaf>& leaves = field.column->leaves;
+  for (int leaf = 0; leaf < std::ssize(leaves); ++leaf) {
+    if (std::ranges::mismatch(field.path, leaves[leaf].path).in1 == field.path.end()) {
+      field.leaves.push_back({*column, leaf});
+    }
+  }
+  wanted = format::Unwrap(wanted);
+  if (field.leaves.size() == 1 && wanted->num_fields() == 0 &&
+      StoredAlike(*wanted, *format::Unwrap(stored))) {
+    field.leaf = field.leaves[0];
+  }
+  return field;
+}
+
+arrow::Result<PartReader::Entry*> PartReader::EntryFor(const format::FieldPath& path,
+                                                       bool to_read) const {
+  std::unique_lock lock(mutex_);
+  auto found = fields_.find(path);
+  if (found == fields_.end()) {
+    lock.unlock();  // Resolving may read the column's description.
+    ARROW_ASSIGN_OR_RAISE(auto field, Resolve(path));
+    lock.lock();
+    found = fields_.try_emplace(path, Entry{std::move(field)}).first;
+  }
+  Entry& entry = found->second;
+  if (const StoredField& field = entry.field; to_read && field.file_type && !entry.assembler) {
+    ARROW_ASSIGN_OR_RAISE(entry.assembler, Assembler::Make(field.column->field, field.path,
+                                                           field.column->dictionary_entries));
+  }
+  return &entry;
+}
+
+arrow::Result<const StoredField*> PartReader::Find(const format::FieldPath& path) const {
+  ARROW_ASSIGN_OR_RAISE(const Entry* entry, EntryFor(path, /*to_read=*/false));
+  return &entry->field;
+}
+
+arrow::Result<std::shared_ptr<arrow::Array>> PartReader::Read(const format::FieldPath& path,
+                                                              int row_group, const Selection& rows,
+                                                              Layout layout) const {
+  ARROW_ASSIGN_OR_RAISE(const Entry* entry, EntryFor(path, /*to_read=*/true));
+  const StoredField& field = entry->field;
+  const auto type_in_layout = [&] {
+    return layout == Layout::kEncoded ? format::Unwrap(field.type) : TypeInLayout(field.type, layout);
+  };
+  if (!field.file_type) {
+    return arrow::MakeArrayOfNull(type_in_layout(), rows.CountIn(rows.first_row(), rows.end_row()),
+                                  format::Pool());
+  }
+
+  std::vector<format::LeafData> leaves(field.leaves.size());
+  const int workers = segment_->region().is_remote() ? WorkersFor(*segment_) : 1;
+  ARROW_RETURN_NOT_OK(format::ParallelFor(std::ssize(leaves), workers, [&](int64_t i, int) {
+    ARROW_ASSIGN_OR_RAISE(const auto chunk,
+                          ChunkReader::Open(*segment_, row_group, field.leaves[i], counters_));
+    return chunk.Read(rows).Value(&leaves[i]);
+  }));
+  const bool is_same = field.type == field.file_type || field.type->Equals(*field.file_type, true);
+  auto array = entry->assembler->Assemble(
+      leaves, is_same || layout != Layout::kEncoded ? layout : Layout::kAsWritten);
+  if (!array.ok()) {
+    return array.status().WithMessage(segment_->path(), ": column '", field.column->field->name(),
+                                      "', row group ", row_group, ": ", array.status().message());
+  }
+  return is_same ? array : Conform(*array, type_in_layout());
+}
+
+}  // namespace quire::reader

@@ -1,0 +1,150 @@
+#include "quire/source.h"
+
+#include <algorithm>
+#include <deque>
+#include <numeric>
+#include <utility>
+
+#include <arrow/io/memory.h>
+#include <arrow/record_batch.h>
+#include <arrow/table.h>
+
+#include "format/parallel.h"
+#include "reader/projection.h"
+#include "reader/scan.h"
+
+namespace quire {
+namespace {
+
+using reader::Projection;
+
+/// Decodes a few morsels at a time on all cores, and hands them out in order.
+class ScanReader : public arrow::RecordBatchReader {
+ public:
+  static arrow::Result<std::shared_ptr<ScanReader>> Make(
+      const std::shared_ptr<const reader::Snapshot>& snapshot, const ReadOptions& options) {
+    if (options.limit.value_or(0) < 0) return arrow::Status::Invalid("the limit is negative");
+    auto reader = std::make_shared<ScanReader>();
+    ARROW_ASSIGN_OR_RAISE(reader->projection_, Projection::Make(*snapshot, options));
+    expr::ExprPtr filter;
+    if (!options.where.empty()) {
+      ARROW_ASSIGN_OR_RAISE(filter, expr::BindPredicate(options.where, *snapshot));
+    }
+    ARROW_ASSIGN_OR_RAISE(reader->scan_, reader::Scan::Make(snapshot, filter));
+    reader->rows_left_ = options.limit.value_or(INT64_MAX);
+    reader->window_ = options.limit ? 1 : reader->widest_window();
+    return reader;
+  }
+
+  std::shared_ptr<arrow::Schema> schema() const override { return projection_.schema; }
+
+  arrow::Status ReadNext(std::shared_ptr<arrow::RecordBatch>* batch) override {
+    while (ready_.empty() && rows_left_ > 0 && next_morsel_ < scan_->num_morsels()) {
+      ARROW_RETURN_NOT_OK(Decode(std::min(window_, scan_->num_morsels() - next_morsel_)));
+      window_ = std::min(2 * window_, widest_window());
+    }
+    *batch = ready_.empty() ? nullptr : std::move(ready_.front());
+    if (*batch) ready_.pop_front();
+    return arrow::Status::OK();
+  }
+
+  /// For a caller that keeps every batch anyway.
+  void DecodeAtOnce() {
+    if (rows_left_ == INT64_MAX) window_ = scan_->num_morsels();
+  }
+
+ private:
+  int64_t widest_window() const { return 2 * int64_t{scan_->workers()}; }
+
+  arrow::Status Decode(int64_t count) {
+    // With few morsels, or a long wait for each page, threads also share the columns.
+    const bool is_remote = scan_->workers() > format::ThreadCount();
+    const int column_workers = is_remote || count < 8 * format::ThreadCount() ? scan_->workers() : 1;
+    arrow::RecordBatchVector batches(count);
+    ARROW_RETURN_NOT_OK(format::ParallelFor(count, scan_->workers(), [&](int64_t i, int) {
+      return DecodeMorsel(next_morsel_ + i, column_workers).Value(&batches[i]);
+    }));
+    next_morsel_ += count;
+    for (auto& batch : batches) {
+      if (!batch || rows_left_ == 0) continue;
+      if (batch->num_rows() > rows_left_) batch = batch->Slice(0, rows_left_);
+      rows_left_ -= batch->num_rows();
+      ready_.push_back(std::move(batch));
+    }
+    return arrow::Status::OK();
+  }
+
+  /// Null if no row passes.
+  arrow::Result<std::shared_ptr<arrow::RecordBatch>> DecodeMorsel(int64_t index, int workers) const {
+    ARROW_ASSIGN_OR_RAISE(const auto morsel, scan_->Open(index));
+    if (morsel->rows() == 0) return nullptr;
+    if (morsel->rows() > rows_left_) {
+      std::vector<uint32_t> first(rows_left_);
+      std::iota(first.begin(), first.end(), 0);
+      morsel->Keep(first);
+    }
+    ARROW_ASSIGN_OR_RAISE(auto columns,
+                          morsel->ReadAll(projection_.fields, projection_.layout, workers));
+    return arrow::RecordBatch::Make(projection_.schema, morsel->rows(), std::move(columns));
+  }
+
+  Projection projection_;
+  std::shared_ptr<reader::Scan> scan_;
+  int64_t next_morsel_ = 0;
+  int64_t window_ = 1;
+  int64_t rows_left_ = 0;
+  std::deque<std::shared_ptr<arrow::RecordBatch>> ready_;
+};
+
+arrow::Result<Source> OpenStream(std::shared_ptr<arrow::io::RandomAccessFile> file,
+                                 const char* name) {
+  ARROW_ASSIGN_OR_RAISE(auto input, storage::WrapInput(std::move(file), name));
+  ARROW_ASSIGN_OR_RAISE(auto segment, reader::Segment::Open(std::move(input)));
+  return Source(reader::FileSnapshot(std::move(segment)));
+}
+
+}  // namespace
+
+Source::Source(std::shared_ptr<const reader::Snapshot> snapshot) : snapshot_(std::move(snapshot)) {}
+
+arrow::Result<Source> Source::Open(const std::string& path, const OpenOptions& options) {
+  ARROW_ASSIGN_OR_RAISE(auto snapshot, reader::OpenSnapshot(path, options.version));
+  return Source(std::move(snapshot));
+}
+
+arrow::Result<Source> Source::Open(std::shared_ptr<arrow::io::RandomAccessFile> file) {
+  return OpenStream(std::move(file), "<file>");
+}
+
+arrow::Result<Source> Source::Open(std::shared_ptr<arrow::Buffer> bytes) {
+  return OpenStream(std::make_shared<arrow::io::BufferReader>(std::move(bytes)), "<buffer>");
+}
+
+const std::string& Source::path() const { return snapshot_->path(); }
+std::optional<int64_t> Source::version() const { return snapshot_->version(); }
+int64_t Source::num_rows() const { return snapshot_->live_rows(); }
+arrow::Result<std::shared_ptr<arrow::Schema>> Source::schema() const { return snapshot_->schema(); }
+
+arrow::Result<std::shared_ptr<arrow::Table>> Source::Read(const ReadOptions& options) const {
+  ARROW_ASSIGN_OR_RAISE(const auto reader, ScanReader::Make(snapshot_, options));
+  reader->DecodeAtOnce();
+  return reader->ToTable();
+}
+
+arrow::Result<std::shared_ptr<arrow::RecordBatchReader>> Source::Batches(
+    const ReadOptions& options) const {
+  return ScanReader::Make(snapshot_, options);
+}
+
+arrow::Result<std::shared_ptr<arrow::Table>> Source::Take(std::span<const int64_t> rows,
+                                                          const ReadOptions& options) const {
+  if (!options.where.empty() || options.limit) {
+    return arrow::Status::Invalid("rows are chosen by number or by a filter and limit, not both");
+  }
+  ARROW_ASSIGN_OR_RAISE(const auto projection, Projection::Make(*snapshot_, options));
+  ARROW_ASSIGN_OR_RAISE(auto columns,
+                        reader::TakeRows(*snapshot_, rows, projection.fields, projection.layout));
+  return arrow::Table::Make(projection.schema, std::move(columns), std::ssize(rows));
+}
+
+}  // namespace quire

@@ -1,0 +1,169 @@
+#include <algorithm>
+#include <utility>
+
+#include <arrow/array/array_primitive.h>
+#include <arrow/chunk_resolver.h>
+#include <arrow/chunked_array.h>
+#include <arrow/compute/api_vector.h>
+#include <arrow/type.h>
+#include <roaring/roaring.hh>
+
+#include "format/parallel.h"
+#include "reader/part_reader.h"
+#include "reader/scan.h"
+
+namespace quire::reader {
+namespace {
+
+/// Rows are shared out in pieces, to give all threads work even when one column has most of it.
+constexpr int64_t kMinPieceRows = 32;
+constexpr int64_t kMaxPieceRows = 1 << 16;
+/// Fewer values than this are read in less time than it takes to wake a thread.
+constexpr int64_t kParallelValues = 48;
+
+/// Ascending rows of one row group.
+struct Piece {
+  const PartReader* part = nullptr;
+  int row_group = 0;
+  std::vector<uint32_t> rows;
+};
+
+/// Appends the pieces for `rows`, which ascend and count the part's live rows from `first_row`.
+arrow::Status CutPieces(const Part& part, const PartReader& reader, std::span<const int64_t> rows,
+                        int64_t first_row, int64_t piece_rows, std::vector<Piece>& pieces) {
+  ARROW_ASSIGN_OR_RAISE(const auto deletes, part.deletes());
+  roaring::Roaring live;
+  if (deletes) {
+    live = *deletes;
+    live.flip(0, part.stored_rows());
+  }
+  const auto& groups = reader.segment().footer().row_groups;
+  for (int64_t row : rows) {
+    row -= first_row;
+    if (uint32_t stored = 0; deletes && live.select(row, &stored)) row = stored;
+    const auto group =
+        std::ranges::upper_bound(groups, row, {}, &format::RowGroupInfo::first_row) - 1;
+    const auto index = static_cast<int>(group - groups.begin());
+    if (pieces.empty() || pieces.back().part != &reader || pieces.back().row_group != index ||
+        std::ssize(pieces.back().rows) == piece_rows) {
+      pieces.push_back({&reader, index});
+    }
+    pieces.back().rows.push_back(row - group->first_row);
+  }
+  return arrow::Status::OK();
+}
+
+arrow::Result<std::shared_ptr<arrow::ChunkedArray>> Reorder(
+    const std::shared_ptr<arrow::ChunkedArray>& column, const arrow::Int64Array& order) {
+  const auto taken =
+      arrow::compute::Take(column, order.data(), arrow::compute::TakeOptions::NoBoundsCheck());
+  if (taken.ok()) return taken->chunked_array();
+  // Arrow cannot gather every type, nor more than 2 GiB of strings. Slices hold anything.
+  const arrow::ChunkResolver resolver(column->chunks());
+  arrow::ArrayVector slices;
+  for (const int64_t row : std::span(order.raw_values(), order.length())) {
+    const arrow::ChunkLocation at = resolver.Resolve(row);
+    slices.push_back(column->chunk(static_cast<int>(at.chunk_index))->Slice(at.index_in_chunk, 1));
+  }
+  return std::make_shared<arrow::ChunkedArray>(std::move(slices), column->type());
+}
+
+/// Where each of `rows` is in `distinct`; null if they are the same.
+std::shared_ptr<arrow::Int64Array> OrderOf(std::span<const int64_t> rows,
+                                           const std::vector<int64_t>& distinct) {
+  if (std::ranges::equal(rows, distinct)) return nullptr;
+  std::vector<int64_t> order(rows.size());
+  std::ranges::transform(rows, order.begin(), [&](int64_t row) {
+    return std::ranges::lower_bound(distinct, row) - distinct.begin();
+  });
+  return std::make_shared<arrow::Int64Array>(std::ssize(rows),
+                                             arrow::Buffer::FromVector(std::move(order)));
+}
+
+class Taker {
+ public:
+  explicit Taker(const Snapshot& snapshot) : snapshot_(snapshot) {}
+
+  int64_t bytes_read() const { return counters_.bytes; }
+
+  /// `rows` ascend.
+  arrow::Status Locate(std::span<const int64_t> rows) {
+    const int64_t piece_rows =
+        std::clamp(std::ssize(rows) / (2 * format::ThreadCount()) + 1, kMinPieceRows, kMaxPieceRows);
+    int64_t first_row = 0;
+    for (int index = 0; !rows.empty(); ++index) {
+      const Part& part = *snapshot_.parts()[index];
+      const auto count = std::ranges::lower_bound(rows, first_row + part.live_rows()) - rows.begin();
+      if (count > 0) {
+        ARROW_ASSIGN_OR_RAISE(parts_.emplace_back(), PartReader::Open(snapshot_, index, &counters_));
+        ARROW_RETURN_NOT_OK(
+            CutPieces(part, *parts_.back(), rows.first(count), first_row, piece_rows, pieces_));
+      }
+      rows = rows.subspan(count);
+      rows_ += count;
+      first_row += part.live_rows();
+    }
+    return arrow::Status::OK();
+  }
+
+  /// For each field, its pieces.
+  arrow::Result<std::vector<arrow::ArrayVector>> Read(std::span<const format::FieldPath> fields,
+                                                      Layout layout) const {
+    std::vector<arrow::ArrayVector> columns(fields.size(), arrow::ArrayVector(pieces_.size()));
+    const auto count = std::ssize(pieces_);
+    ARROW_RETURN_NOT_OK(format::ParallelFor(
+        std::ssize(fields) * count, Workers(std::ssize(fields)), [&](int64_t task, int) {
+          const Piece& piece = pieces_[task % count];
+          return piece.part->Read(fields[task / count], piece.row_group, Selection(piece.rows), layout)
+              .Value(&columns[task / count][task % count]);
+        }));
+    return columns;
+  }
+
+  int Workers(int64_t fields) const {
+    if (parts_.empty()) return 1;
+    const Segment& segment = parts_[0]->segment();
+    return segment.region().is_remote() || rows_ * fields >= kParallelValues ? WorkersFor(segment)
+                                                                             : 1;
+  }
+
+ private:
+  const Snapshot& snapshot_;
+  format::ReadCounters counters_;
+  std::vector<std::unique_ptr<PartReader>> parts_;
+  std::vector<Piece> pieces_;
+  int64_t rows_ = 0;
+};
+
+}  // namespace
+
+arrow::Result<arrow::ChunkedArrayVector> TakeRows(const Snapshot& snapshot,
+                                                  std::span<const int64_t> rows,
+                                                  std::span<const format::FieldPath> fields,
+                                                  Layout layout, ScanReport* report) {
+  std::vector<int64_t> distinct(rows.begin(), rows.end());
+  std::ranges::sort(distinct);
+  distinct.erase(std::ranges::unique(distinct).begin(), distinct.end());
+  if (!rows.empty() && (distinct.front() < 0 || distinct.back() >= snapshot.live_rows())) {
+    return arrow::Status::IndexError(snapshot.path(), " has no row ",
+                                     distinct.front() < 0 ? distinct.front() : distinct.back(),
+                                     ": its ", snapshot.live_rows(), " rows are numbered from 0");
+  }
+  Taker taker(snapshot);
+  ARROW_RETURN_NOT_OK(taker.Locate(distinct));
+  ARROW_ASSIGN_OR_RAISE(auto pieces, taker.Read(fields, layout));
+  if (report != nullptr) report->bytes_read += taker.bytes_read();
+
+  const auto order = OrderOf(rows, distinct);
+  const int workers = order && std::ssize(rows) > 1024 ? format::ThreadCount() : 1;
+  arrow::ChunkedArrayVector columns(fields.size());
+  ARROW_RETURN_NOT_OK(format::ParallelFor(std::ssize(fields), workers, [&](int64_t i, int) {
+    ARROW_ASSIGN_OR_RAISE(const auto field, FieldAt(snapshot, fields[i]));
+    columns[i] = std::make_shared<arrow::ChunkedArray>(std::move(pieces[i]),
+                                                       TypeInLayout(field->type(), layout));
+    return order ? Reorder(columns[i], *order).Value(&columns[i]) : arrow::Status::OK();
+  }));
+  return columns;
+}
+
+}  // namespace quire::reader
