@@ -5,6 +5,7 @@
 #include <arrow/chunk_resolver.h>
 #include <arrow/chunked_array.h>
 #include <arrow/compute/api_vector.h>
+#include <arrow/datum.h>
 #include <arrow/type.h>
 #include <roaring/roaring.hh>
 
@@ -27,6 +28,18 @@ struct Piece {
   int row_group = 0;
   std::vector<uint32_t> rows;
 };
+
+/// Rows from several blocklets can outgrow narrow dictionary indices or run ends, which the rows of
+/// one never do.
+arrow::Status ReadPiece(const Piece& piece, std::span<const uint32_t> rows,
+                        const format::FieldPath& field, Layout layout, arrow::ArrayVector& out) {
+  auto array = piece.part->Read(field, piece.row_group, Selection(rows), layout);
+  if (!array.status().IsCapacityError() || rows.size() == 1) {
+    return std::move(array).Value(&out.emplace_back());
+  }
+  ARROW_RETURN_NOT_OK(ReadPiece(piece, rows.first(rows.size() / 2), field, layout, out));
+  return ReadPiece(piece, rows.subspan(rows.size() / 2), field, layout, out);
+}
 
 /// Appends the pieces for `rows`, which ascend and count the part's live rows from `first_row`.
 arrow::Status CutPieces(const Part& part, const PartReader& reader, std::span<const int64_t> rows,
@@ -88,14 +101,16 @@ class Taker {
 
   /// `rows` ascend.
   arrow::Status Locate(std::span<const int64_t> rows) {
-    const int64_t piece_rows =
-        std::clamp(std::ssize(rows) / (2 * format::ThreadCount()) + 1, kMinPieceRows, kMaxPieceRows);
+    const int64_t piece_rows = std::clamp(std::ssize(rows) / (2 * format::ThreadCount()) + 1,
+                                          kMinPieceRows, kMaxPieceRows);
     int64_t first_row = 0;
     for (int index = 0; !rows.empty(); ++index) {
       const Part& part = *snapshot_.parts()[index];
-      const auto count = std::ranges::lower_bound(rows, first_row + part.live_rows()) - rows.begin();
+      const auto count =
+          std::ranges::lower_bound(rows, first_row + part.live_rows()) - rows.begin();
       if (count > 0) {
-        ARROW_ASSIGN_OR_RAISE(parts_.emplace_back(), PartReader::Open(snapshot_, index, &counters_));
+        ARROW_ASSIGN_OR_RAISE(parts_.emplace_back(),
+                              PartReader::Open(snapshot_, index, &counters_));
         ARROW_RETURN_NOT_OK(
             CutPieces(part, *parts_.back(), rows.first(count), first_row, piece_rows, pieces_));
       }
@@ -109,14 +124,17 @@ class Taker {
   /// For each field, its pieces.
   arrow::Result<std::vector<arrow::ArrayVector>> Read(std::span<const format::FieldPath> fields,
                                                       Layout layout) const {
-    std::vector<arrow::ArrayVector> columns(fields.size(), arrow::ArrayVector(pieces_.size()));
+    std::vector<arrow::ArrayVector> tasks(fields.size() * pieces_.size());
     const auto count = std::ssize(pieces_);
     ARROW_RETURN_NOT_OK(format::ParallelFor(
         std::ssize(fields) * count, Workers(std::ssize(fields)), [&](int64_t task, int) {
           const Piece& piece = pieces_[task % count];
-          return piece.part->Read(fields[task / count], piece.row_group, Selection(piece.rows), layout)
-              .Value(&columns[task / count][task % count]);
+          return ReadPiece(piece, piece.rows, fields[task / count], layout, tasks[task]);
         }));
+    std::vector<arrow::ArrayVector> columns(fields.size());
+    for (int64_t task = 0; task < std::ssize(tasks); ++task) {
+      std::ranges::move(tasks[task], std::back_inserter(columns[task / count]));
+    }
     return columns;
   }
 

@@ -65,6 +65,8 @@ class OrderedWriter : public FileWriter {
 
   arrow::Status Add(const arrow::RecordBatch& batch) {
     ARROW_RETURN_NOT_OK(CheckBatch(batch, *schema_));
+    // Even without rows it may bring the entries of a dictionary.
+    if (batch.num_rows() == 0) return Shred(batch);
     for (int64_t start = 0; start < batch.num_rows();) {
       const int64_t room =
           std::min(options_.blocklet_rows, options_.row_group_rows - group_.info.rows()) -
@@ -97,6 +99,7 @@ class OrderedWriter : public FileWriter {
       const int64_t held = shredders_[i]->size_bytes();
       const int64_t added = std::max<int64_t>(1, ShreddedBytes(*rows.column(i)));
       share = std::min(share, static_cast<double>(kBlockletColumnBytes - held) / added);
+      if (!shredders_[i]->Fits(*rows.column(i))) return 0;
       held_bytes += held;
       new_bytes += added;
     }

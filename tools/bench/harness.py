@@ -1,0 +1,105 @@
+"""What the benchmarks share: where data lives, how to time, and how a result is kept.
+
+Each benchmark is a module of this folder with a `run(bench)` that calls `bench.record`. Run one with
+`python -m tools.bench NAME`; `make bench` runs all and writes docs/benchmarks.md.
+"""
+
+import json
+import math
+import statistics
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+import duckdb
+
+ROOT = Path(__file__).resolve().parents[2]
+CORPUS_TABLES = ("flights", "dictionary", "paths", "logs")
+
+
+@dataclass
+class Table:
+    """One table of docs/benchmarks.md. `method` says what was measured, in a few sentences."""
+
+    title: str
+    method: str
+    header: Sequence[str]
+    rows: list[Sequence[str]] = field(default_factory=list)
+
+    def markdown(self) -> str:
+        lines = [self.header, ["---"] + ["--:"] * (len(self.header) - 1), *self.rows]
+        cells = "\n".join(f"| {' | '.join(line)} |" for line in lines)
+        return f"### {self.title}\n\n{self.method}\n\n{cells}\n"
+
+
+@dataclass
+class Bench:
+    """One run of one benchmark."""
+
+    name: str
+    corpus: Path
+    """Holds flights.parquet, dictionary.parquet, paths.parquet and logs.parquet."""
+    work: Path
+    """Kept between runs: peers' prepared data and the results."""
+    build: Path
+    only: Sequence[str] = ()
+    """Words from the command line that pick data sets or parts. Empty means all."""
+    tables: list[Table] = field(default_factory=list)
+
+    def wants(self, part: str) -> bool:
+        return not self.only or part in self.only
+
+    def path(self, name: str) -> Path:
+        """A place for this benchmark's files."""
+        folder = self.work / self.name
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder / name
+
+    def record(self, table: Table) -> None:
+        """Prints a result and, if the run is not a partial one, keeps it for the report."""
+        print(table.markdown(), flush=True)
+        self.tables.append(table)
+        if not self.only:
+            kept = json.dumps([asdict(each) for each in self.tables], indent=1)
+            (self.work / f"{self.name}.json").write_text(kept)
+
+
+def seconds(job: Callable[[], object], budget: float = 0.3, warm: bool = True) -> float:
+    """The median time of `job`, run until `budget` seconds are spent, and at least once."""
+    if warm:
+        job()
+    times: list[float] = []
+    while sum(times) < budget and len(times) < 1000:
+        start = time.perf_counter()
+        result = job()
+        times.append(time.perf_counter() - start)
+        del result  # Freeing it is not part of the job.
+    return statistics.median(times)
+
+
+def number(value: float) -> str:
+    """Three significant digits, or the whole part if it has more."""
+    decimals = 2 - math.floor(math.log10(value)) if value > 0 else 0
+    return f"{value:,.{max(decimals, 0)}f}"
+
+
+def ms(time_seconds: float) -> str:
+    return number(time_seconds * 1e3)
+
+
+def mb(size_bytes: float) -> str:
+    return number(size_bytes / 1e6)
+
+
+def ratio(value: float) -> str:
+    return f"{value:.2f}x" if value < 10 else f"{value:.0f}x"
+
+
+def mean_ratio(values: Iterable[float]) -> str:
+    """The geometric mean, in bold."""
+    return f"**{ratio(statistics.geometric_mean(values))}**"
+
+
+def connect_duckdb(path: Path | str = ":memory:") -> duckdb.DuckDBPyConnection:
+    return duckdb.connect(str(path), config={"autoinstall_known_extensions": False})
