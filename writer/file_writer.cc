@@ -72,7 +72,7 @@ class OrderedWriter : public FileWriter {
           std::min(options_.blocklet_rows, options_.row_group_rows - group_.info.rows()) -
           blocklet_rows_;
       const int64_t offered = std::min(room, batch.num_rows() - start);
-      const int64_t rows = RowsThatFit(batch, start, offered);
+      ARROW_ASSIGN_OR_RAISE(const int64_t rows, RowsThatFit(batch, start, offered));
       if (rows > 0) ARROW_RETURN_NOT_OK(Shred(*batch.Slice(start, rows)));
       if (rows == room || rows < offered) ARROW_RETURN_NOT_OK(EndBlocklet());
       start += rows;
@@ -81,9 +81,10 @@ class OrderedWriter : public FileWriter {
   }
 
   /// How many of `rows` the open blocklet has bytes for; an empty one takes at least one.
-  int64_t RowsThatFit(const arrow::RecordBatch& batch, int64_t start, int64_t rows) const {
+  arrow::Result<int64_t> RowsThatFit(const arrow::RecordBatch& batch, int64_t start,
+                                     int64_t rows) const {
     while (rows > (blocklet_rows_ == 0 ? 1 : 0)) {
-      const double share = ShareThatFits(*batch.Slice(start, rows));
+      ARROW_ASSIGN_OR_RAISE(const double share, ShareThatFits(*batch.Slice(start, rows)));
       if (share >= 1) break;
       rows = std::max(static_cast<int64_t>(rows * share * 0.9), int64_t{blocklet_rows_ == 0});
       if (rows > 1024) rows -= rows % 1024;
@@ -91,7 +92,7 @@ class OrderedWriter : public FileWriter {
     return rows;
   }
 
-  double ShareThatFits(const arrow::RecordBatch& rows) const {
+  arrow::Result<double> ShareThatFits(const arrow::RecordBatch& rows) const {
     double share = 1;
     int64_t held_bytes = 0;
     int64_t new_bytes = 0;
@@ -99,7 +100,8 @@ class OrderedWriter : public FileWriter {
       const int64_t held = shredders_[i]->size_bytes();
       const int64_t added = std::max<int64_t>(1, ShreddedBytes(*rows.column(i)));
       share = std::min(share, static_cast<double>(kBlockletColumnBytes - held) / added);
-      if (!shredders_[i]->Fits(*rows.column(i))) return 0;
+      ARROW_ASSIGN_OR_RAISE(const bool fits, shredders_[i]->Fits(*rows.column(i)));
+      if (!fits) return 0;
       held_bytes += held;
       new_bytes += added;
     }
