@@ -1,0 +1,81 @@
+# `make` builds build/quire and the Python package, with tools and libraries from .conda/.
+#
+#   make demo [DATA=any.parquet]   convert a sample, compare its size, query and search it
+#   make test                      all tests
+#   make lint                      clang-format, clang-tidy, ruff and mypy
+#   make asan, make tsan           the C++ tests under the sanitizers
+#   make bench CORPUS=folder       measure beside the peers, and write docs/benchmarks.md
+
+ENV := $(CURDIR)/.conda
+LINT := $(CURDIR)/.conda-lint
+PYTHON := $(ENV)/bin/python
+JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+
+export PATH := $(ENV)/bin:$(PATH)
+export CC := $(ENV)/bin/gcc
+export CXX := $(ENV)/bin/g++
+export CMAKE_PREFIX_PATH := $(ENV)
+export CMAKE_CXX_COMPILER_LAUNCHER := ccache
+export CCACHE_BASEDIR ?= $(CURDIR)
+export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
+export CTEST_PARALLEL_LEVEL := $(JOBS)
+export AWS_EC2_METADATA_DISABLED := true
+
+.PHONY: build demo test lint asan tsan bench clean
+.NOTPARALLEL:
+
+build: build/build.ninja
+	cmake --build --preset release --target quire_cli quire_python
+
+demo: build
+	$(PYTHON) tools/setup/demo.py $(if $(DATA),"$(DATA)")
+
+test: build/build.ninja
+	cmake --build --preset release
+	ctest --preset release
+	$(PYTHON) -m pytest -q
+
+asan tsan: $(ENV)/.ready
+	cmake --preset $@
+	cmake --build --preset $@ --target quire_tests
+	ctest --preset $@
+
+# Clang must see the headers and the standard library that GCC uses.
+TIDY_FLAGS = -isystem$(ENV)/include --gcc-toolchain=$(ENV) --target=$(shell $(CXX) -dumpmachine) \
+	--sysroot=$(shell $(CXX) -print-sysroot) -Wno-unknown-warning-option \
+	-Wno-ignored-optimization-argument
+
+lint: build/build.ninja $(LINT)/.ready
+	git ls-files '*.cc' '*.h' | xargs $(LINT)/bin/clang-format --dry-run --Werror
+	$(LINT)/bin/ruff format --check
+	$(LINT)/bin/ruff check
+	$(LINT)/bin/mypy
+	cmake --build --preset release --target quire_schemas
+	git ls-files '*.cc' | xargs -n 4 -P $(JOBS) $(LINT)/bin/clang-tidy -p build --quiet \
+		$(addprefix --extra-arg=,$(TIDY_FLAGS))
+
+bench: build/build.ninja build/peers/.ready
+	cmake --build --preset release
+	build/peers/bin/python -m tools.bench all --corpus "$(CORPUS)"
+
+clean:
+	rm -rf build build-asan build-tsan
+
+build/build.ninja: $(ENV)/.ready
+	cmake --preset release -DPython_EXECUTABLE=$(PYTHON)
+	echo $(CURDIR)/build/python > "$$($(PYTHON) -c 'import site; print(site.getsitepackages()[0])')/quire.pth"
+	touch $@
+
+# The peers stay out of the project's own environment.
+build/peers/.ready: tools/bench/requirements.txt $(ENV)/.ready
+	$(PYTHON) -m venv --system-site-packages build/peers
+	build/peers/bin/pip install --quiet --requirement $<
+	touch $@
+
+$(ENV)/.ready: environment.yml
+	python3 tools/setup/create_environment.py $< $(ENV)
+	touch $@
+
+$(LINT)/.ready: .ci/lint-environment.yml
+	python3 tools/setup/create_environment.py $< $(LINT)
+	touch $@
