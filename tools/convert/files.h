@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <new>
 #include <string>
 #include <string_view>
 
@@ -65,6 +66,18 @@ template <typename T>
 arrow::Result<T> At(std::string_view place, arrow::Result<T> result) {
   if (result.ok()) return result;
   return At(place, result.status());
+}
+
+/// Runs `call`, and turns what it throws into an error: the Parquet and ORC libraries throw.
+template <typename Call>
+auto Caught(const Call& call) -> decltype(call()) {
+  try {
+    return call();
+  } catch (const std::bad_alloc&) {
+    return arrow::Status::OutOfMemory("out of memory");
+  } catch (const std::exception& error) {
+    return arrow::Status::Invalid(error.what());
+  }
 }
 
 }  // namespace quire::convert

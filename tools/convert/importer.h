@@ -10,9 +10,10 @@
 
 #include "tools/convert/files.h"
 #include "tools/convert/input.h"
+#include "tools/convert/streams.h"
 
-/// What an importer is given and what it gives. A new format is one such function and one row in
-/// `ImporterFor`.
+/// What an importer is given and what it gives. A new format is one such function and one case in
+/// `ImportOne`.
 namespace quire::convert {
 
 /// One file to read, or one Quire table.
@@ -26,9 +27,6 @@ struct Input {
 
   arrow::Result<FilePtr> Open() const;
 };
-
-/// Gives the next batch on each call, and null at the end.
-using BatchStream = std::function<arrow::Result<BatchPtr>()>;
 
 /// An input whose types are settled. It holds no open file, since there may be very many.
 struct Part {
@@ -55,9 +53,7 @@ arrow::Result<std::vector<Part>> ImportJson(std::span<const Input> inputs,
 arrow::Result<std::vector<Input>> ListInputs(const std::vector<std::string>& paths,
                                              const InputOptions& options);
 
-/// The batches of `reader`, which the stream keeps alive.
-BatchStream StreamOf(ReaderPtr reader);
-/// A reader whose thread runs `stream` a bounded number of bytes ahead.
-ReaderPtr ReadAhead(SchemaPtr schema, BatchStream stream);
+/// The `key=value` parts of the inputs' paths as typed columns, with one row for each input.
+arrow::Result<BatchPtr> PartitionValues(std::span<const Input> inputs, const InputOptions& options);
 
 }  // namespace quire::convert

@@ -1,6 +1,5 @@
 #include <csignal>
 #include <cstdio>
-#include <new>
 #include <type_traits>
 
 #include <fmt/format.h>
@@ -146,16 +145,6 @@ std::string Help(const Program& program) {
       program.name, program.summary, commands);
 }
 
-Status RunCaught(Command& command) {
-  try {
-    return command.Run();
-  } catch (const std::bad_alloc&) {
-    return Status::OutOfMemory("out of memory");
-  } catch (const std::exception& error) {
-    return Status::UnknownError(error.what());
-  }
-}
-
 /// `words` are those after the command's name, last first, as CLI11 takes them.
 Status ParseAndRun(const Program& program, Command& command, std::vector<std::string> words) {
   // Made before parsing, which overwrites the defaults.
@@ -169,7 +158,7 @@ Status ParseAndRun(const Program& program, Command& command, std::vector<std::st
   } catch (const CLI::ParseError& error) {
     return UsageError(error.what());
   }
-  return RunCaught(command);
+  return convert::Caught([&] { return command.Run(); });
 }
 
 int Finish(const Status& status, const std::string& invocation) {

@@ -1,0 +1,243 @@
+#include "tools/convert/input.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include <arrow/array/array_base.h>
+#include <arrow/array/util.h>
+#include <arrow/compute/cast.h>
+#include <arrow/record_batch.h>
+#include <arrow/scalar.h>
+#include <arrow/type.h>
+
+#include "format/parallel.h"
+#include "quire/source.h"
+#include "tools/convert/cells.h"
+#include "tools/convert/importer.h"
+
+namespace quire::convert {
+namespace {
+
+using arrow::Result;
+using arrow::Status;
+using ArrayPtr = std::shared_ptr<arrow::Array>;
+
+Result<Part> ImportOne(const Input& input, const InputOptions& options) {
+  switch (input.format) {
+    case Format::kQuire:
+      return ImportQuire(input, options);
+    case Format::kParquet:
+      return ImportParquet(input, options);
+    case Format::kArrow:
+      return ImportArrow(input, options);
+    case Format::kOrc:
+      return ImportOrc(input, options);
+    default:
+      return Status::NotImplemented("cannot read the format ", NameOf(input.format));
+  }
+}
+
+/// Fills in the parts of the inputs that `import` reads, which it types together.
+Status ImportText(const std::vector<Input>& inputs, const InputOptions& options,
+                  bool (*reads)(Format), decltype(&ImportCsv) import, std::vector<Part>& parts) {
+  std::vector<Input> chosen;
+  std::ranges::copy_if(inputs, std::back_inserter(chosen), reads, &Input::format);
+  if (chosen.empty()) return Status::OK();
+  ARROW_ASSIGN_OR_RAISE(std::vector<Part> imported, import(chosen, options));
+  for (size_t i = 0, next = 0; i < inputs.size(); ++i) {
+    if (reads(inputs[i].format)) parts[i] = std::move(imported[next++]);
+  }
+  return Status::OK();
+}
+
+Result<std::vector<Part>> Import(const std::vector<Input>& inputs, const InputOptions& options) {
+  std::vector<Part> parts(inputs.size());
+  ARROW_RETURN_NOT_OK(format::ParallelFor(inputs.size(), [&](int64_t i) {
+    if (IsCsv(inputs[i].format) || IsJson(inputs[i].format)) return Status::OK();
+    return At(inputs[i].path, ImportOne(inputs[i], options)).Value(&parts[i]);
+  }));
+  ARROW_RETURN_NOT_OK(ImportText(inputs, options, IsCsv, ImportCsv, parts));
+  ARROW_RETURN_NOT_OK(ImportText(inputs, options, IsJson, ImportJson, parts));
+  return parts;
+}
+
+/// Gathers columns by name, in the order in which they first appear.
+class SchemaUnion {
+ public:
+  Status Add(const arrow::Schema& schema, const std::string& path) {
+    auto widen = arrow::Field::MergeOptions::Permissive();
+    widen.promote_decimal_to_float = false;
+    for (const auto& field : schema.fields()) {
+      if (schema.GetFieldIndex(field->name()) < 0) {
+        return Status::Invalid(path, ": two columns are called ", Quoted(field->name()),
+                               ", so they cannot be matched with those of other inputs");
+      }
+      const auto [place, is_new] = places_.emplace(field->name(), fields_.size());
+      if (is_new) {
+        fields_.push_back(field->WithNullable(true));
+        origins_.push_back(path);
+        continue;
+      }
+      auto& held = fields_[place->second];
+      const auto merged = held->MergeWith(field, widen);
+      if (!merged.ok()) {
+        return Status::Invalid("column ", Quoted(field->name()), " is ", held->type()->ToString(),
+                               " in ", origins_[place->second], " but ", field->type()->ToString(),
+                               " in ", path);
+      }
+      held = *merged;
+    }
+    return Status::OK();
+  }
+
+  const arrow::FieldVector& fields() const { return fields_; }
+
+ private:
+  arrow::FieldVector fields_;
+  std::vector<std::string> origins_;
+  std::unordered_map<std::string, size_t> places_;
+};
+
+Result<SchemaPtr> UnifySchemas(const std::vector<Input>& inputs, const std::vector<Part>& parts) {
+  SchemaUnion all;
+  bool differ = false;
+  for (size_t i = 1; i < parts.size(); ++i) {
+    if (parts[i].schema->Equals(parts[i - 1].schema)) continue;
+    if (!std::exchange(differ, true))
+      ARROW_RETURN_NOT_OK(all.Add(*parts[0].schema, inputs[0].path));
+    ARROW_RETURN_NOT_OK(all.Add(*parts[i].schema, inputs[i].path));
+  }
+  return differ ? arrow::schema(all.fields()) : parts[0].schema;
+}
+
+/// Adds the partition keys that no file has as a column, and applies `--types` to other formats
+/// than text, which has been parsed by them.
+Result<SchemaPtr> CompleteSchema(const SchemaPtr& schema, const arrow::Schema& partitions,
+                                 const InputOptions& options) {
+  arrow::FieldVector fields = schema->fields();
+  for (const auto& key : partitions.fields()) {
+    if (schema->GetAllFieldIndices(key->name()).empty()) fields.push_back(key);
+  }
+  for (const auto& wanted : options.types) {
+    const auto found = std::ranges::find(fields, wanted->name(), &arrow::Field::name);
+    if (found == fields.end()) {
+      return Status::Invalid("--types: the input has no column ", Quoted(wanted->name()));
+    }
+    *found = (*found)->WithType(wanted->type());
+  }
+  return arrow::schema(std::move(fields), schema->metadata());
+}
+
+/// Reads the parts in turn, and gives each batch the common schema.
+class Concatenation {
+ public:
+  Concatenation(std::vector<Input> inputs, std::vector<Part> parts, BatchPtr partitions,
+                SchemaPtr schema, const InputOptions& options)
+      : inputs_(std::move(inputs)),
+        parts_(std::move(parts)),
+        partitions_(std::move(partitions)),
+        schema_(std::move(schema)),
+        progress_(options.progress) {
+    for (const Part& part : parts_) {
+      total_rows_ = part.rows < 0 || total_rows_ < 0 ? -1 : total_rows_ + part.rows;
+    }
+  }
+
+  Result<BatchPtr> operator()() {
+    for (; index_ < parts_.size(); ++index_) {
+      ARROW_ASSIGN_OR_RAISE(BatchPtr batch, At(inputs_[index_].path, NextOfPart()));
+      if (batch) return batch;
+      stream_ = nullptr;
+      parts_[index_] = {};
+    }
+    if (progress_) progress_("finishing", rows_, -1);
+    return nullptr;
+  }
+
+ private:
+  Result<BatchPtr> NextOfPart() {
+    if (!stream_) {
+      ARROW_ASSIGN_OR_RAISE(stream_, parts_[index_].open());
+    }
+    ARROW_ASSIGN_OR_RAISE(BatchPtr batch, stream_());
+    if (!batch) return batch;
+    rows_ += batch->num_rows();
+    if (progress_) {
+      progress_("converting", rows_,
+                total_rows_ > 0 ? static_cast<double>(rows_) / total_rows_ : -1);
+    }
+    if (batch->schema()->Equals(schema_)) {
+      return arrow::RecordBatch::Make(schema_, batch->num_rows(), batch->column_data());
+    }
+    arrow::ArrayVector columns;
+    for (const auto& field : schema_->fields()) {
+      ARROW_ASSIGN_OR_RAISE(columns.emplace_back(),
+                            At("column " + Quoted(field->name()), ColumnOf(*batch, *field)));
+    }
+    return arrow::RecordBatch::Make(schema_, batch->num_rows(), std::move(columns));
+  }
+
+  Result<ArrayPtr> ColumnOf(const arrow::RecordBatch& batch, const arrow::Field& field) const {
+    if (batch.schema()->GetAllFieldIndices(field.name()).size() > 1) {
+      return Status::Invalid("two columns have this name");
+    }
+    ArrayPtr column = batch.GetColumnByName(field.name());
+    if (const ArrayPtr values = column ? nullptr : partitions_->GetColumnByName(field.name())) {
+      ARROW_ASSIGN_OR_RAISE(const auto value, values->GetScalar(index_));
+      ARROW_ASSIGN_OR_RAISE(column, arrow::MakeArrayFromScalar(*value, batch.num_rows()));
+    }
+    if (!column || column->type_id() == arrow::Type::NA) {
+      return arrow::MakeArrayOfNull(field.type(), batch.num_rows());
+    }
+    if (column->type()->Equals(field.type())) return column;
+    // The cast is checked: a value that the common type cannot hold is an error.
+    return arrow::compute::Cast(*column, field.type());
+  }
+
+  std::vector<Input> inputs_;
+  std::vector<Part> parts_;
+  BatchPtr partitions_;
+  SchemaPtr schema_;
+  decltype(InputOptions::progress) progress_;
+  size_t index_ = 0;
+  BatchStream stream_;
+  int64_t rows_ = 0;
+  int64_t total_rows_ = 0;
+};
+
+Result<Source> OpenSource(const Input& input, std::optional<int64_t> version) {
+  if (input.spooled) return Source::Open(AsArrowFile(input.spooled));
+  return Source::Open(input.path, {version});
+}
+
+}  // namespace
+
+Result<FilePtr> Input::Open() const {
+  if (spooled) return AsArrowFile(spooled);
+  ARROW_ASSIGN_OR_RAISE(const auto store, storage::StorageFor(path));
+  ARROW_ASSIGN_OR_RAISE(auto file, store->Open(path));
+  return AsArrowFile(std::move(file));
+}
+
+Result<Part> ImportQuire(const Input& input, const InputOptions& options) {
+  ARROW_ASSIGN_OR_RAISE(const Source source, OpenSource(input, options.version));
+  ARROW_ASSIGN_OR_RAISE(auto schema, source.schema());
+  // By version, so that the rows are those of the snapshot whose schema this is.
+  const auto open = [input, version = source.version()]() -> Result<BatchStream> {
+    ARROW_ASSIGN_OR_RAISE(const Source again, OpenSource(input, version));
+    return again.Batches().Map(StreamOf);
+  };
+  return Part{std::move(schema), source.num_rows(), open};
+}
+
+Result<ReaderPtr> OpenInputs(const std::vector<std::string>& paths, const InputOptions& options) {
+  ARROW_ASSIGN_OR_RAISE(std::vector<Input> inputs, ListInputs(paths, options));
+  ARROW_ASSIGN_OR_RAISE(std::vector<Part> parts, Import(inputs, options));
+  BatchPtr partitions = arrow::RecordBatch::Make(arrow::schema({}), 0, arrow::ArrayVector());
+  ARROW_ASSIGN_OR_RAISE(SchemaPtr schema, UnifySchemas(inputs, parts));
+  ARROW_ASSIGN_OR_RAISE(schema, CompleteSchema(schema, *partitions->schema(), options));
+  return ReadAhead(schema, Concatenation(std::move(inputs), std::move(parts), std::move(partitions),
+                                         schema, options));
+}
+
+}  // namespace quire::convert

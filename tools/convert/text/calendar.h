@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+/// Dates and times, from and to text, in the proleptic Gregorian calendar.
+namespace quire::convert {
+
+inline constexpr int64_t kSecondsPerDay = 86'400;
+
+/// `2025-03-04`, from days since 1970.
+void AppendDate(int64_t days, std::string& out);
+/// `10:30:00.250`. The hours may pass 23 and the time may be negative, as in a duration.
+void AppendTime(int64_t ticks, int64_t ticks_per_second, std::string& out);
+/// `2025-03-04T10:30:00.250`.
+void AppendTimestamp(int64_t ticks, int64_t ticks_per_second, std::string& out);
+
+/// A date, a time of day, or both.
+struct Moment {
+  /// Days since 1970, when a numeric date reads day first and when it reads month first; unset if
+  /// it is no date that way. They are the same where the spelling leaves no doubt.
+  std::optional<int32_t> day_first, month_first;
+  /// Since midnight, less the UTC offset, so perhaps outside the day.
+  int64_t nanos = 0;
+  bool has_date = false;
+  bool has_time = false;
+  bool has_offset = false;
+  /// ISO 8601, with `T` or a space.
+  bool is_iso = false;
+  /// The year has two digits, read as one of 1969 to 2068.
+  bool short_year = false;
+};
+
+/// Reads `2025-03-04`, `2025/3/4`, `04.03.2025`, `3/4/2025`, `4 Mar 2025`, `Tue, March 4, 2025` and
+/// the like, each with an optional time such as `10:30`, `T10:30:00.25+02:00` or `1:30:00 PM UTC`;
+/// or a time alone, with its seconds. False for anything else, and for what would lose digits.
+bool ParseMoment(std::string_view text, Moment& moment);
+
+}  // namespace quire::convert

@@ -1,0 +1,166 @@
+#include "tools/convert/text/scalar_profile.h"
+
+#include <algorithm>
+#include <bit>
+
+#include <arrow/type.h>
+#include <arrow/type_traits.h>
+
+namespace quire::convert {
+namespace {
+
+/// Whether reading it as a number would lose what makes it a code: `007`, a telephone's
+/// `+15550100`, or hex digits such as `12e345`.
+bool IsCode(const Number& number) {
+  if (number.has_leading_zero) return true;
+  if (number.is_integer()) return number.has_plus && number.digits > 6;
+  return number.has_exponent && !number.has_mark && number.digits > 1 &&
+         number.text.find_first_of("+-") == std::string_view::npos;
+}
+
+}  // namespace
+
+void NumberProfile::Add(const Number& number) {
+  has_marks_ |= number.has_mark || number.has_groups;
+  has_groups_ |= number.has_groups;
+  are_finite_ &= number.is_finite;
+  whole_digits_ = std::max(whole_digits_, number.digits - number.scale);
+  scale_ = std::max(scale_, number.scale);
+  if (fit_double_ && (number.digits > 15 || number.has_exponent || number.scale > 15)) {
+    fit_double_ = FitsDouble(number);
+  }
+  are_integers_ &= number.is_integer();
+  if (!are_integers_ || number.digits > kMaxDecimalDigits) return;
+  const auto magnitude = static_cast<__int128>(number.mantissa);
+  if (number.negative) {
+    min_ = std::min(min_, -magnitude);
+  } else {
+    max_ = std::max(max_, magnitude);
+  }
+}
+
+void NumberProfile::Merge(const NumberProfile& other) {
+  min_ = std::min(min_, other.min_);
+  max_ = std::max(max_, other.max_);
+  whole_digits_ = std::max(whole_digits_, other.whole_digits_);
+  scale_ = std::max(scale_, other.scale_);
+  are_integers_ &= other.are_integers_;
+  fit_double_ &= other.fit_double_;
+  are_finite_ &= other.are_finite_;
+  has_marks_ |= other.has_marks_;
+  has_groups_ |= other.has_groups_;
+}
+
+bool NumberProfile::FitInteger(const arrow::DataType& type) const {
+  const bool is_signed = arrow::is_signed_integer(type.id());
+  const __int128 limit = __int128{1} << (type.bit_width() - is_signed);
+  return are_integers_ && whole_digits_ <= kMaxDecimalDigits && max_ < limit &&
+         min_ >= (is_signed ? -limit : 0);
+}
+
+TypePtr NumberProfile::Type() const {
+  if (FitInteger(*arrow::int64())) return arrow::int64();
+  if (FitInteger(*arrow::uint64())) return arrow::uint64();
+  if (!are_integers_ && fit_double_) return arrow::float64();
+  if (!are_finite_ || whole_digits_ + scale_ > kMaxDecimalDigits) return nullptr;
+  return arrow::decimal128(kMaxDecimalDigits, static_cast<int32_t>(scale_));
+}
+
+void MomentProfile::Add(const Moment& moment) {
+  // Two days short of the range of 64-bit nanoseconds, for the time of day and its offset.
+  constexpr int32_t kNanosecondDays = 106'749;
+  traits_ |= !moment.has_time    ? kDateAlone
+             : !moment.has_date  ? kTimeAlone
+             : moment.has_offset ? kZoned
+                                 : kLocal;
+  if (moment.nanos % 1000 != 0) traits_ |= kSubMicrosecond;
+  if (!moment.is_iso) traits_ |= kNotIso;
+  if (!moment.has_date) return;
+  if (moment.short_year) traits_ |= kShortYear;
+  if (!moment.day_first) traits_ |= kNotDayFirst;
+  if (!moment.month_first) traits_ |= kNotMonthFirst;
+  if (moment.day_first != moment.month_first) traits_ |= kOrderMatters;
+  if (std::abs(moment.day_first.value_or(moment.month_first.value_or(0))) > kNanosecondDays) {
+    traits_ |= kBeyondNanoseconds;
+  }
+}
+
+void MomentProfile::Merge(const MomentProfile& other) { traits_ |= other.traits_; }
+
+TypePtr MomentProfile::Type() const {
+  const auto unit = Has(kSubMicrosecond) ? arrow::TimeUnit::NANO : arrow::TimeUnit::MICRO;
+  if (Has(kTimeAlone)) return Has(kDateAlone | kLocal | kZoned) ? nullptr : arrow::time64(unit);
+  if (Has(kNotDayFirst) && Has(kNotMonthFirst)) return nullptr;
+  if (!Has(kLocal | kZoned)) return arrow::date32();
+  if (Has(kSubMicrosecond) && Has(kBeyondNanoseconds)) return nullptr;
+  return arrow::timestamp(unit, Has(kZoned) ? "UTC" : "");
+}
+
+DateOrder MomentProfile::ProvenOrder() const {
+  if (Has(kNotDayFirst) == Has(kNotMonthFirst)) return DateOrder::kUnknown;
+  return Has(kNotDayFirst) ? DateOrder::kMonthFirst : DateOrder::kDayFirst;
+}
+
+bool MomentProfile::are_uniform_iso() const {
+  return !Has(kNotIso) && std::has_single_bit(traits_ & (kDateAlone | kLocal | kZoned));
+}
+
+void ScalarProfile::Narrow(std::string_view text) {
+  text = TrimSpaces(text);
+  if ((readings & (kPoint | kComma)) != 0) NarrowNumber(text);
+  if ((readings & kBool) != 0 && !ParseBool(text)) readings &= ~kBool;
+  if ((readings & kMoment) == 0) return;
+  Moment moment;
+  if (!ParseMoment(text, moment)) {
+    readings &= ~kMoment;
+    return;
+  }
+  moments.Add(moment);
+  if (doubtful.empty() && (moment.day_first != moment.month_first || moment.short_year))
+    doubtful = text;
+}
+
+void ScalarProfile::NarrowNumber(std::string_view text) {
+  Number number;
+  bool parsed = false;
+  if ((readings & kPoint) != 0) {
+    parsed = ParseNumber(text, '.', number) && !IsCode(number);
+    if (parsed) {
+      point.Add(number);
+    } else {
+      readings &= ~kPoint;
+    }
+  }
+  if ((readings & kComma) == 0) return;
+  const bool has_marks = number.has_mark || number.has_groups;
+  if ((parsed && !has_marks) || (ParseNumber(text, ',', number) && !IsCode(number))) {
+    comma.Add(number);
+    if (parsed && has_marks && doubtful.empty()) doubtful = text;
+  } else {
+    readings &= ~kComma;
+  }
+}
+
+void ScalarProfile::Merge(const ScalarProfile& other) {
+  count += other.count;
+  readings &= other.readings;
+  point.Merge(other.point);
+  comma.Merge(other.comma);
+  moments.Merge(other.moments);
+  if (doubtful.empty()) doubtful = other.doubtful;
+}
+
+bool LooksTyped(std::string_view text) {
+  ScalarProfile profile;
+  profile.Add(text);
+  return profile.readings != 0;
+}
+
+std::string_view TrimSpaces(std::string_view text) {
+  const auto is_space = [](char c) { return c == ' ' || c == '\t'; };
+  while (!text.empty() && is_space(text.front())) text.remove_prefix(1);
+  while (!text.empty() && is_space(text.back())) text.remove_suffix(1);
+  return text;
+}
+
+}  // namespace quire::convert

@@ -1,0 +1,110 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "tools/convert/input.h"
+#include "tools/convert/text/calendar.h"
+#include "tools/convert/text/numbers.h"
+
+namespace quire::convert {
+
+/// How the numbers and dates of a column are written.
+struct Spelling {
+  char decimal_mark = '.';
+  DateOrder date_order = DateOrder::kUnknown;
+};
+
+/// What all the numbers of a column have in common.
+class NumberProfile {
+ public:
+  void Add(const Number& number);
+  void Merge(const NumberProfile& other);
+
+  /// The plainest type that changes none of them: int64, uint64, double or a decimal. Null if
+  /// there is none.
+  TypePtr Type() const;
+  /// Whether they are integers that all fit `type`, an integer type.
+  bool FitInteger(const arrow::DataType& type) const;
+  bool are_integers() const { return are_integers_; }
+  /// Whether a mark or a separator occurs, so that the choice of the decimal mark matters.
+  bool has_marks() const { return has_marks_; }
+  bool has_groups() const { return has_groups_; }
+
+ private:
+  __int128 min_ = 0, max_ = 0;
+  int64_t whole_digits_ = 0, scale_ = 0;
+  bool are_integers_ = true, fit_double_ = true, are_finite_ = true;
+  bool has_marks_ = false, has_groups_ = false;
+};
+
+/// What all the dates and times of a column have in common.
+class MomentProfile {
+ public:
+  void Add(const Moment& moment);
+  void Merge(const MomentProfile& other);
+
+  /// A date, a time or a timestamp, in microseconds unless that would lose digits. Null if no
+  /// type holds them all.
+  TypePtr Type() const;
+  /// The one order in which all of them are dates, if there is only one.
+  DateOrder ProvenOrder() const;
+  /// Whether both orders give dates, and not the same ones.
+  bool is_ambiguous() const { return Has(kOrderMatters) && !Has(kNotDayFirst | kNotMonthFirst); }
+  bool has_short_years() const { return Has(kShortYear); }
+  bool needs_nanoseconds() const { return Has(kSubMicrosecond); }
+  /// Whether they are ISO 8601 and all of one form, so that a type hides no difference.
+  bool are_uniform_iso() const;
+
+ private:
+  enum Trait : uint32_t {
+    kDateAlone = 1 << 0,
+    kTimeAlone = 1 << 1,
+    kLocal = 1 << 2,
+    kZoned = 1 << 3,
+    kSubMicrosecond = 1 << 4,
+    kBeyondNanoseconds = 1 << 5,
+    kNotDayFirst = 1 << 6,
+    kNotMonthFirst = 1 << 7,
+    kOrderMatters = 1 << 8,
+    kShortYear = 1 << 9,
+    kNotIso = 1 << 10,
+  };
+  bool Has(uint32_t traits) const { return (traits_ & traits) != 0; }
+
+  /// Those of any value.
+  uint32_t traits_ = 0;
+};
+
+/// Which types hold every text of a column. Profiles of its parts merge into that of the whole.
+struct ScalarProfile {
+  enum Reading : uint8_t { kBool = 1, kPoint = 2, kComma = 4, kMoment = 8, kAny = 15 };
+
+  void Add(std::string_view text) {
+    ++count;
+    if (readings != 0) Narrow(text);
+  }
+  void Merge(const ScalarProfile& other);
+  bool Allows(Reading reading) const { return count > 0 && (readings & reading) != 0; }
+
+  int64_t count = 0;
+  /// Those under which every text so far is a value.
+  uint8_t readings = kAny;
+  /// With a decimal point and with a decimal comma. Plain integers are in both.
+  NumberProfile point, comma;
+  MomentProfile moments;
+  /// For messages: the first text that has two readings.
+  std::string doubtful;
+
+ private:
+  void Narrow(std::string_view text);
+  void NarrowNumber(std::string_view text);
+};
+
+/// Whether a column that held only `text` would get a type other than string.
+bool LooksTyped(std::string_view text);
+
+std::string_view TrimSpaces(std::string_view text);
+
+}  // namespace quire::convert
