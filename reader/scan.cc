@@ -60,7 +60,8 @@ class BlockletMorsel : public Morsel {
   int64_t rows() const override { return rows_; }
   BlockletPlace place() const override { return blocklet_.place(); }
 
-  arrow::Result<std::shared_ptr<arrow::Array>> Read(const FieldPath& field, Layout layout) override {
+  arrow::Result<std::shared_ptr<arrow::Array>> Read(const FieldPath& field,
+                                                    Layout layout) override {
     const Selection rows =
         rows_ == mask_.rows() ? Selection(mask_.first_row(), mask_.end_row()) : Selection(mask_);
     return blocklet_.part->reader->Read(field, blocklet_.row_group, rows, layout);
@@ -144,12 +145,13 @@ class PlannedScan : public Scan {
   PlannedScan(std::shared_ptr<const Snapshot> snapshot, Predicate predicate)
       : snapshot_(std::move(snapshot)), predicate_(std::move(predicate)) {}
 
-  arrow::Status Plan() {
-    ARROW_RETURN_NOT_OK(OpenParts());
+  arrow::Status Plan(const RowGroup* only) {
+    ARROW_RETURN_NOT_OK(OpenParts(only));
     std::vector<std::pair<const ScannedPart*, int>> groups;
     for (const ScannedPart& part : parts_) {
       const auto& row_groups = part.reader->segment().footer().row_groups;
       for (int group = 0; group < std::ssize(row_groups); ++group) {
+        if (only != nullptr && group != only->index) continue;
         groups.emplace_back(&part, group);
         report_.blocklets.total += row_groups[group].num_blocklets();
       }
@@ -185,7 +187,8 @@ class PlannedScan : public Scan {
     const Blocklet& blocklet = blocklets_[morsel];
     const PartReader& part = *blocklet.part->reader;
     ARROW_ASSIGN_OR_RAISE(const StoredField* field, part.Find(path));
-    if (!field->file_type) return format::Statistics{.nulls = blocklet.end_row - blocklet.first_row};
+    if (!field->file_type)
+      return format::Statistics{.nulls = blocklet.end_row - blocklet.first_row};
     if (!field->leaf) return std::nullopt;
     ARROW_ASSIGN_OR_RAISE(const auto chunk, ChunkReader::Open(part.segment(), blocklet.row_group,
                                                               *field->leaf, &counters_));
@@ -207,11 +210,12 @@ class PlannedScan : public Scan {
   }
 
  private:
-  arrow::Status OpenParts() {
+  arrow::Status OpenParts(const RowGroup* only) {
     const auto parts = snapshot_->parts();
     int64_t live_rows = 0;
     for (int index = 0; index < std::ssize(parts); ++index) {
-      if (parts[index]->live_rows() > 0 && MayPass(predicate_, *parts[index])) {
+      if ((only == nullptr || index == only->segment) && parts[index]->live_rows() > 0 &&
+          MayPass(predicate_, *parts[index])) {
         parts_.push_back({index, live_rows});
       }
       live_rows += parts[index]->live_rows();
@@ -255,13 +259,13 @@ class PlannedScan : public Scan {
 }  // namespace
 
 arrow::Result<std::shared_ptr<Scan>> Scan::Make(std::shared_ptr<const Snapshot> snapshot,
-                                                expr::ExprPtr filter) {
+                                                expr::ExprPtr filter, const RowGroup* only) {
   Predicate predicate;
   if (filter) {
     ARROW_ASSIGN_OR_RAISE(predicate, Predicate::From(std::exchange(filter, nullptr)));
   }
   auto scan = std::make_shared<PlannedScan>(std::move(snapshot), std::move(predicate));
-  ARROW_RETURN_NOT_OK(scan->Plan());
+  ARROW_RETURN_NOT_OK(scan->Plan(only));
   return scan;
 }
 

@@ -14,6 +14,7 @@
 
 #include "format/leaf.h"
 #include "format/statistics.h"
+#include "quire/source.h"
 #include "reader/assembler.h"
 #include "reader/expression/expression.h"
 #include "reader/snapshot.h"
@@ -76,9 +77,11 @@ class Morsel {
 /// Threads may share it.
 class Scan {
  public:
-  /// `filter` is bound to the snapshot's columns; null keeps every row.
+  /// `filter` is bound to the snapshot's columns; null keeps every row. Given `only`, the scan
+  /// covers that row group alone.
   static arrow::Result<std::shared_ptr<Scan>> Make(std::shared_ptr<const Snapshot> snapshot,
-                                                   expr::ExprPtr filter);
+                                                   expr::ExprPtr filter,
+                                                   const RowGroup* only = nullptr);
   virtual ~Scan() = default;
 
   virtual int64_t num_morsels() const = 0;

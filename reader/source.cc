@@ -18,6 +18,20 @@ namespace {
 
 using reader::Projection;
 
+arrow::Result<int> CountRowGroups(const reader::Part& part) {
+  ARROW_ASSIGN_OR_RAISE(const auto segment, part.segment());
+  return static_cast<int>(segment->footer().row_groups.size());
+}
+
+arrow::Status CheckRowGroup(const reader::Snapshot& snapshot, RowGroup group) {
+  if (group.segment >= 0 && group.segment < std::ssize(snapshot.parts()) && group.index >= 0) {
+    ARROW_ASSIGN_OR_RAISE(const int count, CountRowGroups(*snapshot.parts()[group.segment]));
+    if (group.index < count) return arrow::Status::OK();
+  }
+  return arrow::Status::IndexError(snapshot.path(), " has no row group ", group.index,
+                                   " in segment ", group.segment);
+}
+
 /// Decodes a few morsels at a time on all cores, and hands them out in order.
 class ScanReader : public arrow::RecordBatchReader {
  public:
@@ -30,7 +44,9 @@ class ScanReader : public arrow::RecordBatchReader {
     if (!options.where.empty()) {
       ARROW_ASSIGN_OR_RAISE(filter, expr::BindPredicate(options.where, *snapshot));
     }
-    ARROW_ASSIGN_OR_RAISE(reader->scan_, reader::Scan::Make(snapshot, filter));
+    const RowGroup* only = options.row_group ? &*options.row_group : nullptr;
+    if (only != nullptr) ARROW_RETURN_NOT_OK(CheckRowGroup(*snapshot, *only));
+    ARROW_ASSIGN_OR_RAISE(reader->scan_, reader::Scan::Make(snapshot, filter, only));
     reader->rows_left_ = options.limit.value_or(INT64_MAX);
     reader->window_ = options.limit ? 1 : reader->widest_window();
     return reader;
@@ -59,7 +75,8 @@ class ScanReader : public arrow::RecordBatchReader {
   arrow::Status Decode(int64_t count) {
     // With few morsels, or a long wait for each page, threads also share the columns.
     const bool is_remote = scan_->workers() > format::ThreadCount();
-    const int column_workers = is_remote || count < 8 * format::ThreadCount() ? scan_->workers() : 1;
+    const int column_workers =
+        is_remote || count < 8 * format::ThreadCount() ? scan_->workers() : 1;
     arrow::RecordBatchVector batches(count);
     ARROW_RETURN_NOT_OK(format::ParallelFor(count, scan_->workers(), [&](int64_t i, int) {
       return DecodeMorsel(next_morsel_ + i, column_workers).Value(&batches[i]);
@@ -75,7 +92,8 @@ class ScanReader : public arrow::RecordBatchReader {
   }
 
   /// Null if no row passes.
-  arrow::Result<std::shared_ptr<arrow::RecordBatch>> DecodeMorsel(int64_t index, int workers) const {
+  arrow::Result<std::shared_ptr<arrow::RecordBatch>> DecodeMorsel(int64_t index,
+                                                                  int workers) const {
     ARROW_ASSIGN_OR_RAISE(const auto morsel, scan_->Open(index));
     if (morsel->rows() == 0) return nullptr;
     if (morsel->rows() > rows_left_) {
@@ -125,6 +143,15 @@ std::optional<int64_t> Source::version() const { return snapshot_->version(); }
 int64_t Source::num_rows() const { return snapshot_->live_rows(); }
 arrow::Result<std::shared_ptr<arrow::Schema>> Source::schema() const { return snapshot_->schema(); }
 
+arrow::Result<std::vector<RowGroup>> Source::RowGroups() const {
+  std::vector<RowGroup> groups;
+  for (int segment = 0; segment < std::ssize(snapshot_->parts()); ++segment) {
+    ARROW_ASSIGN_OR_RAISE(const int count, CountRowGroups(*snapshot_->parts()[segment]));
+    for (int index = 0; index < count; ++index) groups.push_back({segment, index});
+  }
+  return groups;
+}
+
 arrow::Result<std::shared_ptr<arrow::Table>> Source::Read(const ReadOptions& options) const {
   ARROW_ASSIGN_OR_RAISE(const auto reader, ScanReader::Make(snapshot_, options));
   reader->DecodeAtOnce();
@@ -138,7 +165,7 @@ arrow::Result<std::shared_ptr<arrow::RecordBatchReader>> Source::Batches(
 
 arrow::Result<std::shared_ptr<arrow::Table>> Source::Take(std::span<const int64_t> rows,
                                                           const ReadOptions& options) const {
-  if (!options.where.empty() || options.limit) {
+  if (!options.where.empty() || options.limit || options.row_group) {
     return arrow::Status::Invalid("rows are chosen by number or by a filter and limit, not both");
   }
   ARROW_ASSIGN_OR_RAISE(const auto projection, Projection::Make(*snapshot_, options));
