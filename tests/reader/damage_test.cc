@@ -1,0 +1,74 @@
+#include <string>
+
+#include <arrow/record_batch.h>
+#include <arrow/table.h>
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "format/footer.h"
+#include "quire/inspect.h"
+#include "quire/source.h"
+#include "reader/snapshot.h"
+#include "tests/support/check.h"
+#include "tests/support/events.h"
+
+namespace quire::testing {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::HasSubstr;
+
+arrow::Result<Source> Open(std::string bytes) {
+  return Source::Open(arrow::Buffer::FromString(std::move(bytes)));
+}
+
+std::string SmallFile() { return ToFile(Events(40), {.blocklet_rows = 24})->ToString(); }
+
+TEST(Damage, EveryChangedByteIsFoundAndNoAnswerChanges) {
+  const std::string good = SmallFile();
+  const std::vector<ReadOptions> reads = {{}, {.where = "host = 'host-7' OR score > 1000"}};
+  std::vector<std::shared_ptr<arrow::Table>> answers;
+  answers.reserve(reads.size());
+  for (const ReadOptions& read : reads) answers.push_back(Ok(Ok(Open(good)).Read(read)));
+  for (size_t at = 0; at < good.size(); ++at) {
+    std::string bytes = good;
+    bytes[at] = static_cast<char>(bytes[at] ^ (1 << (at % 8)));
+    const auto source = Open(bytes);
+    if (!source.ok()) continue;
+    ASSERT_FALSE(Verify(*source).ok()) << "byte " << at;
+    for (size_t i = 0; i < reads.size(); ++i) {
+      const auto table = source->Read(reads[i]);
+      ASSERT_TRUE(!table.ok() || (*table)->Equals(*answers[i])) << "byte " << at;
+    }
+  }
+}
+
+TEST(Damage, EveryTruncationIsCalledOne) {
+  const std::string good = SmallFile();
+  for (size_t size = 1; size < good.size(); ++size) {
+    ASSERT_THAT(Open(good.substr(0, size)).status().message(), HasSubstr("truncated")) << size;
+  }
+}
+
+TEST(Damage, TheErrorNamesFileColumnAndPage) {
+  std::string bytes = ToFile(Events(3000), {.blocklet_rows = 1000})->ToString();
+  const auto segment = Ok(Ok(Open(bytes)).snapshot()->parts()[0]->segment());
+  const format::Extent noise = Ok(segment->column(1))->chunks[0][0].region;
+  bytes[noise.offset_bytes + noise.size_bytes / 2] ^= 1;
+  const auto names_the_place = AllOf(HasSubstr("<buffer>"), HasSubstr("column 'noise'"),
+                                     HasSubstr("page 1"), HasSubstr("checksum"));
+  EXPECT_THAT(Ok(Open(bytes)).Read().status().message(), names_the_place);
+  EXPECT_THAT(Verify(Ok(Open(bytes))).message(), names_the_place);
+  EXPECT_EQ(Ok(Ok(Open(bytes)).Read({.columns = {{"note"}}}))->num_rows(), 3000);
+}
+
+TEST(Damage, OtherFilesAreRefusedByName) {
+  EXPECT_THAT(Open("").status().message(), HasSubstr("empty"));
+  EXPECT_THAT(Open("PAR1 and what follows it, PAR1").status().message(), HasSubstr("not a Quire"));
+  std::string newer = SmallFile();
+  newer[newer.size() - format::kMagic.size() - 4] = 9;
+  EXPECT_THAT(Open(newer).status().message(), HasSubstr("format version 9"));
+}
+
+}  // namespace
+}  // namespace quire::testing
