@@ -5,6 +5,7 @@
 #include <thread>
 #include <vector>
 
+#include <arrow/array/array_base.h>
 #include <arrow/io/memory.h>
 #include <arrow/record_batch.h>
 #include <arrow/table.h>
