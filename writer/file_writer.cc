@@ -7,6 +7,7 @@
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
 
+#include "format/arrays.h"
 #include "format/limits.h"
 #include "format/parallel.h"
 #include "writer/row_group_writer.h"
@@ -98,7 +99,7 @@ class OrderedWriter : public FileWriter {
     int64_t new_bytes = 0;
     for (int i = 0; i < rows.num_columns(); ++i) {
       const int64_t held = shredders_[i]->size_bytes();
-      const int64_t added = std::max<int64_t>(1, ShreddedBytes(*rows.column(i)));
+      const int64_t added = std::max<int64_t>(1, format::ShreddedBytes(*rows.column(i)));
       share = std::min(share, static_cast<double>(kBlockletColumnBytes - held) / added);
       ARROW_ASSIGN_OR_RAISE(const bool fits, shredders_[i]->Fits(*rows.column(i)));
       if (!fits) return 0;

@@ -33,8 +33,4 @@ class Shredder {
   virtual arrow::Result<format::BufferPtr> DictionaryEntries() const = 0;
 };
 
-/// About how many bytes `array` takes once shredded, with dictionaries, views and runs spelt out.
-/// Quick: the writer calls it on slices to decide where a blocklet ends.
-int64_t ShreddedBytes(const arrow::Array& array);
-
 }  // namespace quire::writer

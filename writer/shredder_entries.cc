@@ -6,6 +6,7 @@
 
 #include <arrow/type.h>
 
+#include "format/arrays.h"
 #include "format/bytes.h"
 #include "format/limits.h"
 
@@ -16,23 +17,12 @@ namespace {
 constexpr int64_t kFewEntries = int64_t{1} << 16;
 constexpr int64_t kFewBytes = int64_t{1} << 20;
 
-/// Batches that crossed the C interface share a dictionary's memory but not its objects.
-bool SameMemory(const std::shared_ptr<arrow::ArrayData>& a,
-                const std::shared_ptr<arrow::ArrayData>& b) {
-  if (a == b || !a || !b) return a == b;
-  const auto address = [](const auto& buffer) { return buffer ? buffer->data() : nullptr; };
-  return a->length == b->length && a->offset == b->offset &&
-         std::ranges::equal(a->buffers, b->buffers, {}, address, address) &&
-         std::ranges::equal(a->child_data, b->child_data, SameMemory) &&
-         SameMemory(a->dictionary, b->dictionary);
-}
-
 }  // namespace
 
 arrow::Status DictionaryLog::Note(const format::ColumnShape& column, const format::Shape& shape,
                                   const std::shared_ptr<arrow::ArrayData>& dictionary,
                                   const Shred& shred) {
-  if (SameMemory(last_, dictionary)) return arrow::Status::OK();
+  if (format::SameMemory(last_, dictionary)) return arrow::Status::OK();
   last_ = dictionary;
   last_is_used_ = false;
   const bool ordered = static_cast<const arrow::DictionaryType&>(*shape.type).ordered();

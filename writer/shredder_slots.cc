@@ -1,7 +1,6 @@
 #include "writer/shredder_slots.h"
 
 #include <algorithm>
-#include <ranges>
 #include <utility>
 
 #include <arrow/type.h>
@@ -12,6 +11,9 @@
 namespace quire::writer {
 namespace {
 
+using format::FindRun;
+using format::IntegerAt;
+using format::ListRun;
 using format::Shape;
 
 void AddRun(std::vector<Run>& runs, Run run) {
@@ -66,17 +68,6 @@ void Redirect(Slots& slots, const Target& target) {
   slots.runs = std::move(moved);
 }
 
-template <typename Offset>
-Run Between(const arrow::ArrayData& array, int64_t index) {
-  const Offset* offsets = array.GetValues<Offset>(1) + index;
-  return {offsets[0], static_cast<int64_t>(static_cast<uint64_t>(offsets[1]) - offsets[0])};
-}
-
-template <typename Offset>
-Run Viewed(const arrow::ArrayData& array, int64_t index) {
-  return {array.GetValues<Offset>(1)[index], array.GetValues<Offset>(2)[index]};
-}
-
 arrow::Status TooManySlots() {
   return arrow::Status::CapacityError("more than ", format::kMaxSlots,
                                       " list elements in one blocklet");
@@ -97,50 +88,6 @@ Slots Slots::Rows(int64_t rows) {
   Slots slots{.count = rows};
   if (rows > 0) slots.runs.push_back({0, rows});
   return slots;
-}
-
-int64_t IntegerAt(const arrow::DataType& type, const arrow::ArrayData& array, int64_t index) {
-  switch (type.id()) {
-    case arrow::Type::INT8:
-      return array.GetValues<int8_t>(1)[index];
-    case arrow::Type::UINT8:
-      return array.GetValues<uint8_t>(1)[index];
-    case arrow::Type::INT16:
-      return array.GetValues<int16_t>(1)[index];
-    case arrow::Type::UINT16:
-      return array.GetValues<uint16_t>(1)[index];
-    case arrow::Type::INT32:
-      return array.GetValues<int32_t>(1)[index];
-    case arrow::Type::UINT32:
-      return array.GetValues<uint32_t>(1)[index];
-    default:
-      return array.GetValues<int64_t>(1)[index];
-  }
-}
-
-Run ListRun(const arrow::DataType& type, const arrow::ArrayData& array, int64_t index) {
-  switch (type.id()) {
-    case arrow::Type::LARGE_LIST:
-      return Between<int64_t>(array, index);
-    case arrow::Type::LIST_VIEW:
-      return Viewed<int32_t>(array, index);
-    case arrow::Type::LARGE_LIST_VIEW:
-      return Viewed<int64_t>(array, index);
-    case arrow::Type::FIXED_SIZE_LIST: {
-      const int64_t size = static_cast<const arrow::FixedSizeListType&>(type).list_size();
-      return {(array.offset + index) * size, size};
-    }
-    default:
-      return Between<int32_t>(array, index);
-  }
-}
-
-int64_t FindRun(const arrow::ArrayData& array, int64_t index) {
-  const arrow::ArrayData& ends = *array.child_data[0];
-  const auto runs = std::views::iota(0, static_cast<int>(ends.length));
-  const auto found = std::ranges::partition_point(
-      runs, [&](int run) { return IntegerAt(*ends.type, ends, run) <= array.offset + index; });
-  return found - runs.begin();
 }
 
 arrow::Status CheckBounds(const arrow::ArrayData& array, const Slots& slots) {

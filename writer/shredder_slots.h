@@ -6,16 +6,13 @@
 #include <arrow/array/data.h>
 #include <arrow/status.h>
 
+#include "format/arrays.h"
 #include "format/shape.h"
 
 /// The slots of a column on their way down to its leaves, a whole array at each step.
 namespace quire::writer {
 
-/// Neighbouring elements of an array, counted from its offset.
-struct Run {
-  int64_t start = 0;
-  int64_t length = 0;
-};
+using format::Run;
 
 struct Slots {
   /// The definition level of a slot that has met no null or empty list yet.
@@ -32,13 +29,6 @@ struct Slots {
   /// The elements of the live slots, in order.
   std::vector<Run> runs;
 };
-
-/// Integer `index` of a buffer of `type`. An unsigned one past 2^63 comes out negative.
-int64_t IntegerAt(const arrow::DataType& type, const arrow::ArrayData& array, int64_t index);
-/// The child elements of one element of any kind of list.
-Run ListRun(const arrow::DataType& type, const arrow::ArrayData& array, int64_t index);
-/// Which run of a run-end array holds element `index`.
-int64_t FindRun(const arrow::ArrayData& array, int64_t index);
 
 /// Invalid if an offset or index of the parent has led outside `array`.
 arrow::Status CheckBounds(const arrow::ArrayData& array, const Slots& slots);

@@ -5,10 +5,10 @@
 #include <arrow/type.h>
 #include <arrow/util/bit_util.h>
 
-#include "writer/shredder.h"
-#include "writer/shredder_slots.h"
+#include "format/arrays.h"
+#include "format/leaf.h"
 
-namespace quire::writer {
+namespace quire::format {
 namespace {
 
 using arrow::ArrayData;
@@ -116,7 +116,7 @@ double Bytes(const DataType& type, const ArrayData& array, Run run) {
     case arrow::Type::EXTENSION:
       return Bytes(*static_cast<const arrow::ExtensionType&>(type).storage_type(), array, run);
     default: {
-      const format::ValueType stored = format::StoredType(type);
+      const ValueType stored = StoredType(type);
       return (std::max(stored.width, 1) + (stored.is_bytes() ? kOffsetBytes : 0)) * run.length;
     }
   }
@@ -130,4 +130,4 @@ int64_t ShreddedBytes(const arrow::Array& array) {
   return static_cast<int64_t>(std::clamp(bytes, 0.0, kMostBytes));
 }
 
-}  // namespace quire::writer
+}  // namespace quire::format
