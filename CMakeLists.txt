@@ -32,3 +32,5 @@ if(QUIRE_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()
+
+include(cmake/Install.cmake)

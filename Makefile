@@ -2,6 +2,8 @@
 #
 #   make demo [DATA=any.parquet]   convert a sample, compare its size, query and search it
 #   make test                      all tests
+#   make test-packages             install each package elsewhere; run Spark (needs Java) and Dask
+#   make wheel                     a self-contained wheel in dist/
 #   make lint                      clang-format, clang-tidy, ruff and mypy
 #   make asan, make tsan           the C++ tests under the sanitizers
 #   make bench CORPUS=folder       measure beside the peers, and write docs/benchmarks.md
@@ -21,7 +23,7 @@ export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 export CTEST_PARALLEL_LEVEL := $(JOBS)
 export AWS_EC2_METADATA_DISABLED := true
 
-.PHONY: build demo test lint asan tsan bench clean
+.PHONY: build demo test test-packages wheel lint asan tsan bench clean
 .NOTPARALLEL:
 
 build: build/build.ninja
@@ -34,6 +36,12 @@ test: build/build.ninja
 	cmake --build --preset release
 	ctest --preset release
 	$(PYTHON) -m pytest -q
+
+test-packages: build build/packages/.ready
+	PATH=$(CURDIR)/build/packages/bin:$$PATH python -m pytest -q -m 'package or engine'
+
+wheel: build/packages/.ready
+	PATH=$(CURDIR)/build/packages/bin:$$PATH python tools/setup/build_wheel.py . dist
 
 asan tsan: $(ENV)/.ready
 	cmake --preset $@
@@ -70,6 +78,11 @@ build/build.ninja: $(ENV)/.ready
 build/peers/.ready: tools/bench/requirements.txt $(ENV)/.ready
 	$(PYTHON) -m venv --system-site-packages build/peers
 	build/peers/bin/pip install --quiet --requirement $<
+	touch $@
+
+build/packages/.ready: pyproject.toml $(ENV)/.ready
+	$(PYTHON) -m venv --system-site-packages build/packages
+	build/packages/bin/pip install --quiet --no-compile --group packages
 	touch $@
 
 $(ENV)/.ready: environment.yml

@@ -16,13 +16,16 @@ using format::IntegerAt;
 using format::ListRun;
 using format::Shape;
 
-void AddRun(std::vector<Run>& runs, Run run) {
+[[gnu::always_inline]] inline void AddRun(std::vector<Run>& runs, Run run) {
   // Unsigned, since nothing has checked the bounds yet.
   if (!runs.empty() && static_cast<uint64_t>(runs.back().start) + runs.back().length ==
                            static_cast<uint64_t>(run.start)) {
     runs.back().length += run.length;
   } else {
-    runs.push_back(run);
+    // Field by field, since a wide copy of two fresh stores would stall.
+    Run& added = runs.emplace_back();
+    added.start = run.start;
+    added.length = run.length;
   }
 }
 
@@ -62,6 +65,7 @@ void Filter(Slots& slots, uint8_t level, const Keep& keep) {
 template <typename Target>
 void Redirect(Slots& slots, const Target& target) {
   std::vector<Run> moved;
+  moved.reserve(slots.count);
   for (const Run& run : slots.runs) {
     for (int64_t i = 0; i < run.length; ++i) AddRun(moved, {target(run.start + i), 1});
   }

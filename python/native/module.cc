@@ -7,4 +7,5 @@ NB_MODULE(_native, module) {
   quire::python::BindSource(module);
   quire::python::BindWriter(module);
   quire::python::BindQuery(module);
+  quire::python::BindExpression(module);
 }

@@ -1,6 +1,7 @@
 """The extension module. Arrow data crosses as capsules, which are typed as `object`."""
 
 from collections.abc import Sequence
+from typing import Any
 
 __version__: str
 
@@ -27,6 +28,7 @@ class Source:
     ) -> object: ...
 
 def open(path: str, version: int | None, /) -> Source: ...
+def read_expression(serialized: bytes, /) -> tuple[Any, ...]: ...
 
 class WriteOptions:
     sort: list[str]

@@ -9,8 +9,11 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from quire import _arrow, _native
 from quire._arguments import Names, Path, location, names
+from quire._pushdown import Filtered
 
 if TYPE_CHECKING:
+    import duckdb
+    import polars as pl
     import pyarrow as pa
 
 Strings = Literal["view", "dictionary"] | None
@@ -146,6 +149,32 @@ class Source:
         values = _arrow.export_values(parameters)
         return _native.prepare(self._native, sql, values, others, memory_limit_bytes)
 
+    def to_duckdb(
+        self,
+        connection: duckdb.DuckDBPyConnection,
+        where: str | None = None,
+        *,
+        parameters: Sequence[Any] | None = None,
+    ) -> duckdb.DuckDBPyRelation:
+        """A relation that reads only the columns and pages that DuckDB's filters need.
+
+        `where` is a Quire predicate, such as `match(message, 'timeout')`, beside DuckDB's own.
+        """
+        from quire import _duckdb
+
+        return _duckdb.relation(Filtered.of(self, where, parameters), connection)
+
+    def to_polars(
+        self, where: str | None = None, *, parameters: Sequence[Any] | None = None
+    ) -> pl.LazyFrame:
+        """A LazyFrame that reads only the columns and pages that Polars' filters need.
+
+        `where` is a Quire predicate, such as `match(message, 'timeout')`, beside Polars' own.
+        """
+        from quire import _polars
+
+        return _polars.lazy_frame(Filtered.of(self, where, parameters))
+
     def __len__(self) -> int:
         return self.num_rows
 
@@ -161,6 +190,11 @@ class Source:
     def __repr__(self) -> str:
         version = "" if self.version is None else f", version {self.version}"
         return f"<quire.Source {self.path!r}{version}, {self.num_rows:,} rows>"
+
+    def _repr_html_(self) -> str:
+        from quire import _summary
+
+        return _summary.html(self)
 
 
 def as_source(source: Source | Path) -> Source:

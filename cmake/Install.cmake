@@ -1,0 +1,37 @@
+# `cmake --install` gives the library, its headers, the command and a package for find_package.
+# A wheel has the library and the command inside the Python package instead.
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+
+if(SKBUILD)
+  set(library_dir quire/lib)
+  set(command_dir quire/bin)
+else()
+  set(library_dir ${CMAKE_INSTALL_LIBDIR})
+  set(command_dir ${CMAKE_INSTALL_BINDIR})
+endif()
+
+# Installs a target that finds libquire relative to itself, and the rest where it was linked.
+function(quire_install target destination)
+  cmake_path(RELATIVE_PATH library_dir BASE_DIRECTORY ${destination} OUTPUT_VARIABLE to_library)
+  set_target_properties(${target} PROPERTIES
+    INSTALL_RPATH $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>/${to_library}
+    INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS ${target} ${ARGN} DESTINATION ${destination})
+endfunction()
+
+if(QUIRE_BUILD_TOOLS)
+  quire_install(quire_cli ${command_dir})
+endif()
+quire_install(quire ${library_dir} EXPORT QuireTargets)
+if(SKBUILD)
+  quire_install(quire_python quire)
+  return()
+endif()
+
+set(config_dir ${library_dir}/cmake/Quire)
+write_basic_package_version_file(QuireConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+install(DIRECTORY include/quire DESTINATION include)
+install(EXPORT QuireTargets NAMESPACE Quire:: DESTINATION ${config_dir})
+install(FILES cmake/QuireConfig.cmake ${PROJECT_BINARY_DIR}/QuireConfigVersion.cmake
+        DESTINATION ${config_dir})

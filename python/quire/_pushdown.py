@@ -1,0 +1,97 @@
+"""What the engines' adapters share: their filters as Quire predicates.
+
+Names are quoted and values are bound, so nothing that an engine passes is ever read as SQL.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from quire._source import Source, Strings
+
+
+class Untranslatable(Exception):
+    """Quire has no predicate that means exactly what the engine's does."""
+
+
+@dataclass
+class Filtered:
+    """A source and the conditions on its rows: the user's own, and then an engine's."""
+
+    source: Source
+    terms: list[str] = field(default_factory=list)
+    parameters: list[Any] = field(default_factory=list)
+
+    @staticmethod
+    def of(source: Source, where: str | None, parameters: Sequence[Any] | None) -> Filtered:
+        # A fault shows now, and not from within the engine. Text that parses by itself also
+        # cannot reach out of its brackets.
+        source.batches([], where, parameters=parameters, limit=0).close()
+        return Filtered(source, [f"{where}\n"] if where else [], list(parameters or []))
+
+    def copy(self) -> Filtered:
+        return Filtered(self.source, list(self.terms), list(self.parameters))
+
+    def bind(self, value: Any) -> str:
+        self.parameters.append(value)
+        return f"${len(self.parameters)}"
+
+    def among(self, operand: str, values: Iterable[Any]) -> str:
+        bound = ", ".join(map(self.bind, values))
+        if not bound:
+            # Like IN, this is NULL for NULL.
+            return f"{operand} <> {operand}"
+        return f"{operand} IN ({bound})"
+
+    def batches(
+        self,
+        columns: Sequence[str] | None,
+        *,
+        limit: int | None = None,
+        strings: Strings = None,
+        row_group: tuple[int, int] | None = None,
+    ) -> pa.RecordBatchReader:
+        return self.source.batches(
+            columns,
+            " AND ".join(f"({term})" for term in self.terms),
+            parameters=self.parameters,
+            limit=limit,
+            strings=strings,
+            row_group=row_group,
+        )
+
+
+def quote(*path: str) -> str:
+    """A column, or a field within its structs, as Quire and DuckDB both spell it."""
+    return ".".join('"' + name.replace('"', '""') + '"' for name in path)
+
+
+def reference(path: Sequence[str]) -> str:
+    """The same in a Quire predicate, where a first name must not be taken for the table's."""
+    return quote(path[0]) if len(path) == 1 else f"({quote(path[0])}).{quote(*path[1:])}"
+
+
+def value_type(schema: pa.Schema, path: Sequence[str]) -> pa.DataType:
+    """The type of the values at `path`, without a dictionary around them."""
+    import pyarrow as pa
+
+    kind = pa.struct(schema)
+    for name in path:
+        if not pa.types.is_struct(kind) or kind.get_field_index(name) < 0:
+            raise Untranslatable(name)
+        kind = kind.field(name).type
+        if pa.types.is_dictionary(kind):
+            kind = kind.value_type
+    return kind
+
+
+def cast(array: pa.Array, kind: pa.DataType) -> pa.Array:
+    """The array in a type that an engine has. Times are cut toward zero; nothing else is lost."""
+    import pyarrow.compute as pc
+
+    return array.cast(options=pc.CastOptions(kind, allow_time_truncate=True))

@@ -1,0 +1,183 @@
+"""Quire as a data source of Spark 4.1 and later.
+
+    quire.spark.register(spark)
+    frame = spark.read.format("quire").option("where", "match(message, 'timeout')").load("logs")
+    frame.write.format("quire").mode("append").option("sort", "ts").save("timeouts")
+
+Reading takes the options `version`, `columns` and `where`; writing takes `sort`, `index`, `text`,
+`network` and `key`. Lists are separated by commas. Every executor must reach the path.
+"""
+
+from __future__ import annotations
+
+import datetime
+import decimal
+from collections.abc import Iterable, Iterator, MutableMapping
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+from pyspark.sql import SparkSession
+from pyspark.sql import datasource as ds
+from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_type
+from pyspark.sql.types import StructType
+
+import quire
+from quire._arguments import location
+from quire._pushdown import Filtered, Untranslatable, cast, reference, value_type
+
+_FORMS = {
+    ds.EqualTo: "{} = {}",
+    ds.LessThan: "{} < {}",
+    ds.LessThanOrEqual: "{} <= {}",
+    ds.GreaterThan: "{} > {}",
+    ds.GreaterThanOrEqual: "{} >= {}",
+    ds.StringStartsWith: "starts_with({}, {})",
+    ds.StringEndsWith: "ends_with({}, {})",
+    ds.StringContains: "contains({}, {})",
+}
+_WIDER = {
+    pa.uint8(): pa.int16(),
+    pa.uint16(): pa.int32(),
+    pa.uint32(): pa.int64(),
+    pa.uint64(): pa.decimal128(20, 0),
+    pa.float16(): pa.float32(),
+    pa.date64(): pa.date32(),
+    pa.string_view(): pa.string(),
+    pa.binary_view(): pa.binary(),
+}
+
+
+def register(spark: SparkSession) -> None:
+    """Makes `format("quire")` known to a session, and turns on its filter pushdown."""
+    spark.conf.set("spark.sql.python.filterPushdown.enabled", "true")
+    spark.dataSource.register(QuireDataSource)
+
+
+class QuireDataSource(ds.DataSource):  # type: ignore[misc]
+    def __init__(self, options: MutableMapping[str, str]) -> None:
+        super().__init__(options)
+        if "path" not in options:
+            raise ValueError("give one path to load() or save()")
+        self._rows: Filtered | None = None
+
+    @classmethod
+    def name(cls) -> str:
+        return "quire"
+
+    def schema(self) -> StructType:
+        schema = self._open().source.batches(self._list("columns"), limit=0).schema
+        return from_arrow_schema(pa.schema(map(_for_spark, schema)), prefer_timestamp_ntz=True)
+
+    def reader(self, schema: StructType) -> _Reader:
+        return _Reader(self._open().copy(), _to_arrow(schema))
+
+    def writer(self, schema: StructType, overwrite: bool) -> _Writer:
+        options = {name: self._list(name) for name in ("sort", "index", "text", "network", "key")}
+        return _Writer(location(self.options["path"]), _to_arrow(schema), options, overwrite)
+
+    def _open(self) -> Filtered:
+        """Spark pickles this object after `schema`, so every task reads the version seen there."""
+        if self._rows is None:
+            version = self.options.get("version")
+            source = quire.open(self.options["path"], None if version is None else int(version))
+            self._rows = Filtered.of(source, self.options.get("where"), None)
+        return self._rows
+
+    def _list(self, option: str) -> list[str] | None:
+        text = self.options.get(option)
+        return None if text is None else [name.strip() for name in text.split(",")]
+
+
+@dataclass
+class _Reader(ds.DataSourceReader):  # type: ignore[misc]
+    rows: Filtered
+    schema: pa.Schema
+
+    def pushFilters(self, filters: list[ds.Filter]) -> Iterable[ds.Filter]:
+        for each in filters:
+            try:
+                self.rows.terms.append(self._translate(each))
+            except Untranslatable:
+                yield each
+
+    def partitions(self) -> list[ds.InputPartition]:
+        return [ds.InputPartition(group) for group in self.rows.source.row_groups() or [None]]
+
+    def read(self, partition: ds.InputPartition) -> Iterator[pa.RecordBatch]:
+        for batch in self.rows.batches(self.schema.names, row_group=partition.value):
+            yield pa.record_batch(list(map(cast, batch.columns, self.schema.types)), self.schema)
+
+    def _translate(self, term: ds.Filter) -> str:
+        """Spark too has three-valued logic, and a NaN that equals itself and is the greatest."""
+        if isinstance(term, ds.Not):
+            return f"NOT ({self._translate(term.child)})"
+        column = reference(term.attribute)
+        stored = value_type(self.rows.source.schema, term.attribute)
+        # Spark sees nanoseconds cut short, and a schema of the user's may change any value.
+        seen = value_type(self.schema, term.attribute)
+        if seen != _as_spark_reads(stored) or getattr(stored, "unit", None) == "ns":
+            raise Untranslatable(term)
+        if isinstance(term, ds.IsNull | ds.IsNotNull):
+            return f"{column} IS {'NOT ' if isinstance(term, ds.IsNotNull) else ''}NULL"
+        values = term.value if isinstance(term, ds.In) else [term.value]
+        plain = int | float | str | decimal.Decimal | datetime.date
+        if not values or not all(isinstance(value, plain) for value in values):
+            raise Untranslatable(term)
+        if isinstance(term, ds.In):
+            return self.rows.among(column, values)
+        if type(term) not in _FORMS:
+            raise Untranslatable(term)
+        return _FORMS[type(term)].format(column, self.rows.bind(term.value))
+
+
+@dataclass
+class _Draft(ds.WriterCommitMessage):  # type: ignore[misc]
+    description: bytes
+
+
+@dataclass
+class _Writer(ds.DataSourceArrowWriter):  # type: ignore[misc]
+    """Spark commits one draft of each partition. A failed attempt's files are left to vacuum."""
+
+    path: str
+    schema: pa.Schema
+    options: dict[str, Any]
+    overwrite: bool
+
+    def write(self, iterator: Iterator[pa.RecordBatch]) -> _Draft:
+        batches = (batch.cast(self.schema) for batch in iterator)
+        stream = pa.RecordBatchReader.from_batches(self.schema, batches)
+        table = quire.Table(self.path)
+        return _Draft(table.write_segments(stream, replace=self.overwrite, **self.options))
+
+    def commit(self, messages: list[_Draft]) -> None:
+        drafts = [message.description for message in messages or [self.write(iter(()))]]
+        quire.Table(self.path).commit(drafts, replace=self.overwrite)
+
+
+def _for_spark(field: pa.Field) -> pa.Field:
+    """The field in types that Spark has. Nulls are allowed, as Arrow does not enforce the flag."""
+    kind = field.type
+    if pa.types.is_dictionary(kind):
+        return _for_spark(field.with_type(kind.value_type))
+    if isinstance(kind, pa.BaseExtensionType):
+        return _for_spark(field.with_type(kind.storage_type))
+    if pa.types.is_struct(kind):
+        kind = pa.struct(map(_for_spark, kind))
+    elif pa.types.is_map(kind):
+        kind = pa.map_(_for_spark(kind.key_field).type, _for_spark(kind.item_field).type)
+    elif hasattr(kind, "value_field"):
+        kind = pa.list_(_for_spark(kind.value_field))
+    return pa.field(field.name, _WIDER.get(kind, kind))
+
+
+def _as_spark_reads(kind: pa.DataType) -> pa.DataType:
+    schema = pa.schema([_for_spark(pa.field("value", kind))])
+    return _to_arrow(from_arrow_schema(schema, prefer_timestamp_ntz=True)).types[0]
+
+
+def _to_arrow(schema: StructType) -> pa.Schema:
+    # Later versions of Spark ask for the zone.
+    zone = {"timezone": "UTC"} if "timezone" in (to_arrow_type.__kwdefaults__ or {}) else {}
+    return pa.schema(to_arrow_type(schema, **zone))

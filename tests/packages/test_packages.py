@@ -1,0 +1,118 @@
+"""Each way of getting Quire is installed outside the checkout, and then does a whole job."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.package
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+LAUNCHER = f"{sys.executable};-S;{Path(__file__).with_name('as_checkout.py')}"
+BUILDING = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
+BUILDING |= {"CMAKE_CXX_COMPILER_LAUNCHER": LAUNCHER, "CMAKE_GENERATOR": "Ninja"}
+BARE = {"PATH": "/usr/bin:/bin", "AWS_EC2_METADATA_DISABLED": "true"}
+
+PYTHON_JOB = """
+import sys
+import {first}, quire, pyarrow.compute, pyarrow.parquet
+assert quire.__file__.startswith(sys.prefix)
+events = quire.open("events.quire")
+pyarrow.parquet.write_table(events.read(), "back.parquet")
+quire.write(pyarrow.parquet.read_table("back.parquet"), "again.quire", text="message", overwrite=True)
+again = quire.open("again.quire")
+assert again.query("SELECT sum(id)::INT AS n FROM t WHERE id > ?", [1]).to_pylist() == [dict(n=5)]
+assert again.search("timeout")["id"].to_pylist() == [2]
+try:
+    again.read(where="id >")
+except ValueError:
+    print("done")
+"""
+
+
+def run(*command, cwd, env=BUILDING):
+    done = subprocess.run(
+        list(map(str, command)), cwd=cwd, env=env, capture_output=True, text=True, check=False
+    )
+    assert done.returncode == 0, done.stdout[-4000:] + done.stderr[-4000:]
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def repository(tmp_path_factory):
+    """A git repository of the checkout as it is now."""
+    folder = tmp_path_factory.mktemp("repository")
+    listed = run("git", "ls-files", "--cached", "--others", "--exclude-standard", cwd=CHECKOUT)
+    for name in listed.splitlines():
+        if (CHECKOUT / name).is_file():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(CHECKOUT / name, folder / name)
+    git = ["git", "-c", "user.name=Test", "-c", "user.email=test@localhost"]
+    run(*git, "init", "--initial-branch=main", cwd=folder)
+    run(*git, "add", ".", cwd=folder)
+    run(*git, "commit", "--no-gpg-sign", "--no-verify", "--message=Copy", cwd=folder)
+    return folder
+
+
+def use_command(quire, folder):
+    (folder / "events.csv").write_text("id,message\n1,served\n2,connection timeout\n3,served\n")
+    run(quire, "convert", "events.csv", "events.quire", "--text", "message", cwd=folder, env=BARE)
+
+    def first_row(*arguments):
+        return json.loads(run(quire, *arguments, "--format", "jsonl", cwd=folder, env=BARE))
+
+    assert first_row("query", "events.quire", "SELECT count(*) AS n FROM t") == {"n": 3}
+    assert first_row("search", "events.quire", "timeout")["id"] == 2
+
+
+def use_package(venv, folder):
+    use_command(venv / "bin/quire", folder)
+    # Both bring an Arrow library, and either may be loaded first.
+    for first in ("quire", "pyarrow"):
+        job = PYTHON_JOB.format(first=first)
+        assert run(venv / "bin/python", "-c", job, cwd=folder, env=BARE) == "done\n"
+
+
+def use_example(folder, *options):
+    example = shutil.copytree(CHECKOUT / "examples/ingest", folder / "ingest")
+    release = ["-DCMAKE_BUILD_TYPE=Release", "-DCMAKE_CXX_FLAGS_RELEASE=-O2 -DNDEBUG"]
+    run("cmake", "-S", example, "-B", "build", *release, *options, cwd=folder)
+    run("cmake", "--build", "build", cwd=folder)
+    for _ in range(2):  # The second run adds nothing.
+        assert "100" in run("build/ingest", "events", cwd=folder, env=BARE).split()
+
+
+def test_self_contained_wheel(repository, tmp_path):
+    run(sys.executable, CHECKOUT / "tools/setup/build_wheel.py", repository, "dist", cwd=tmp_path)
+    venv = tmp_path / "venv"
+    run(sys.executable, "-m", "venv", venv, cwd=tmp_path)
+    run(venv / "bin/pip", "install", "--no-compile", *tmp_path.glob("dist/*.whl"), cwd=tmp_path)
+    (package,) = venv.glob("lib/python3.[0-9][0-9]/site-packages/quire")
+    loaded = run("ldd", *package.glob("*.so"), package / "bin/quire", cwd=tmp_path, env=BARE)
+    assert sys.base_prefix not in loaded
+    assert "not found" not in loaded
+    use_package(venv, tmp_path)
+
+
+def test_pip_install_from_git(repository, tmp_path):
+    venv = tmp_path / "venv"  # Sees what environment.yml installs, and nothing else.
+    run(sys.executable, "-m", "venv", "--system-site-packages", "--without-pip", venv, cwd=tmp_path)
+    install = ["pip", "install", "--no-build-isolation", "--no-index"]
+    run(venv / "bin/python", "-m", *install, f"git+file://{repository}", cwd=tmp_path)
+    use_package(venv, tmp_path)
+
+
+def test_cmake_install_and_find_package(tmp_path):
+    prefix = tmp_path / "prefix"
+    run("cmake", "--install", CHECKOUT / "build", "--prefix", prefix, cwd=tmp_path)
+    assert str(prefix) in run("ldd", prefix / "bin/quire", cwd=tmp_path, env=BARE)
+    use_command(prefix / "bin/quire", tmp_path)
+    use_example(tmp_path, f"-DQuire_ROOT={prefix}")
+
+
+def test_fetch_content(repository, tmp_path):
+    use_example(tmp_path, f"-DQUIRE_GIT_URL=file://{repository}")

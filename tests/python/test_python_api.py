@@ -1,0 +1,199 @@
+"""The Python interface: what it takes, what it raises, and how it shares the interpreter."""
+
+import datetime
+import decimal
+import gc
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+import time
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+import quire
+
+ROWS = {"id": [1, 2, 3], "name": ["a", None, "it's"]}
+
+
+def test_writes_whatever_holds_rows(stored, duck):
+    table = pa.table(ROWS)
+    sql = "FROM (VALUES (1, 'a'), (2, NULL), (3, 'it''s')) v(id, name)"
+    makers = [
+        lambda: ROWS,
+        lambda: table,
+        lambda: table.to_batches()[0],
+        lambda: table.to_reader(1),
+        lambda: (table.slice(row, 1) for row in range(3)),
+        lambda: pd.DataFrame(ROWS),
+        lambda: pl.DataFrame(ROWS),
+        lambda: pl.LazyFrame(ROWS),
+        lambda: duck.sql(sql),
+        lambda: duck.execute(sql),
+        lambda: stored(table),
+    ]
+    for make in makers:
+        assert stored(make()).read().to_pydict() == ROWS
+    assert stored(pl.LazyFrame(ROWS).filter(False)).schema.names == ["id", "name"]
+
+
+def test_pandas_frames_keep_their_index_and_categories(stored):
+    size = pd.Categorical(["large", None], ["small", "medium", "large"], ordered=True)
+    frame = pd.DataFrame({"size": size, "n": pd.array([1, None], "Int8")}, index=["x", "y"])
+    source = stored(frame)
+    pd.testing.assert_frame_equal(source.read().to_pandas(), frame)
+    pd.testing.assert_frame_equal(pd.DataFrame.from_arrow(source), frame)
+
+
+def test_take_accepts_any_integers(stored):
+    source = stored(ROWS)
+    for rows in ([2, 0], (2, 0), range(2, -1, -2), np.array([2, 0], "u1"), pa.array([2, 0])):
+        assert source.take(rows, "id").to_pydict() == {"id": [3, 1]}
+    assert source.take([np.int64(1)])["id"].to_pylist() == [2]
+    for rows in ([True, False], np.array([True]), [1.0], [None]):
+        with pytest.raises(TypeError):
+            source.take(rows)
+
+
+def test_row_groups_share_out_the_rows(stored):
+    source = stored({"id": range(10)}, row_group_rows=4)
+    shares = [source.read(where="id > 0", row_group=group) for group in source.row_groups()]
+    assert [share["id"].to_pylist() for share in shares] == [[1, 2, 3], [4, 5, 6, 7], [8, 9]]
+    with pytest.raises(IndexError, match="no row group 3"):
+        source.read(row_group=(0, 3))
+
+
+def test_parameters_are_values_and_never_sql(stored):
+    instant = pd.Timestamp("2024-05-06 07:08:09.000000001", tz="Asia/Tokyo")
+    values = [
+        "' OR true --",
+        b"\0",
+        2**63,
+        0.1,
+        decimal.Decimal("1.50"),
+        datetime.date.min,
+        instant,
+    ]
+    columns = [pa.array([value, None]) for value in values[:2]]
+    columns += [pa.array([2**63, 2**63 + 1], pa.uint64())]
+    columns += [pa.array([value, None]) for value in values[3:-1]]
+    columns += [pa.array([instant.value, instant.value - 1], pa.timestamp("ns", "UTC"))]
+    for value, column in zip(values, columns, strict=True):
+        source = stored({"id": [0, 1], "x": column})
+        assert source.read("id", "x = ?", parameters=[value])["id"].to_pylist() == [0]
+        assert source.query("SELECT id FROM t WHERE x = $1", (value,))["id"].to_pylist() == [0]
+        assert source.read("id", "x = ?", parameters=[None]).num_rows == 0
+    with pytest.raises(TypeError, match="list or tuple"):
+        source.read(where="x = ?", parameters="a")
+
+
+def test_queries_join_other_sources(stored):
+    left, right = stored(ROWS), stored({"id": [3], "size": [7]})
+    sql = "SELECT name, size FROM t JOIN sizes USING (id)"
+    expected = [{"name": "it's", "size": 7}]
+    assert left.query(sql, sources={"sizes": right}).to_pylist() == expected
+    assert left.query_batches(sql, sources={"sizes": right.path}).read_all().to_pylist() == expected
+    assert "join" in left.explain(sql, sources={"sizes": right})
+
+
+def test_failures_are_ordinary_exceptions(stored, tmp_path):
+    source = stored(ROWS)
+    (tmp_path / "text").write_text("not a Quire file" * 10)
+    failures = [
+        (FileNotFoundError, "absent", lambda: quire.open(tmp_path / "absent")),
+        (ValueError, "text", lambda: quire.open(tmp_path / "text")),
+        (FileExistsError, "exists", lambda: quire.write(ROWS, source.path)),
+        (ValueError, "no column 'nam'", lambda: source.read(["nam"])),
+        (ValueError, "strings must be", lambda: source.read(strings="views")),
+        (IndexError, "no row 3", lambda: source.take([3])),
+        (TypeError, "not int", lambda: stored(7)),
+        (TypeError, "'sorted'", lambda: stored(ROWS, sorted="id")),
+        (TypeError, "schema changed", lambda: stored([{"id": [1]}, {"id": ["1"]}])),
+        (ValueError, "no schema", lambda: stored([])),
+        (ValueError, "null", lambda: quire.write(ROWS, f"{tmp_path}/cut\0short")),
+    ]
+    for kind, message, action in failures:
+        with pytest.raises(kind, match=message):
+            action()
+
+
+def test_the_exception_of_a_generator_comes_through(tmp_path):
+    def pieces():
+        yield ROWS
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        quire.write(pieces(), tmp_path / "f.quire")
+    assert os.listdir(tmp_path) == []
+
+
+def test_a_writer_publishes_only_on_success(tmp_path):
+    table, path = pa.table(ROWS), tmp_path / os.fsdecode(b"\xff.quire")
+    with pytest.raises(ZeroDivisionError), quire.FileWriter(path, table.schema) as writer:
+        writer.write(table)
+        writer.write(1 / 0)
+    assert os.listdir(tmp_path) == []
+    with quire.FileWriter(path, table.schema) as writer:
+        writer.write(table)
+        writer.write(ROWS)
+    assert len(quire.open(path)) == 6
+    with pytest.raises(ValueError, match="has finished"):
+        writer.write(table)
+
+
+@pytest.fixture
+def endless_query(stored):
+    """A join that would run for hours."""
+    source = stored({"k": np.zeros(1_000_000, "i1"), "n": np.arange(1_000_000)})
+    return lambda: source.query("SELECT count(*) FROM t a JOIN t b USING (k) WHERE a.n + b.n = 7")
+
+
+def test_other_threads_run_and_ctrl_c_stops_a_query(endless_query):
+    def press_ctrl_c():
+        time.sleep(0.1)
+        signal.raise_signal(signal.SIGINT)
+
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    threading.Thread(target=press_ctrl_c).start()
+    with pytest.raises(KeyboardInterrupt):
+        endless_query()
+    signal.signal(signal.SIGINT, previous)
+
+
+def test_results_and_streams_outlive_their_source(stored):
+    source = stored(ROWS)
+    table, stream = source.read(strings="view"), source.batches()
+    os.remove(source.path)
+    del source
+    gc.collect()
+    assert table.to_pydict() == stream.read_all().to_pydict() == ROWS
+
+
+def test_a_pickled_source_is_its_path_and_version(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    table = quire.Table("events")
+    table.append(ROWS)
+    pickled = pickle.dumps(quire.open("events"))
+    table.append(ROWS)
+    monkeypatch.chdir("/")
+    assert pickle.loads(pickled).read().to_pydict() == ROWS
+
+
+def test_the_notebook_summary_is_short_and_escaped(stored):
+    columns = {"<b>": ["<script>" * 1000], "when": pa.array([2**62], pa.timestamp("s"))}
+    source = stored(columns | {f"c{i}": [i] for i in range(100)})
+    html = source._repr_html_()
+    assert "1 rows, 102 columns" in html and "and 62 more" in html and "&lt;script&gt;" in html
+    assert "<script>" not in html and "<b>" not in html and len(html) < 10_000
+
+
+def test_importing_loads_no_other_package():
+    code = "import sys, quire; print({'pyarrow', 'numpy', 'pandas'} & set(sys.modules))"
+    environment = os.environ | {"PYTHONPATH": os.path.dirname(os.path.dirname(quire.__file__))}
+    assert subprocess.check_output([sys.executable, "-c", code], env=environment) == b"set()\n"
