@@ -21,8 +21,8 @@ using format::ValuesView;
 
 /// A thread checks the size of its table after this many values.
 constexpr int64_t kSliceValues = 1 << 14;
-/// Strings up to this long are copied as a whole block, into the slack if need be.
-constexpr int32_t kBlockBytes = 32;
+/// A large table misses the cache, so entries are fetched this many values ahead.
+constexpr int64_t kAhead = 32;
 
 /// A number that sorts as the value does, and differs for any two patterns.
 uint64_t TotalOrder(format::ValueType type, uint64_t pattern) {
@@ -35,32 +35,48 @@ uint64_t TotalOrder(format::ValueType type, uint64_t pattern) {
   return (ascending - negative_nans) & LowBits(8 * type.width);
 }
 
-/// Copies `count` strings, which are followed by `kSlackBytes`, unless they pass 2 GiB.
-template <typename StringAt>
-arrow::Result<Values> CopyStrings(format::ValueType type, int64_t count,
-                                  const StringAt& string_at) {
-  Values out{type, count};
+/// Copies strings that lie `starts[i]` bytes after `base` into the places that `out` has for them.
+/// With a `kBlockBytes` that none exceeds, each is one fixed copy that the next overwrites.
+template <size_t kBlockBytes>
+void CopyBlocks(const uint8_t* base, const int32_t* starts, int64_t count, const int32_t* offsets,
+                uint8_t* out) {
+#pragma GCC unroll 4
+  for (int64_t i = 0; i < count; ++i) {
+    __builtin_prefetch(base + starts[std::min(i + kAhead, count - 1)]);
+    const size_t size = kBlockBytes > 0 ? kBlockBytes : offsets[i + 1] - offsets[i];
+    std::memcpy(out + offsets[i], base + starts[i], size);
+  }
+}
+
+template <typename Code>
+arrow::Result<Values> GatherStrings(const ValuesView& table, std::span<const Code> codes) {
+  const int64_t count = std::ssize(codes);
+  Values out{table.type, count};
   ARROW_ASSIGN_OR_RAISE(out.offsets, format::Allocate((count + 1) * 4));
   auto* offsets = out.offsets->mutable_data_as<int32_t>();
+  const Scratch scratch(count * 4);
+  auto* starts = scratch.as<int32_t>();
+  const int32_t* entry_offsets = table.offsets;
   int64_t size_bytes = offsets[0] = 0;
+  int32_t length_bits = 0;
+#pragma GCC unroll 4
   for (int64_t i = 0; i < count; ++i) {
-    size_bytes += std::ssize(string_at(i));
-    offsets[i + 1] = static_cast<int32_t>(size_bytes);
+    if (sizeof(Code) > 2 && i + kAhead < count)
+      __builtin_prefetch(entry_offsets + codes[i + kAhead]);
+    const int32_t* entry = entry_offsets + codes[i];
+    const int32_t length = entry[1] - entry[0];
+    starts[i] = entry[0];
+    length_bits |= length;
+    offsets[i + 1] = static_cast<int32_t>(size_bytes += length);
   }
   if (size_bytes > INT32_MAX)
     return arrow::Status::CapacityError("strings pass 2 GiB in one piece");
   ARROW_ASSIGN_OR_RAISE(out.data, format::Allocate(size_bytes));
-  uint8_t* data = out.data->mutable_data();
-  for (int64_t i = 0; i < count; ++i) {
-    const std::string_view value = string_at(i);
-    if (value.size() <= kBlockBytes / 2) {
-      std::memcpy(data + offsets[i], value.data(), kBlockBytes / 2);
-    } else if (value.size() <= kBlockBytes) {
-      std::memcpy(data + offsets[i], value.data(), kBlockBytes);
-    } else {
-      std::memcpy(data + offsets[i], value.data(), value.size());
-    }
-  }
+  const auto copy = length_bits < 16   ? CopyBlocks<16>
+                    : length_bits < 32 ? CopyBlocks<32>
+                    : length_bits < 64 ? CopyBlocks<64>
+                                       : CopyBlocks<0>;
+  copy(table.data, starts, count, offsets, out.data->mutable_data());
   return out;
 }
 
@@ -155,11 +171,27 @@ class DictionaryBuilder {
     return Ordering::OfItems(std::move(buffer));
   }
 
+  arrow::Result<Values> CopyStrings(std::span<const uint32_t> distinct) const {
+    Values out{type_, std::ssize(distinct)};
+    ARROW_ASSIGN_OR_RAISE(out.offsets, format::Allocate((out.count + 1) * 4));
+    auto* offsets = out.offsets->mutable_data_as<int32_t>();
+    int64_t size_bytes = offsets[0] = 0;
+    for (int64_t i = 0; i < out.count; ++i) {
+      offsets[i + 1] = static_cast<int32_t>(size_bytes += std::ssize(strings_[distinct[i]]));
+    }
+    if (size_bytes > INT32_MAX) return arrow::Status::CapacityError("the entries pass 2 GiB");
+    ARROW_ASSIGN_OR_RAISE(out.data, format::Allocate(size_bytes));
+    uint8_t* data = out.data->mutable_data();
+    for (int64_t i = 0; i < out.count; ++i) {
+      if (i + kAhead < out.count) __builtin_prefetch(strings_[distinct[i + kAhead]].data());
+      std::ranges::copy(format::AsBytes(strings_[distinct[i]]), data + offsets[i]);
+    }
+    return out;
+  }
+
   arrow::Result<Values> CopyEntries(std::span<const uint32_t> distinct) const {
     const int64_t count = std::ssize(distinct);
-    if (type_.is_bytes()) {
-      return CopyStrings(type_, count, [&](int64_t i) { return strings_[distinct[i]]; });
-    }
+    if (type_.is_bytes()) return CopyStrings(distinct);
     ARROW_ASSIGN_OR_RAISE(auto data, format::Allocate(count * type_.width));
     for (int64_t i = 0; i < count; ++i) {
       SetPattern(data->mutable_data(), type_.width, i, patterns_[distinct[i]]);
@@ -211,8 +243,7 @@ arrow::Result<Values> Gather(const Values& entries, const ValuesView& codes) {
   const ValuesView table = entries.view();
   if (entries.type.is_bytes()) {
     return VisitWidth(codes.type.width, [&]<typename Code>(Code) {
-      const Code* data = codes.numbers<Code>().data();
-      return CopyStrings(table.type, codes.count, [=](int64_t i) { return table.bytes(data[i]); });
+      return GatherStrings(table, codes.numbers<Code>());
     });
   }
   ARROW_ASSIGN_OR_RAISE(auto data, format::Allocate(codes.count * table.type.width));

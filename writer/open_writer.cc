@@ -3,14 +3,15 @@
 #include <arrow/record_batch.h>
 
 #include "writer/file_writer.h"
+#include "writer/sorting_writer.h"
 
 namespace quire {
 
 arrow::Result<std::unique_ptr<FileWriter>> writer::OpenWriter(
     std::unique_ptr<storage::OutputFile> file, std::shared_ptr<arrow::Schema> schema,
     const WriteOptions& options) {
-  if (!options.sort.empty()) return arrow::Status::NotImplemented("sorting");
-  return OpenOrderedWriter(std::move(file), std::move(schema), options, {});
+  ARROW_ASSIGN_OR_RAISE(const auto order, ParseSort(*schema, options.sort));
+  return OpenSortingWriter(std::move(file), std::move(schema), options, order);
 }
 
 arrow::Result<std::unique_ptr<FileWriter>> FileWriter::Open(const std::string& path,

@@ -123,6 +123,7 @@ class ColumnShredder final : public Shredder {
   arrow::Result<bool> Fits(const arrow::Array& array) override {
     bool fits = true;
     if (rows_ > 0) {
+      declares_ = false;
       ARROW_RETURN_NOT_OK(CheckType(array));
       ARROW_RETURN_NOT_OK(Named(CheckRoom(column_.root, *array.data(), array.length(), fits)));
     }
@@ -132,6 +133,7 @@ class ColumnShredder final : public Shredder {
   Status Append(const arrow::Array& array) override {
     ARROW_RETURN_NOT_OK(CheckType(array));
     rows_ += array.length();
+    declares_ = array.length() == 0;
     return Named(builders_.Append(column_.root, *array.data(), Slots::Rows(array.length())));
   }
 
@@ -171,7 +173,7 @@ class ColumnShredder final : public Shredder {
       ARROW_RETURN_NOT_OK(builders.Append(shape.children[0], entries, std::move(slots)));
       return builders.Flush(entries.length);
     };
-    return logs_[shape.dictionary].Note(column_, shape, array.dictionary, shred);
+    return logs_[shape.dictionary].Note(column_, shape, array.dictionary, shred, declares_);
   }
 
   Status Observe(const Shape& shape, const ArrayData& array, const Slots& slots) {
@@ -220,6 +222,8 @@ class ColumnShredder final : public Shredder {
   /// The elements of each run-end array in this blocklet.
   std::map<const Shape*, int64_t> run_elements_;
   int64_t rows_ = 0;
+  /// Whether the array in hand has no rows, and so only declares dictionary entries.
+  bool declares_ = false;
 };
 
 }  // namespace

@@ -21,7 +21,7 @@ constexpr int64_t kFewBytes = int64_t{1} << 20;
 
 arrow::Status DictionaryLog::Note(const format::ColumnShape& column, const format::Shape& shape,
                                   const std::shared_ptr<arrow::ArrayData>& dictionary,
-                                  const Shred& shred) {
+                                  const Shred& shred, bool declares) {
   if (format::SameMemory(last_, dictionary)) return arrow::Status::OK();
   last_ = dictionary;
   last_is_used_ = false;
@@ -36,12 +36,14 @@ arrow::Status DictionaryLog::Note(const format::ColumnShape& column, const forma
   }
   ARROW_RETURN_NOT_OK(leaves);
   format::KeyReader reader(column, shape, *leaves, shape.exists);
-  ARROW_RETURN_NOT_OK(Merge(reader, dictionary->length, ordered));
+  ARROW_RETURN_NOT_OK(Merge(reader, dictionary->length, ordered, declares));
+  if (declares) declared_ = std::ssize(entries_);
   if (!ordered && (std::ssize(entries_) > kFewEntries || size_bytes_ > kFewBytes)) GiveUp();
   return arrow::Status::OK();
 }
 
-arrow::Status DictionaryLog::Merge(format::KeyReader& reader, int64_t count, bool ordered) {
+arrow::Status DictionaryLog::Merge(format::KeyReader& reader, int64_t count, bool ordered,
+                                   bool declares) {
   const bool is_first = entries_.empty();
   std::unordered_set<int32_t> seen;
   std::string key;
@@ -60,7 +62,8 @@ arrow::Status DictionaryLog::Merge(format::KeyReader& reader, int64_t count, boo
                                           format::kMaxDecodedBytes / 2, " bytes");
     }
     if (ordered && seen.insert(entry->second).second) {
-      if (previous >= 0) precedes_.emplace(previous, entry->second);
+      const bool is_settled = !declares && std::max(previous, entry->second) < declared_;
+      if (previous >= 0 && !is_settled) precedes_.emplace(previous, entry->second);
       previous = entry->second;
     }
   }

@@ -24,8 +24,11 @@ class DictionaryLog {
   using Shred = std::function<arrow::Result<std::vector<format::LeafData>>()>;
 
   /// Adds the entries of `dictionary`. Calls `shred` for their leaves only if they may be new.
+  /// Entries from a batch without rows, which only `declares` them, keep their order whatever
+  /// order batches with rows give them: sorting mixes the dictionaries of those.
   arrow::Status Note(const format::ColumnShape& column, const format::Shape& shape,
-                     const std::shared_ptr<arrow::ArrayData>& dictionary, const Shred& shred);
+                     const std::shared_ptr<arrow::ArrayData>& dictionary, const Shred& shred,
+                     bool declares);
 
   /// The dictionary last noted is used in this blocklet.
   void Use();
@@ -37,7 +40,7 @@ class DictionaryLog {
   arrow::Status Serialize(std::string& out) const;
 
  private:
-  arrow::Status Merge(format::KeyReader& reader, int64_t count, bool ordered);
+  arrow::Status Merge(format::KeyReader& reader, int64_t count, bool ordered, bool declares);
   arrow::Result<std::vector<int32_t>> Order() const;
   void GiveUp();
 
@@ -45,6 +48,8 @@ class DictionaryLog {
   format::KeyNumbers numbers_;
   /// The keys of `numbers_` as first seen, with the repeats of the first dictionary.
   std::vector<std::string_view> entries_;
+  /// How many of them have been declared.
+  int64_t declared_ = 0;
   int64_t size_bytes_ = 0;
   /// For an ordered field, the entries that were neighbours in some dictionary.
   std::set<std::pair<int32_t, int32_t>> precedes_;

@@ -15,7 +15,7 @@ namespace quire::index {
 struct SortOptions {
   /// About the most memory that it holds. Rows beyond that go to disk in sorted runs.
   int64_t memory_bytes = int64_t{1} << 30;
-  /// Where the runs go, in files that have no name; the system's temporary folder if empty.
+  /// Where the runs go, in files that have no name; if empty, $TMPDIR or else /var/tmp.
   std::string spill_directory;
 };
 

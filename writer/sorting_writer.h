@@ -1,0 +1,26 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include <arrow/result.h>
+#include <arrow/type_fwd.h>
+
+#include "format/sort_key.h"
+#include "format/storage/storage.h"
+#include "quire/writer.h"
+
+namespace quire::writer {
+
+/// The order that `WriteOptions::sort` names. Refuses unknown, repeated and nested columns.
+arrow::Result<std::vector<format::SortKey>> ParseSort(const arrow::Schema& schema,
+                                                      std::span<const std::string> sort);
+
+/// A writer that puts its rows in `order`, and ignores `options.sort`.
+arrow::Result<std::unique_ptr<FileWriter>> OpenSortingWriter(
+    std::unique_ptr<storage::OutputFile> file, std::shared_ptr<arrow::Schema> schema,
+    const WriteOptions& options, const std::vector<format::SortKey>& order);
+
+}  // namespace quire::writer
