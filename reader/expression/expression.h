@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -96,8 +97,10 @@ std::vector<int> ColumnsOf(const Expr& expr);
 /// SQL-like text for `--explain`, with long lists cut short.
 std::string ToString(const Expr& expr);
 
-/// Parses and binds a boolean expression.
-arrow::Result<ExprPtr> BindPredicate(std::string_view sql, const Columns& columns);
+/// Parses and binds a boolean expression. `parameters` are the values of its `?`s, or `$1` and on.
+arrow::Result<ExprPtr> BindPredicate(
+    std::string_view sql, const Columns& columns,
+    std::span<const std::shared_ptr<arrow::Scalar>> parameters = {});
 
 /// One value for each row, possibly as a dictionary of `expr.type`, whose entries may repeat, be
 /// NULL, be unused and be in any order. A column or field comes back in the form that it came in.

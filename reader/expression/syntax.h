@@ -13,6 +13,9 @@
 namespace quire::expr {
 
 inline constexpr int64_t kMaxQueryBytes = int64_t{16} << 20;
+inline constexpr int64_t kMaxTokens = 1'000'000;
+/// The nodes of one expression, those that it uses twice counted twice.
+inline constexpr int64_t kMaxNodes = 2'000'000;
 /// Expressions, subqueries and joins within one another. A chain of ANDs or ORs is one level.
 inline constexpr int kMaxDepth = 256;
 
@@ -50,7 +53,8 @@ struct Node {
   /// `f(DISTINCT x)` and `f(x) FILTER (WHERE filter)`, which only aggregates accept.
   bool distinct = false;
   NodePtr filter;
-  /// Levels from here down.
+  /// Nodes and levels from here down.
+  int64_t size = 1;
   int depth = 1;
 };
 

@@ -1,0 +1,213 @@
+// The arithmetic and bit operators on numbers.
+
+#include <algorithm>
+#include <cmath>
+
+#include "format/leaf.h"
+#include "reader/expression/nodes.h"
+#include "reader/expression/registry.h"
+#include "reader/expression/rowwise.h"
+
+namespace quire::expr {
+namespace {
+
+using arrow::Type;
+using Exact = Outcome<Int128>;
+
+/// DuckDB keeps a decimal within 64 bits, with a check for overflow, if both operands are.
+constexpr int kNarrowDigits = 18;
+
+bool IsTime(const ExprPtr& arg) {
+  return arrow::is_temporal(IdOf(arg)) || arrow::is_interval(IdOf(arg));
+}
+
+/// The numeric type that the operands share; they are not cast to it yet.
+arrow::Result<TypePtr> OperandType(const Call& call) {
+  const TypePtr type = CommonType(call.args, Purpose::kArithmetic);
+  if (type && type->id() == Type::NA) return arrow::int64();
+  if (!type || !IsNumber(type)) return WrongTypes(call);
+  return type;
+}
+
+arrow::Status CastAll(Call& call, const TypePtr& type) {
+  for (ExprPtr& arg : call.args) {
+    ARROW_ASSIGN_OR_RAISE(arg, MakeCast(arg, type));
+  }
+  return arrow::Status::OK();
+}
+
+/// `op` is `+`, `-` or `*`. Returns whether the result overflows.
+template <char kOp, typename T>
+bool Apply(T a, T b, T& result) {
+  if constexpr (std::is_floating_point_v<T>) {
+    result = kOp == '+' ? a + b : kOp == '-' ? a - b : a * b;
+    return false;
+  } else if constexpr (kOp == '+') {
+    return __builtin_add_overflow(a, b, &result);
+  } else if constexpr (kOp == '-') {
+    return __builtin_sub_overflow(a, b, &result);
+  } else {
+    return __builtin_mul_overflow(a, b, &result);
+  }
+}
+
+/// The hot path: every row, NULL or not, without a branch. Returns whether any overflowed.
+template <char kOp, typename T>
+bool ApplyToAll(const Arguments& args, uint8_t* out) {
+  const Reader left(args.arrays[0]);
+  const Reader right(args.arrays[1]);
+  bool overflow = false;
+  for (int64_t row = 0, rows = args.rows; row < rows; ++row) {
+    T result{};
+    overflow |= Apply<kOp>(left.Get<T>(row), right.Get<T>(row), result);
+    std::memcpy(out + row * sizeof(T), &result, sizeof(T));
+  }
+  return overflow;
+}
+
+template <char kOp>
+arrow::Result<ArrayPtr> RunOperator(const Arguments& args) {
+  const TypePtr& type = args.call->type;
+  if (type->id() != Type::DECIMAL128) {
+    ARROW_ASSIGN_OR_RAISE(Output out, Output::Make(type, args.rows, args.arrays));
+    const bool overflow = format::VisitNumber(format::StoredType(*type), [&]<typename T>(T) {
+      return ApplyToAll<kOp, T>(args, out.data());
+    });
+    if (!overflow) return out.Finish();
+  }
+  // This also finds which row overflowed, unless it was one that is NULL.
+  return ForEachRow(args, type, [range = RangeOf(type)](Int128 a, Int128 b) -> Exact {
+    Int128 result = 0;
+    if (Apply<kOp>(a, b, result) || !range.Holds(result)) return kOverflow;
+    return result;
+  });
+}
+
+/// The type of a sum or a product with a decimal. Casts the operands to what it needs.
+arrow::Result<TypePtr> DecimalResult(Call& call, const TypePtr& common, bool product) {
+  int widest = 0;
+  int digits = 0;
+  int scale = 0;
+  for (ExprPtr& arg : call.args) {
+    if (!IsNumber(SqlType(arg->type))) {
+      ARROW_ASSIGN_OR_RAISE(arg, MakeCast(arg, common));
+    }
+    const TypePtr type = SqlType(arg->type);
+    widest = std::max(widest, Digits(type));
+    digits += Digits(type);
+    scale += Scale(type);
+  }
+  if (!product) {
+    digits = Digits(common) + 1;
+    scale = Scale(common);
+  }
+  if (scale > kMaxDigits) {
+    return arrow::Status::Invalid("the product needs ", scale,
+                                  " digits after the point; cast an operand to DOUBLE");
+  }
+  const bool narrow = widest <= kNarrowDigits && (!product || scale < kNarrowDigits);
+  const TypePtr type =
+      arrow::decimal128(std::min(digits, narrow ? kNarrowDigits : kMaxDigits), scale);
+  // The kernel reads unscaled values of any width, so only a scale may need to change.
+  for (ExprPtr& arg : call.args) {
+    if (product || Scale(SqlType(arg->type)) == scale) continue;
+    ARROW_ASSIGN_OR_RAISE(arg, MakeCast(arg, type));
+  }
+  return type;
+}
+
+arrow::Result<ExprPtr> BindSign(Call& call) {
+  ARROW_ASSIGN_OR_RAISE(const TypePtr type, OperandType(call));
+  ARROW_RETURN_NOT_OK(CastAll(call, type));
+  if (call.name == "+") return call.args[0];
+  if (type->id() == Type::FLOAT) return Rowwise(call, type, [](float value) { return -value; });
+  if (type->id() == Type::DOUBLE) return Rowwise(call, type, [](double value) { return -value; });
+  // DuckDB lets an unsigned number wrap around.
+  return Rowwise(call, type, [range = RangeOf(type)](Int128 value) -> Exact {
+    if (range.min < 0 && !range.Holds(-value)) return kOverflow;
+    return -value;
+  });
+}
+
+template <char kOp>
+arrow::Result<ExprPtr> BindOperator(Call& call) {
+  if (std::ranges::any_of(call.args, IsTime)) return BindTimeArithmetic(call);
+  if (call.args.size() == 1) return BindSign(call);
+  ARROW_ASSIGN_OR_RAISE(TypePtr type, OperandType(call));
+  if (IsDecimal(type)) {
+    ARROW_ASSIGN_OR_RAISE(type, DecimalResult(call, type, kOp == '*'));
+  } else {
+    ARROW_RETURN_NOT_OK(CastAll(call, type));
+  }
+  return Finish(call, type, {.can_fail = !arrow::is_floating(type->id())}, RunOperator<kOp>);
+}
+
+template <typename T>
+arrow::Result<ExprPtr> BindFloatDivision(Call& call, const TypePtr& type) {
+  if (call.name == "/") return Rowwise(call, type, [](T a, T b) { return a / b; });
+  if (call.name == "%") return Rowwise(call, type, [](T a, T b) { return std::fmod(a, b); });
+  return Rowwise(call, type, [](T a, T b) { return b == 0 ? std::nullopt : std::optional(a / b); });
+}
+
+/// `/` divides as floats. `//` and `%` cut towards zero, and give NULL for an exact zero.
+arrow::Result<ExprPtr> BindDivision(Call& call) {
+  if (call.name == "/" && IsTime(call.args[0])) return BindTimeArithmetic(call);
+  ARROW_ASSIGN_OR_RAISE(TypePtr type, OperandType(call));
+  const bool remainder = call.name == "%";
+  const auto too_wide = [&](const ExprPtr& arg) {
+    const TypePtr own = SqlType(arg->type);
+    return IsNumber(own) && Digits(own) - Scale(own) + Scale(type) > kMaxDigits;
+  };
+  if (IsDecimal(type) ? !remainder || std::ranges::any_of(call.args, too_wide)
+                      : call.name == "/" && IsInteger(type)) {
+    type = arrow::float64();
+  }
+  ARROW_RETURN_NOT_OK(CastAll(call, type));
+  if (type->id() == Type::FLOAT) return BindFloatDivision<float>(call, type);
+  if (type->id() == Type::DOUBLE) return BindFloatDivision<double>(call, type);
+  return Rowwise(call, type, [remainder, range = RangeOf(type)](Int128 a, Int128 b) -> Exact {
+    if (b == 0) return std::nullopt;
+    if (b == -1 && !range.Holds(-a)) return kOverflow;
+    // The narrowest division is several times the quickest.
+    if (((a | b) >> 32) == 0) {
+      const auto x = static_cast<uint32_t>(a);
+      const auto y = static_cast<uint32_t>(b);
+      return Int128{remainder ? x % y : x / y};
+    }
+    return remainder ? a % b : a / b;
+  });
+}
+
+arrow::Result<ExprPtr> BindBits(Call& call) {
+  ARROW_ASSIGN_OR_RAISE(const TypePtr type, OperandType(call));
+  if (!IsInteger(type)) return WrongTypes(call);
+  ARROW_RETURN_NOT_OK(CastAll(call, type));
+  if (call.name == "~") return Rowwise(call, type, [](Int128 a) { return ~a; });
+  const char op = call.name[0];
+  if (op != '<' && op != '>') {
+    return Rowwise(call, type, [op](Int128 a, Int128 b) {
+      return op == '&' ? a & b : op == '|' ? a | b : a ^ b;
+    });
+  }
+  const int bits = type->bit_width();
+  return Rowwise(call, type, [op, bits, most = RangeOf(type).max](Int128 a, Int128 by) -> Exact {
+    if (op == '>') return by < 0 || by >= bits ? 0 : a >> by;
+    if (a < 0 || by < 0) return Failure{"a negative operand"};
+    if (a == 0) return a;
+    if (by >= bits || a > most >> by) return kOverflow;
+    return a << by;
+  });
+}
+
+constexpr Function kFunctions[] = {
+    {"+", 1, 2, BindOperator<'+'>}, {"-", 1, 2, BindOperator<'-'>}, {"*", 2, 2, BindOperator<'*'>},
+    {"/", 2, 2, BindDivision},      {"//", 2, 2, BindDivision},     {"%", 2, 2, BindDivision},
+    {"&", 2, 2, BindBits},          {"|", 2, 2, BindBits},          {"xor", 2, 2, BindBits},
+    {"<<", 2, 2, BindBits},         {">>", 2, 2, BindBits},         {"~", 1, 1, BindBits},
+};
+
+}  // namespace
+
+Functions ArithmeticFunctions() { return kFunctions; }
+
+}  // namespace quire::expr

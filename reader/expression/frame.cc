@@ -1,0 +1,288 @@
+// The evaluator.
+
+#include "reader/expression/frame.h"
+
+#include <algorithm>
+#include <bit>
+
+#include <arrow/array/array_dict.h>
+#include <arrow/array/array_nested.h>
+#include <arrow/array/util.h>
+#include <arrow/util/bitmap_ops.h>
+
+#include "reader/expression/entry_cache.h"
+#include "reader/expression/nodes.h"
+#include "reader/expression/rowwise.h"
+
+namespace quire::expr {
+namespace {
+
+/// Rows are picked out first if they are fewer than one in this many.
+constexpr int64_t kSparseRatio = 4;
+/// A dictionary is computed whole once there has been one row for this many entries.
+constexpr int64_t kEntriesPerRow = 4;
+
+int64_t Count(const Rows& rows) {
+  return arrow::internal::CountSetBits(reinterpret_cast<const uint8_t*>(rows.data()), 0,
+                                       std::ssize(rows) * 64);
+}
+
+bool CanFail(const Expr& expr) {
+  return (expr.kernel && expr.kernel->traits().can_fail) ||
+         std::ranges::any_of(expr.args, [](const ExprPtr& arg) { return CanFail(*arg); });
+}
+
+/// False if `expr` has a second input.
+bool FindOnlyInput(const Expr& expr, const Expr*& input) {
+  if (expr.kind == Kind::kLambda) return false;
+  if (!IsPath(expr)) {
+    return std::ranges::all_of(expr.args, [&](auto& arg) { return FindOnlyInput(*arg, input); });
+  }
+  if (input == nullptr) input = &expr;
+  return Equal(*input, expr);
+}
+
+const Expr& RootOf(const Expr& path) { return path.args.empty() ? path : RootOf(*path.args[0]); }
+
+/// The rows of a boolean array that hold `wanted`.
+Rows RowsHolding(const arrow::ArrayData& booleans, bool wanted) {
+  Rows rows((booleans.length + 63) / 64);
+  auto* bits = reinterpret_cast<uint8_t*>(rows.data());
+  const uint8_t* values = booleans.buffers[1]->data();
+  wanted ? arrow::internal::CopyBitmap(values, booleans.offset, booleans.length, bits, 0)
+         : arrow::internal::InvertBitmap(values, booleans.offset, booleans.length, bits, 0);
+  if (booleans.MayHaveNulls()) {
+    arrow::internal::BitmapAnd(bits, 0, booleans.buffers[0]->data(), booleans.offset,
+                               booleans.length, 0, bits);
+  }
+  return rows;
+}
+
+ArrayPtr MakeBooleans(int64_t count, Rows trues, Rows known) {
+  return arrow::MakeArray(arrow::ArrayData::Make(
+      arrow::boolean(), count,
+      {arrow::Buffer::FromVector(std::move(known)), arrow::Buffer::FromVector(std::move(trues))}));
+}
+
+}  // namespace
+
+Rows AllRows(int64_t count) {
+  Rows rows((count + 63) / 64, ~uint64_t{0});
+  if (count % 64 != 0) rows.back() >>= 64 - count % 64;
+  return rows;
+}
+
+bool IsEmpty(const Rows& rows) {
+  return std::ranges::all_of(rows, [](uint64_t word) { return word == 0; });
+}
+
+std::vector<uint32_t> PositionsOf(const Rows& rows) {
+  std::vector<uint32_t> positions(Count(rows));
+  uint32_t* next = positions.data();
+  for (size_t i = 0; i < rows.size(); ++i) {
+    for (uint64_t word = rows[i]; word != 0; word &= word - 1) {
+      *next++ = i * 64 + std::countr_zero(word);
+    }
+  }
+  return positions;
+}
+
+void Remove(Rows& rows, const Rows& removed) {
+  for (size_t i = 0; i < rows.size(); ++i) rows[i] &= ~removed[i];
+}
+
+Frame::Frame(Frame& parent, ArrayPtr positions, const Expr* lambda, ArrayPtr elements)
+    : rows_(positions->length()),
+      parent_(&parent),
+      positions_(std::move(positions)),
+      lambda_(lambda),
+      own_values_(std::move(elements)) {}
+
+Frame::Frame(ArrayPtr entries) : rows_(entries->length()), own_values_(std::move(entries)) {}
+
+arrow::Result<ArrayPtr> Frame::Evaluate(const Expr& expr) {
+  if (rows_ == 0) return arrow::MakeEmptyArray(expr.type);
+  if (expr.kind == Kind::kLiteral) return expr.array;
+  if (IsPath(expr)) return Input(expr);
+  if (expr.kind == Kind::kField) return Field(expr);
+  if (expr.kind != Kind::kCall) return Connective(expr);
+  ARROW_ASSIGN_OR_RAISE(ArrayPtr result, RunOnEntries(expr));
+  if (result) return result;
+  return Run(expr);
+}
+
+arrow::Result<ArrayPtr> Frame::EvaluatePlain(const Expr& expr) {
+  ARROW_ASSIGN_OR_RAISE(const ArrayPtr values, Evaluate(expr));
+  return ToSqlType(values);
+}
+
+arrow::Result<ArrayPtr> Frame::Input(const Expr& path) {
+  if (batch_ == nullptr && parent_ == nullptr) return own_values_;
+  const Expr& root = RootOf(path);
+  if (batch_ != nullptr ||
+      (lambda_ != nullptr && root.kind == Kind::kVariable && root.index == lambda_->index)) {
+    if (path.kind == Kind::kField) return Field(path);
+    return batch_ != nullptr ? batch_->columns[path.index] : own_values_;
+  }
+  for (const auto& [known, values] : taken_) {
+    if (Equal(*known, path)) return values;
+  }
+  ARROW_ASSIGN_OR_RAISE(ArrayPtr values, parent_->Input(path));
+  ARROW_ASSIGN_OR_RAISE(values, Take(values, positions_));
+  taken_.emplace_back(&path, values);
+  return values;
+}
+
+arrow::Result<ArrayPtr> Frame::Field(const Expr& field) {
+  ARROW_ASSIGN_OR_RAISE(const ArrayPtr values, EvaluatePlain(*field.args[0]));
+  const auto& structs = static_cast<const arrow::StructArray&>(*values);
+  const ArrayPtr& child = structs.field(field.index);
+  if (structs.null_count() == 0 || child->type_id() == arrow::Type::NA) return child;
+  if (arrow::internal::may_have_validity_bitmap(child->type()->storage_id())) {
+    return structs.GetFlattenedField(field.index, format::Pool());
+  }
+  ARROW_ASSIGN_OR_RAISE(Output out, Output::Make(arrow::int32(), values->length(), {&values, 1}));
+  for (int32_t row = 0; row < values->length(); ++row) out.Set(row, row);
+  ARROW_ASSIGN_OR_RAISE(const ArrayPtr positions, out.Finish());
+  return Take(child, positions);
+}
+
+arrow::Result<ArrayPtr> Frame::Connective(const Expr& expr) {
+  // One term settles a row by being `decisive`; else every term must be the opposite.
+  const bool decisive = expr.kind == Kind::kOr;
+  Rows open = AllRows(rows_);
+  Rows unanimous = open;
+  for (const ExprPtr& term : expr.args) {
+    if (IsEmpty(open)) break;
+    ARROW_ASSIGN_OR_RAISE(const Partial values, EvaluateAmong(*term, open));
+    const Rows settled = Matching(values, decisive, open);
+    const Rows agreeing = Matching(values, !decisive, open);
+    for (size_t i = 0; i < open.size(); ++i) unanimous[i] &= agreeing[i];
+    Remove(open, settled);
+  }
+  Rows settled = AllRows(rows_);
+  Remove(settled, open);
+  Rows known = settled;
+  for (size_t i = 0; i < known.size(); ++i) known[i] |= unanimous[i];
+  // NOT is true where the AND of its one term is false.
+  return MakeBooleans(rows_, std::move(expr.kind == Kind::kAnd ? unanimous : settled),
+                      std::move(known));
+}
+
+arrow::Result<ArrayPtr> Frame::Run(const Expr& call) {
+  Arguments args{rows_, {}, &call, this};
+  if (!call.kernel->traits().lazy) {
+    args.rows = 1;
+    for (const ExprPtr& arg : call.args) {
+      ARROW_ASSIGN_OR_RAISE(args.arrays.emplace_back(), EvaluatePlain(*arg));
+      args.rows = std::max(args.rows, args.arrays.back()->length());
+    }
+  }
+  return call.kernel->Run(args);
+}
+
+arrow::Result<ArrayPtr> Frame::EntryResults(const Expr& call, const ArrayPtr& entries) {
+  ARROW_ASSIGN_OR_RAISE(const ArrayPtr plain, ToSqlType(entries));
+  ARROW_ASSIGN_OR_RAISE(ArrayPtr results, Frame(plain).EvaluatePlain(call));
+  ARROW_ASSIGN_OR_RAISE(results, Broadcast(results, entries->length()));
+  ARROW_ASSIGN_OR_RAISE(const ArrayPtr null, arrow::MakeArrayOfNull(plain->type(), 1));
+  ARROW_ASSIGN_OR_RAISE(const ArrayPtr of_null, Frame(null).EvaluatePlain(call));
+  if (of_null->IsNull(0)) return results;
+  return Concatenate({results, of_null});
+}
+
+arrow::Result<ArrayPtr> Frame::RunOnEntries(const Expr& call) {
+  const Expr* path = nullptr;
+  if (!FindOnlyInput(call, path) || path == nullptr) return nullptr;
+  ARROW_ASSIGN_OR_RAISE(const ArrayPtr input, Input(*path));
+  const std::shared_ptr<arrow::ArrayData>& entries = input->data()->dictionary;
+  if (input->type_id() != arrow::Type::DICTIONARY || entries->length == 0) return nullptr;
+
+  const auto slot = call.kernel->entry_cache().Find(call, entries);
+  std::unique_lock lock(slot->mutex);
+  if (!slot->results) {
+    slot->rows_seen += rows_;
+    if (slot->failed || slot->rows_seen * kEntriesPerRow < entries->length) return nullptr;
+    slot->results = EntryResults(call, arrow::MakeArray(entries)).ValueOr(nullptr);
+    slot->failed = !slot->results;
+    if (slot->failed) return nullptr;
+  }
+  const ArrayPtr results = slot->results;
+  lock.unlock();
+
+  ArrayPtr codes = static_cast<const arrow::DictionaryArray&>(*input).indices();
+  if (results->length() > entries->length && codes->null_count() > 0) {
+    ARROW_ASSIGN_OR_RAISE(Output out, Output::Make(arrow::int32(), rows_));
+    const Reader code(codes);
+    for (int64_t row = 0; row < rows_; ++row) {
+      out.Set(row, code.IsNull(row) ? Int128{entries->length} : code.Get<Int128>(row));
+    }
+    ARROW_ASSIGN_OR_RAISE(codes, out.Finish());
+  }
+  if (results->type_id() == arrow::Type::BOOL) return Take(results, codes);
+  return std::make_shared<arrow::DictionaryArray>(arrow::dictionary(codes->type(), results->type()),
+                                                  codes, results);
+}
+
+arrow::Result<Frame::Partial> Frame::EvaluateAmong(const Expr& expr, const Rows& among) {
+  const int64_t count = Count(among);
+  Partial partial;
+  partial.packed = count < rows_ && expr.kind != Kind::kLiteral &&
+                   (count * kSparseRatio < rows_ || CanFail(expr));
+  if (partial.packed) {
+    ARROW_ASSIGN_OR_RAISE(ArrayPtr positions, PositionArray(PositionsOf(among)));
+    ARROW_ASSIGN_OR_RAISE(partial.values, Frame(*this, std::move(positions)).EvaluatePlain(expr));
+    partial.packed = partial.values->length() > 1;
+  } else {
+    ARROW_ASSIGN_OR_RAISE(partial.values, EvaluatePlain(expr));
+  }
+  return partial;
+}
+
+Rows Frame::Matching(const Partial& booleans, bool wanted, const Rows& among) {
+  const Rows holding = RowsHolding(*booleans.values->data(), wanted);
+  if (booleans.values->length() == 1) return holding[0] != 0 ? among : Rows(among.size());
+  Rows rows = among;
+  size_t next = 0;
+  for (size_t i = 0; i < rows.size(); ++i) {
+    if (!booleans.packed) {
+      rows[i] &= holding[i];
+      continue;
+    }
+    for (uint64_t word = among[i]; word != 0; word &= word - 1, ++next) {
+      rows[i] ^= (~holding[next / 64] >> next % 64 & 1) << std::countr_zero(word);
+    }
+  }
+  return rows;
+}
+
+arrow::Result<Rows> Frame::Where(const Expr& predicate, bool wanted, Rows among) {
+  if (IsEmpty(among)) return among;
+  if (predicate.kind == Kind::kNot) return Where(*predicate.args[0], !wanted, std::move(among));
+  if (predicate.kind != Kind::kAnd && predicate.kind != Kind::kOr) {
+    ARROW_ASSIGN_OR_RAISE(const Partial values, EvaluateAmong(predicate, among));
+    return Matching(values, wanted, among);
+  }
+  const bool needs_all = (predicate.kind == Kind::kAnd) == wanted;
+  Rows open = among;
+  for (const ExprPtr& term : predicate.args) {
+    ARROW_ASSIGN_OR_RAISE(Rows found, Where(*term, wanted, open));
+    needs_all ? open.swap(found) : Remove(open, found);
+  }
+  if (needs_all) return open;
+  Remove(among, open);
+  return among;
+}
+
+arrow::Result<ArrayPtr> Evaluate(const Expr& expr, const Batch& batch) {
+  ARROW_ASSIGN_OR_RAISE(const ArrayPtr values, Frame(batch).Evaluate(expr));
+  return Broadcast(values, batch.rows);
+}
+
+arrow::Status Select(const Expr& predicate, const Batch& batch, uint64_t* out) {
+  ARROW_ASSIGN_OR_RAISE(const Rows rows, Frame(batch).Where(predicate, true, AllRows(batch.rows)));
+  std::ranges::copy(rows, out);
+  return arrow::Status::OK();
+}
+
+}  // namespace quire::expr

@@ -1,0 +1,387 @@
+// Lists, maps and struct fields.
+
+#include <algorithm>
+#include <numeric>
+
+#include <arrow/array/array_nested.h>
+#include <arrow/array/util.h>
+
+#include "format/limits.h"
+#include "reader/expression/compare.h"
+#include "reader/expression/frame.h"
+#include "reader/expression/nodes.h"
+#include "reader/expression/registry.h"
+#include "reader/expression/rowwise.h"
+#include "reader/expression/syntax.h"
+#include "reader/expression/text.h"
+
+namespace quire::expr {
+namespace {
+
+using arrow::Type;
+using Positions = std::vector<uint32_t>;
+
+constexpr Traits kSure{.can_fail = false};
+
+const ArrayPtr& ElementsOf(const ArrayPtr& lists) {
+  return static_cast<const arrow::ListArray&>(*lists).values();
+}
+
+TypePtr ElementType(const ExprPtr& list) { return SqlType(list->type)->field(0)->type(); }
+
+/// Refuses a first argument that is no list. A bare NULL becomes one.
+arrow::Status ExpectList(Call& call) {
+  if (IdOf(call.args[0]) == Type::NA) {
+    ARROW_ASSIGN_OR_RAISE(call.args[0], MakeCast(call.args[0], arrow::list(arrow::null())));
+  }
+  return IdOf(call.args[0]) == Type::LIST ? arrow::Status::OK() : WrongTypes(call);
+}
+
+/// One of `values` for each row: that at `pick(row)`, or NULL if that is negative or an argument
+/// is.
+arrow::Result<ArrayPtr> PickOne(const Arguments& args, const ArrayPtr& values,
+                                const std::function<int64_t(int64_t row)>& pick) {
+  ARROW_ASSIGN_OR_RAISE(Output out, Output::Make(arrow::int32(), args.rows, args.arrays));
+  for (int64_t row = 0; row < args.rows; ++row) {
+    const int64_t at = out.IsNull(row) ? -1 : pick(row);
+    at < 0 ? out.SetNull(row) : out.Set(row, static_cast<int32_t>(at));
+  }
+  ARROW_ASSIGN_OR_RAISE(const ArrayPtr positions, out.Finish());
+  return Take(values, positions);
+}
+
+/// Lists as positions in some array of values.
+struct Picked {
+  ArrayPtr lengths;
+  Positions positions;
+};
+using Picker = std::function<void(int64_t row, Positions& positions)>;
+
+/// `pick` appends the positions of each row in which none of `null_with` is NULL.
+arrow::Result<Picked> PickMany(int64_t rows, std::span<const ArrayPtr> null_with,
+                               const Picker& pick) {
+  ARROW_ASSIGN_OR_RAISE(Output lengths, Output::Make(arrow::int32(), rows, null_with));
+  Picked picked;
+  for (int64_t row = 0; row < rows; ++row) {
+    const size_t before = picked.positions.size();
+    if (!lengths.IsNull(row)) pick(row, picked.positions);
+    ARROW_RETURN_NOT_OK(CheckElementCount(std::ssize(picked.positions)));
+    lengths.Set(row, static_cast<int32_t>(picked.positions.size() - before));
+  }
+  ARROW_ASSIGN_OR_RAISE(picked.lengths, lengths.Finish());
+  return picked;
+}
+
+arrow::Result<ArrayPtr> PickLists(int64_t rows, std::span<const ArrayPtr> null_with,
+                                  const ArrayPtr& values, const Picker& pick) {
+  ARROW_ASSIGN_OR_RAISE(const Picked picked, PickMany(rows, null_with, pick));
+  ARROW_ASSIGN_OR_RAISE(const ArrayPtr elements, Take(values, picked.positions));
+  return MakeLists(picked.lengths, elements);
+}
+
+void AppendRange(Positions& positions, int64_t begin, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) positions.push_back(begin + i);
+}
+
+/// Where in `values` each row's list first has the value of the second argument, or -1.
+arrow::Result<std::function<int64_t(int64_t)>> Finder(const Arguments& args,
+                                                      const ArrayPtr& values) {
+  ARROW_ASSIGN_OR_RAISE(const ArrayPtr plain, ToSqlType(values));
+  ARROW_ASSIGN_OR_RAISE(Comparator order, MakeComparator(plain, args.arrays[1]));
+  return [lists = Reader(args.arrays[0]), order = std::move(order),
+          constant = args.arrays[1]->length() == 1](int64_t row) -> int64_t {
+    for (int64_t i = lists.Begin(row), end = i + lists.Size(row); i < end; ++i) {
+      if (order(i, constant ? 0 : row) == 0) return i;
+    }
+    return -1;
+  };
+}
+
+arrow::Result<ExprPtr> BindStructField(Call& call) {
+  ARROW_RETURN_NOT_OK(Expect(call, {nullptr, arrow::utf8()}));
+  ARROW_RETURN_NOT_OK(ExpectConstant(call, 1, "field name"));
+  const std::string_view name = TextOf(*call.args[1]);
+  const TypePtr type = SqlType(call.args[0]->type);
+  std::vector<std::string_view> names;
+  for (const auto& field : type->fields()) names.emplace_back(field->name());
+  auto found = std::ranges::find(names, name);
+  if (found == names.end())
+    found = std::ranges::find_if(names, [&](auto n) { return SameName(n, name); });
+  if (found != names.end()) return MakeField(call.args[0], static_cast<int>(found - names.begin()));
+  return arrow::Status::Invalid(ToString(*call.args[0]), " has no field \"", name, "\"",
+                                Suggestion(name, names));
+}
+
+arrow::Result<ExprPtr> BindMapValue(Call& call) {
+  const TypePtr entry = ElementType(call.args[0]);
+  ARROW_RETURN_NOT_OK(Expect(call, {nullptr, SqlType(entry->field(0)->type())}));
+  return Finish(call, entry->field(1)->type(), kSure,
+                [](const Arguments& args) -> arrow::Result<ArrayPtr> {
+                  const auto& maps = static_cast<const arrow::MapArray&>(*args.arrays[0]);
+                  ARROW_ASSIGN_OR_RAISE(const auto find, Finder(args, maps.keys()));
+                  return PickOne(args, maps.items(), find);
+                });
+}
+
+arrow::Result<ExprPtr> BindSubscript(Call& call) {
+  const Type::type id = IdOf(call.args[0]);
+  if (id == Type::STRUCT) return BindStructField(call);
+  if (id == Type::MAP) return BindMapValue(call);
+  if (id == Type::STRING)
+    return MakeCall("substring", {call.args[0], call.args[1], MakeInteger(1)});
+  ARROW_RETURN_NOT_OK(ExpectList(call));
+  ARROW_RETURN_NOT_OK(Expect(call, {nullptr, arrow::int64()}));
+  return Finish(call, ElementType(call.args[0]), kSure, [](const Arguments& args) {
+    const Reader lists(args.arrays[0]);
+    const Reader index(args.arrays[1]);
+    return PickOne(args, ElementsOf(args.arrays[0]), [&](int64_t row) -> int64_t {
+      const auto wanted = index.Get<int64_t>(row);
+      const int64_t at = wanted < 0 ? lists.Size(row) + wanted : wanted - 1;
+      return at >= 0 && at < lists.Size(row) ? lists.Begin(row) + at : -1;
+    });
+  });
+}
+
+arrow::Result<ExprPtr> BindSlice(Call& call) {
+  ARROW_RETURN_NOT_OK(Expect(call, {nullptr, arrow::int64()}));
+  if (IdOf(call.args[0]) == Type::STRING) return Simple<SliceText>(call);
+  ARROW_RETURN_NOT_OK(ExpectList(call));
+  return Finish(call, SqlType(call.args[0]->type), kSure, [](const Arguments& args) {
+    const Reader lists(args.arrays[0]);
+    const Reader first(args.arrays[1]);
+    const Reader last(args.arrays[2]);
+    return PickLists(
+        args.rows, args.arrays, ElementsOf(args.arrays[0]), [&](int64_t row, Positions& out) {
+          const auto [begin, end] =
+              SliceOf(lists.Size(row), first.Get<int64_t>(row), last.Get<int64_t>(row));
+          AppendRange(out, lists.Begin(row) + begin, end - begin);
+        });
+  });
+}
+
+arrow::Result<ExprPtr> BindListValue(Call& call) {
+  ARROW_ASSIGN_OR_RAISE(const TypePtr type, Unify(call, Purpose::kChoice));
+  return Finish(
+      call, arrow::list(type), kSure, [type](const Arguments& args) -> arrow::Result<ArrayPtr> {
+        ARROW_ASSIGN_OR_RAISE(const ArrayPtr all, args.arrays.empty() ? arrow::MakeEmptyArray(type)
+                                                                      : Concatenate(args.arrays));
+        return PickLists(args.rows, {}, all, [&](int64_t row, Positions& out) {
+          int64_t start = 0;
+          for (const ArrayPtr& array : args.arrays) {
+            out.push_back(start + (array->length() == 1 ? 0 : row));
+            start += array->length();
+          }
+        });
+      });
+}
+
+/// `||` is NULL with any NULL list, where `list_concat` skips it.
+arrow::Result<ArrayPtr> Concat(const Arguments& args) {
+  std::vector<ArrayPtr> elements;
+  std::vector<Reader> lists;
+  for (const ArrayPtr& array : args.arrays) {
+    elements.push_back(ElementsOf(array));
+    lists.emplace_back(array);
+  }
+  ARROW_ASSIGN_OR_RAISE(const ArrayPtr all, Concatenate(elements));
+  const std::span<const ArrayPtr> null_with(args.arrays.data(), args.call->name == "||" ? 2 : 0);
+  return PickLists(args.rows, null_with, all, [&](int64_t row, Positions& out) {
+    int64_t start = 0;
+    for (size_t i = 0; i < lists.size(); start += elements[i++]->length()) {
+      if (!lists[i].IsNull(row)) AppendRange(out, start + lists[i].Begin(row), lists[i].Size(row));
+    }
+  });
+}
+
+arrow::Result<ExprPtr> BindConcat(Call& call) {
+  const bool lists =
+      std::ranges::any_of(call.args, [](auto& arg) { return IdOf(arg) == Type::LIST; });
+  if (!lists && call.name == "||") return BindJoinText(call);
+  ARROW_ASSIGN_OR_RAISE(const TypePtr type, Unify(call, Purpose::kChoice));
+  if (type->id() != Type::LIST) return WrongTypes(call);
+  return Finish(call, type, kSure, Concat);
+}
+
+/// Brings a list's elements and the second argument to one type.
+arrow::Status UnifyWithElements(Call& call) {
+  ARROW_RETURN_NOT_OK(ExpectList(call));
+  Call pair{call.name, {MakeColumn(0, ElementType(call.args[0])), call.args[1]}};
+  ARROW_ASSIGN_OR_RAISE(const TypePtr type, Unify(pair, Purpose::kChoice));
+  call.args[1] = pair.args[1];
+  if (pair.args[0]->kind == Kind::kColumn) return arrow::Status::OK();
+  return MakeCast(call.args[0], arrow::list(type)).Value(call.args.data());
+}
+
+arrow::Result<ArrayPtr> Search(const Arguments& args) {
+  const bool contains = args.call->type->id() == Type::BOOL;
+  ARROW_ASSIGN_OR_RAISE(const auto find, Finder(args, ElementsOf(args.arrays[0])));
+  // `list_position` can find a NULL.
+  ARROW_ASSIGN_OR_RAISE(Output out, Output::Make(args.call->type, args.rows,
+                                                 std::span(args.arrays).first(contains ? 2 : 1)));
+  const Reader lists(args.arrays[0]);
+  for (int64_t row = 0; row < args.rows; ++row) {
+    const int64_t at = out.IsNull(row) ? -1 : find(row);
+    if (contains) {
+      out.Set(row, at >= 0);
+    } else {
+      at < 0 ? out.SetNull(row) : out.Set(row, static_cast<int32_t>(at - lists.Begin(row) + 1));
+    }
+  }
+  return out.Finish();
+}
+
+arrow::Result<ExprPtr> BindSearch(Call& call) {
+  ARROW_RETURN_NOT_OK(UnifyWithElements(call));
+  return Finish(call, call.name == "list_contains" ? arrow::boolean() : arrow::int32(), kSure,
+                Search);
+}
+
+arrow::Result<ArrayPtr> Lengths(const Arguments& args) {
+  ARROW_ASSIGN_OR_RAISE(Output out, Output::Make(arrow::int64(), args.rows, args.arrays));
+  const Reader lists(args.arrays[0]);
+  for (int64_t row = 0; row < args.rows; ++row) out.Set(row, int64_t{lists.Size(row)});
+  return out.Finish();
+}
+
+arrow::Result<ExprPtr> BindLength(Call& call) {
+  const Type::type id = IdOf(call.args[0]);
+  if (call.name == "cardinality") {
+    return id == Type::MAP ? Finish(call, arrow::uint64(), kSure,
+                                    [](const Arguments& args) {
+                                      return Lengths(args).Map([](const ArrayPtr& sizes) {
+                                        return Relabel(sizes, arrow::uint64());
+                                      });
+                                    })
+                           : WrongTypes(call);
+  }
+  return id == Type::LIST ? Finish(call, arrow::int64(), kSure, Lengths) : BindTextLength(call);
+}
+
+arrow::Result<ExprPtr> BindMapSide(Call& call) {
+  if (IdOf(call.args[0]) != Type::MAP) return WrongTypes(call);
+  const int side = call.name == "map_keys" ? 0 : 1;
+  const TypePtr type = arrow::list(ElementType(call.args[0])->field(side)->type());
+  return Finish(call, type, kSure, [side, type](const Arguments& args) -> arrow::Result<ArrayPtr> {
+    const auto data = args.arrays[0]->data()->Copy();
+    data->type = type;
+    data->child_data = {
+        static_cast<const arrow::StructArray&>(*ElementsOf(args.arrays[0])).field(side)->data()};
+    return arrow::MakeArray(data);
+  });
+}
+
+/// `list_sort`, `list_reverse`, `list_min` and `list_max`.
+arrow::Result<ArrayPtr> Reorder(const Arguments& args) {
+  const std::string& name = args.call->name;
+  const ArrayPtr& elements = ElementsOf(args.arrays[0]);
+  const Reader lists(args.arrays[0]);
+  if (name == "list_reverse") {
+    return PickLists(args.rows, args.arrays, elements, [&](int64_t row, Positions& out) {
+      AppendRange(out, lists.Begin(row), lists.Size(row));
+      std::reverse(out.end() - lists.Size(row), out.end());
+    });
+  }
+  ARROW_ASSIGN_OR_RAISE(const ArrayPtr plain, ToSqlType(elements));
+  ARROW_ASSIGN_OR_RAISE(const Comparator order, MakeComparator(plain, plain));
+  if (name == "list_sort") {
+    return PickLists(args.rows, args.arrays, elements, [&](int64_t row, Positions& out) {
+      AppendRange(out, lists.Begin(row), lists.Size(row));
+      std::sort(out.end() - lists.Size(row), out.end(),
+                [&](auto a, auto b) { return order(a, b) < 0; });
+    });
+  }
+  return PickOne(args, elements, [&, least = name == "list_min"](int64_t row) {
+    int64_t best = -1;
+    for (int64_t i = lists.Begin(row), end = i + lists.Size(row); i < end; ++i) {
+      if (plain->IsValid(i) && (best < 0 || (least ? order(i, best) : order(best, i)) < 0))
+        best = i;
+    }
+    return best;
+  });
+}
+
+arrow::Result<ExprPtr> BindReorder(Call& call) {
+  ARROW_RETURN_NOT_OK(ExpectList(call));
+  const bool one = call.name == "list_min" || call.name == "list_max";
+  return Finish(call, one ? ElementType(call.args[0]) : SqlType(call.args[0]->type), kSure,
+                Reorder);
+}
+
+/// `any_match`, `list_filter` and `list_transform`: the lambda runs on all elements at once.
+arrow::Result<ArrayPtr> RunLambda(const Arguments& args) {
+  const Expr& lambda = *args.call->args[1];
+  ARROW_ASSIGN_OR_RAISE(const ArrayPtr array, args.frame->EvaluatePlain(*args.call->args[0]));
+  const Reader lists(array);
+  Positions owners;
+  ARROW_ASSIGN_OR_RAISE(const Picked all,
+                        PickMany(args.rows, {&array, 1}, [&](int64_t row, Positions& out) {
+                          AppendRange(out, lists.Begin(row), lists.Size(row));
+                          owners.resize(out.size(), row);
+                        }));
+  const int64_t count = std::ssize(owners);
+  ArrayPtr elements = ElementsOf(array);
+  if (array->length() > 1 && count > 0 && all.positions.back() - all.positions[0] + 1 == count) {
+    elements = elements->Slice(all.positions[0], count);
+  } else {
+    ARROW_ASSIGN_OR_RAISE(elements, Take(elements, all.positions));
+  }
+  ARROW_ASSIGN_OR_RAISE(ArrayPtr rows, PositionArray(owners));
+  Frame frame(*args.frame, std::move(rows), &lambda, elements);
+
+  if (args.call->name == "list_transform") {
+    ARROW_ASSIGN_OR_RAISE(ArrayPtr results, frame.EvaluatePlain(*lambda.args[0]));
+    ARROW_ASSIGN_OR_RAISE(results, Broadcast(results, count));
+    return MakeLists(all.lengths, results);
+  }
+  ARROW_ASSIGN_OR_RAISE(const Rows passed, frame.Where(*lambda.args[0], true, AllRows(count)));
+  const Positions kept = PositionsOf(passed);
+  if (args.call->name == "list_filter") {
+    auto next = kept.begin();
+    return PickLists(args.rows, {&array, 1}, elements, [&](int64_t row, Positions& out) {
+      while (next != kept.end() && owners[*next] == row) out.push_back(*next++);
+    });
+  }
+  ARROW_ASSIGN_OR_RAISE(Output out, Output::Make(arrow::boolean(), args.rows, {&array, 1}));
+  for (const uint32_t element : kept) out.Set(owners[element], true);
+  return out.Finish();
+}
+
+arrow::Result<ExprPtr> BindLambda(Call& call) {
+  if (call.args[1]->kind != Kind::kLambda) return WrongTypes(call);
+  TypePtr type = arrow::list(call.args[1]->type);
+  if (call.name != "list_transform") {
+    Expr condition = *call.args[1];
+    condition.type = arrow::boolean();
+    ARROW_ASSIGN_OR_RAISE(condition.args[0], MakeCast(condition.args[0], condition.type));
+    call.args[1] = MakeNode(std::move(condition));
+    type = call.name == "any_match" ? arrow::boolean() : SqlType(call.args[0]->type);
+  }
+  return Finish(call, type, {.can_fail = false, .lazy = true}, RunLambda);
+}
+
+constexpr Function kFunctions[] = {
+    {"[]", 2, 2, BindSubscript},
+    {"[:]", 3, 3, BindSlice},
+    {"||", 2, 2, BindConcat},
+    {"any_match", 2, 2, BindLambda, true},
+    {"cardinality", 1, 1, BindLength},
+    {"length", 1, 1, BindLength},
+    {"list_concat", 1, kAnyNumber, BindConcat},
+    {"list_contains", 2, 2, BindSearch},
+    {"list_filter", 2, 2, BindLambda, true},
+    {"list_max", 1, 1, BindReorder},
+    {"list_min", 1, 1, BindReorder},
+    {"list_position", 2, 2, BindSearch},
+    {"list_reverse", 1, 1, BindReorder},
+    {"list_sort", 1, 1, BindReorder},
+    {"list_transform", 2, 2, BindLambda, true},
+    {"list_value", 0, kAnyNumber, BindListValue},
+    {"map_keys", 1, 1, BindMapSide},
+    {"map_values", 1, 1, BindMapSide},
+};
+
+}  // namespace
+
+Functions ListFunctions() { return kFunctions; }
+
+}  // namespace quire::expr
