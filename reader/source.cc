@@ -42,7 +42,8 @@ class ScanReader : public arrow::RecordBatchReader {
     ARROW_ASSIGN_OR_RAISE(reader->projection_, Projection::Make(*snapshot, options));
     expr::ExprPtr filter;
     if (!options.where.empty()) {
-      ARROW_ASSIGN_OR_RAISE(filter, expr::BindPredicate(options.where, *snapshot));
+      ARROW_ASSIGN_OR_RAISE(filter,
+                            expr::BindPredicate(options.where, *snapshot, options.parameters));
     }
     const RowGroup* only = options.row_group ? &*options.row_group : nullptr;
     if (only != nullptr) ARROW_RETURN_NOT_OK(CheckRowGroup(*snapshot, *only));

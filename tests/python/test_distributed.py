@@ -89,7 +89,7 @@ def test_spark_commits_once_though_a_task_is_retried(spark, tmp_path):
     frame = spark.range(0, 100, numPartitions=2).mapInArrow(fail_once, "id long")
     frame.write.format("quire").mode("append").option("index", "id").save(path)
     assert quire.open(path).read()["id"].to_pylist() == list(range(100))
-    assert [change.rows_added for change in quire.Table(path).history()][0] == 100
+    assert quire.Table(path).history()[0].rows_added == 100
     spark.range(0).write.format("quire").mode("overwrite").save(path)
     assert quire.open(path).num_rows == 0
 
