@@ -45,6 +45,7 @@ class PartReader {
   static arrow::Result<std::unique_ptr<PartReader>> Open(const Snapshot& snapshot, int part,
                                                          format::ReadCounters* counters);
 
+  const Snapshot& snapshot() const { return snapshot_; }
   const Segment& segment() const { return *segment_; }
   format::ReadCounters* counters() const { return counters_; }
 

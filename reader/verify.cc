@@ -118,12 +118,13 @@ arrow::Status VerifyChunk(const Segment& segment, int row_group, format::LeafId 
   if (!Encloses(stated, found) || !Encloses(found, stated) || stated.sum != found.sum) {
     return Wrong(chunk, "statistics", "they disagree with the values");
   }
+  ARROW_ASSIGN_OR_RAISE(const format::ColumnInfo* column, segment.column(leaf.column));
   for (const format::IndexInfo& info : group.indexes) {
     if (info.leaf != leaf) continue;
     ARROW_ASSIGN_OR_RAISE(const auto index, segment.FindIndex(row_group, leaf, info.kind));
-    ARROW_RETURN_NOT_OK(
-        chunk.InContext(VerifyIndex(info.kind, *index, chunk, blocklets),
-                        fmt::format("{} index", format::kIndexKindNames[static_cast<int>(info.kind)])));
+    ARROW_RETURN_NOT_OK(chunk.InContext(
+        VerifyIndex(info.kind, *index, *column->field, chunk, blocklets),
+        fmt::format("{} index", format::kIndexKindNames[static_cast<int>(info.kind)])));
   }
   return arrow::Status::OK();
 }

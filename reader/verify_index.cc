@@ -1,16 +1,18 @@
 #include "reader/verify_index.h"
 
+#include "index/text/text_index.h"
+
 namespace quire::reader {
 
-arrow::Status VerifyIndex(format::IndexKind kind, [[maybe_unused]] const format::StoredIndex& index,
-                          [[maybe_unused]] const ChunkReader& chunk,
-                          [[maybe_unused]] std::span<const format::LeafData> blocklets) {
+arrow::Status VerifyIndex(format::IndexKind kind, const format::StoredIndex& index,
+                          const arrow::Field& field, const ChunkReader& chunk,
+                          std::span<const format::LeafData> blocklets) {
   switch (kind) {
     case format::IndexKind::kValue:
       break;
 
     case format::IndexKind::kText:
-      break;
+      return index::text::VerifyIndex(index, field, chunk.leaf(), blocklets);
 
     case format::IndexKind::kNetwork:
       break;

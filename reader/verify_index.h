@@ -12,6 +12,7 @@ namespace quire::reader {
 
 /// Compares an index with its column: `blocklets` hold the values of `chunk`, not its codes.
 arrow::Status VerifyIndex(format::IndexKind kind, const format::StoredIndex& index,
-                          const ChunkReader& chunk, std::span<const format::LeafData> blocklets);
+                          const arrow::Field& field, const ChunkReader& chunk,
+                          std::span<const format::LeafData> blocklets);
 
 }  // namespace quire::reader

@@ -120,14 +120,7 @@ arrow::Result<format::BuiltIndex> StoreIndex(const Inversion& inversion) {
 
 arrow::Result<format::BuiltIndex> BuildIndex(const arrow::Field& field, const format::Leaf& leaf,
                                              std::span<const format::LeafData> blocklets) {
-  std::vector<int64_t> starts = {0};
-  for (const format::LeafData& blocklet : blocklets)
-    starts.push_back(starts.back() + blocklet.rows);
-  Inverter inverter(starts.back());
-  ARROW_RETURN_NOT_OK(format::ParallelFor(std::ssize(blocklets), [&](int64_t i) {
-    return inverter.Add(starts[i], TextsOf(field, leaf, blocklets[i]));
-  }));
-  ARROW_ASSIGN_OR_RAISE(const Inversion inversion, inverter.Finish());
+  ARROW_ASSIGN_OR_RAISE(const Inversion inversion, Invert(field, leaf, blocklets));
   return StoreIndex(inversion);
 }
 

@@ -130,4 +130,16 @@ arrow::Result<Inversion> Inverter::Finish() {
   return std::move(result_);
 }
 
+arrow::Result<Inversion> Invert(const arrow::Field& field, const format::Leaf& leaf,
+                                std::span<const format::LeafData> blocklets) {
+  std::vector<int64_t> starts = {0};
+  for (const format::LeafData& blocklet : blocklets)
+    starts.push_back(starts.back() + blocklet.rows);
+  Inverter inverter(starts.back());
+  ARROW_RETURN_NOT_OK(format::ParallelFor(std::ssize(blocklets), [&](int64_t i) {
+    return inverter.Add(starts[i], TextsOf(field, leaf, blocklets[i]));
+  }));
+  return inverter.Finish();
+}
+
 }  // namespace quire::index::text

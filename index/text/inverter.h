@@ -72,4 +72,8 @@ class Inverter {
   Inversion result_;
 };
 
+/// All terms of a string leaf of `field` in one row group.
+arrow::Result<Inversion> Invert(const arrow::Field& field, const format::Leaf& leaf,
+                                std::span<const format::LeafData> blocklets);
+
 }  // namespace quire::index::text

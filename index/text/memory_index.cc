@@ -49,7 +49,8 @@ arrow::Result<std::shared_ptr<const Lengths>> Lengths::Make(std::span<const uint
   return std::make_shared<Lengths>(std::move(values));
 }
 
-arrow::Result<std::unique_ptr<const TextIndex>> IndexInMemory(Inversion inversion) {
+arrow::Result<std::unique_ptr<const TextIndex>> IndexInMemory(Inverter& inverter) {
+  ARROW_ASSIGN_OR_RAISE(Inversion inversion, inverter.Finish());
   ARROW_ASSIGN_OR_RAISE(auto lengths, Lengths::Make(inversion.lengths));
   return std::make_unique<MemoryIndex>(std::move(inversion), std::move(lengths));
 }

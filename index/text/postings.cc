@@ -28,9 +28,7 @@ int SelectBit(uint64_t word, uint32_t rank) {
 
 }  // namespace
 
-arrow::Status Damaged(std::string_view what) {
-  return arrow::Status::Invalid("damaged text index: ", what);
-}
+arrow::Status Damaged(std::string_view what) { return arrow::Status::Invalid("damaged: ", what); }
 
 void AddImpact(std::vector<Impact>& best, Impact impact) {
   auto at = best.begin();

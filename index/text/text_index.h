@@ -76,10 +76,11 @@ arrow::Result<format::BuiltIndex> BuildIndex(const arrow::Field& field, const fo
 /// the text must then be scanned.
 arrow::Result<std::unique_ptr<const TextIndex>> OpenIndex(format::StoredIndex stored);
 
-/// An index that is never written, which is how text without one is searched.
-arrow::Result<std::unique_ptr<const TextIndex>> IndexInMemory(Inversion inversion);
+/// Finishes `inverter` as an index that is never written: how text without one is searched.
+arrow::Result<std::unique_ptr<const TextIndex>> IndexInMemory(Inverter& inverter);
 
-/// Checks that a stored index holds exactly what `expected`, made afresh from its column, does.
-arrow::Status VerifyIndex(const format::StoredIndex& stored, const Inversion& expected);
+/// Checks that a stored index means exactly what `BuildIndex` would make of its column.
+arrow::Status VerifyIndex(const format::StoredIndex& stored, const arrow::Field& field,
+                          const format::Leaf& leaf, std::span<const format::LeafData> blocklets);
 
 }  // namespace quire::index::text

@@ -57,6 +57,8 @@ bool Gather(const ArraySpan& array, std::span<const int> path, int64_t i,
     type = static_cast<const arrow::ExtensionType*>(type)->storage_type().get();
   }
   switch (type->id()) {
+    case Type::NA:
+      return false;
     case Type::STRING:
       out.push_back(StringAt<int32_t>(array, i));
       return true;

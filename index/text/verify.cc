@@ -59,9 +59,12 @@ arrow::Result<int64_t> CountTerms(const format::StoredIndex& stored) {
 
 }  // namespace
 
-arrow::Status VerifyIndex(const format::StoredIndex& stored, const Inversion& expected) {
+arrow::Status VerifyIndex(const format::StoredIndex& stored, const arrow::Field& field,
+                          const format::Leaf& leaf, std::span<const format::LeafData> blocklets) {
+  if (!IsString(*leaf.type)) return Damaged("its column is not text");
   ARROW_ASSIGN_OR_RAISE(const auto index, OpenIndex(stored));
   if (!index) return arrow::Status::OK();
+  ARROW_ASSIGN_OR_RAISE(const Inversion expected, Invert(field, leaf, blocklets));
   std::shared_ptr<const Lengths> lengths;
   ARROW_RETURN_NOT_OK(index->Find({}, &lengths));
   bool same = index->totals().rows == expected.totals.rows &&

@@ -8,4 +8,5 @@ NB_MODULE(_native, module) {
   quire::python::BindWriter(module);
   quire::python::BindQuery(module);
   quire::python::BindExpression(module);
+  quire::python::BindSearch(module);
 }

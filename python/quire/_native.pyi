@@ -60,3 +60,14 @@ def prepare(
     memory_limit_bytes: int | None,
     /,
 ) -> Statement: ...
+def search(
+    source: Source,
+    words: str,
+    searched: Sequence[str] | None,
+    where: str,
+    parameters: object,
+    limit: int,
+    columns: Sequence[str] | None,
+    count: bool,
+    /,
+) -> tuple[object, int | None]: ...

@@ -138,6 +138,42 @@ class Source:
         """Runs a query, and says what each step read, what it skipped and how long it took."""
         return self._prepare(sql, parameters, sources, None).explain()
 
+    def search(
+        self,
+        words: str,
+        column: Names | None = None,
+        limit: int = 10,
+        *,
+        where: str | None = None,
+        parameters: Sequence[Any] | None = None,
+        columns: Names | None = None,
+    ) -> pa.Table:
+        """The rows that best match `words`, best first, with their BM25 score as `_score`.
+
+        It searches `column`, one name or several, or else every column with a text index. Rows
+        must also pass the SQL predicate `where`. `columns` are the ones to return.
+        """
+        values = _arrow.export_values(parameters)
+        rows, _ = _native.search(
+            self._native, words, names(column), where or "", values, limit, names(columns), False
+        )
+        return _arrow.import_table(rows)
+
+    def count_matches(
+        self,
+        words: str,
+        column: Names | None = None,
+        *,
+        where: str | None = None,
+        parameters: Sequence[Any] | None = None,
+    ) -> int:
+        """How many rows `search` would return with no limit."""
+        values = _arrow.export_values(parameters)
+        _, total = _native.search(
+            self._native, words, names(column), where or "", values, 0, [], True
+        )
+        return total or 0
+
     def _prepare(
         self,
         sql: str,

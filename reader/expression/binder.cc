@@ -213,6 +213,7 @@ class Binder::Walk {
 
   arrow::Result<ExprPtr> Field(const Node& node, const ExprPtr& parent,
                                std::string_view name) const {
+    if (in_match_text_ && IdOf(parent) == Type::LIST) return FieldOfElements(node, parent, name);
     if (IdOf(parent) != Type::STRUCT && IdOf(parent) != Type::MAP) {
       return Error(node,
                    fmt::format("{} is {}, not a struct, so it has no field \"{}\"{}",
@@ -220,6 +221,26 @@ class Binder::Walk {
                                IdOf(parent) == Type::LIST ? "; try any_match or UNNEST" : ""));
     }
     return Placed(node, MakeCall("[]", {parent, MakeText(name)}));
+  }
+
+  /// `parts.label` as `list_transform(parts, e -> e.label)`, so that `match` names text as the
+  /// index options do.
+  arrow::Result<ExprPtr> FieldOfElements(const Node& node, const ExprPtr& list,
+                                         std::string_view name, int depth = 0) const {
+    const int index = static_cast<int>(variables_.size()) + depth;
+    const ExprPtr element = MakeNode({.kind = Kind::kVariable,
+                                      .type = SqlType(list->type)->field(0)->type(),
+                                      .index = index,
+                                      .name = "e"});
+    ARROW_ASSIGN_OR_RAISE(const ExprPtr body, IdOf(element) == Type::LIST
+                                                  ? FieldOfElements(node, element, name, depth + 1)
+                                                  : Field(node, element, name));
+    const ExprPtr lambda = MakeNode({.kind = Kind::kLambda,
+                                     .type = SqlType(body->type),
+                                     .args = {body},
+                                     .index = index,
+                                     .name = "e"});
+    return Placed(node, MakeCall("list_transform", {list, lambda}));
   }
 
   arrow::Result<ExprPtr> Clock(std::string_view name) const {
@@ -275,6 +296,7 @@ class Binder::Walk {
     std::vector<ExprPtr> args;
     for (const NodePtr& arg : node.args) {
       const bool lambda = !logic && function->takes_lambda && args.size() == 1;
+      in_match_text_ = name == "match" && args.empty();
       ARROW_ASSIGN_OR_RAISE(ExprPtr bound, lambda ? Lambda(*arg, args[0]) : Bind(*arg));
       total.size += bound->size;
       args.push_back(std::move(bound));
@@ -292,6 +314,7 @@ class Binder::Walk {
   std::vector<ExprPtr> variables_;
   /// How many CASEs, ANDs and the like lie above, any of which may leave this node uncomputed.
   int conditions_ = 0;
+  bool in_match_text_ = false;
 };
 
 Binder::Binder(std::string_view sql, Parameters parameters)

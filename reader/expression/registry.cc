@@ -67,6 +67,7 @@ const auto& Registry() {
              ComparisonFunctions(),
              ConditionalFunctions(),
              ListFunctions(),
+             MatchFunctions(),
              MathFunctions(),
              PatternFunctions(),
              StringFunctions(),

@@ -16,6 +16,7 @@ Functions ConditionalFunctions();
 Functions DateFunctions();
 Functions DatePartFunctions();
 Functions ListFunctions();
+Functions MatchFunctions();
 Functions MathFunctions();
 Functions PatternFunctions();
 Functions RegexFunctions();

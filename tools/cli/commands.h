@@ -9,6 +9,8 @@ namespace quire::cli {
 void AddConvertCommands(Commands& commands);
 /// `cat`, `head` and `query`.
 void AddReadCommands(Commands& commands);
+/// `search`.
+void AddSearchCommand(Commands& commands);
 /// `schema`, `inspect` and `verify`.
 void AddReportCommands(Commands& commands);
 

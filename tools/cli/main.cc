@@ -28,6 +28,7 @@ int main(int argc, char** argv) {
   Program program{"quire", "A columnar file and a search index in one."};
   AddConvertCommands(program.commands);
   AddReadCommands(program.commands);
+  AddSearchCommand(program.commands);
   AddReportCommands(program.commands);
   program.commands.push_back(std::make_unique<Completions>(program));
   return RunProgram(program, argc, argv);

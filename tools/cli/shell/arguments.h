@@ -41,6 +41,7 @@ class PrintArguments {
   /// Writes the rows to standard output.
   arrow::Status Print(arrow::RecordBatchReader& batches) const;
   arrow::Status Print(const arrow::Table& table) const;
+  bool is_table() const { return format_ == "table"; }
 
  private:
   std::string format_ = "table";

@@ -1,0 +1,64 @@
+// Times searches through the C++ API, for search.py: bench_search FILE COLUMN QUERIES SECONDS.
+// For each line of QUERIES it prints the number of matches, and the best nanoseconds for the top
+// 10, for the top 10 with their text, and for the count.
+
+#include "quire/search.h"
+
+#include <algorithm>
+#include <chrono>
+#include <fstream>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include <fmt/format.h>
+
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+/// Goes through all queries again and again, so that none runs twice in a row.
+std::vector<int64_t> BestTimes(size_t queries, double seconds,
+                               const std::function<void(size_t)>& run) {
+  std::vector<int64_t> best(queries, INT64_MAX);
+  const auto deadline = Clock::now() + std::chrono::duration<double>(seconds);
+  for (int round = 0; round < 2 || Clock::now() < deadline; ++round) {
+    for (size_t i = 0; i < queries; ++i) {
+      const auto start = Clock::now();
+      run(i);
+      best[i] = std::min<int64_t>(best[i], std::chrono::nanoseconds(Clock::now() - start).count());
+    }
+  }
+  return best;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  if (argc != 5) {
+    fmt::print(stderr, "usage: bench_search FILE COLUMN QUERIES SECONDS\n");
+    return 2;
+  }
+  const quire::Source source = quire::Source::Open(argv[1]).ValueOrDie();
+  const quire::SearchOptions top{.in = {argv[2]}};
+  const quire::SearchOptions count{.in = top.in, .limit = 0, .count = true};
+  const quire::ReadOptions text{.columns = top.in};
+  std::vector<std::string> queries;
+  std::ifstream lines(argv[3]);
+  for (std::string line; std::getline(lines, line);) queries.push_back(line);
+  const double seconds = std::stod(argv[4]);
+
+  const auto find = [&](size_t i, const quire::SearchOptions& options) {
+    return quire::FindHits(source, queries[i], options).ValueOrDie();
+  };
+  std::vector<int64_t> matches(queries.size());
+  const auto alone = BestTimes(queries.size(), seconds, [&](size_t i) { find(i, top); });
+  const auto with_text = BestTimes(queries.size(), seconds, [&](size_t i) {
+    quire::ReadHits(source, find(i, top), text).ValueOrDie();
+  });
+  const auto counted =
+      BestTimes(queries.size(), seconds, [&](size_t i) { matches[i] = *find(i, count).total; });
+  for (size_t i = 0; i < queries.size(); ++i) {
+    fmt::print("{} {} {} {}\n", matches[i], alone[i], with_text[i], counted[i]);
+  }
+}

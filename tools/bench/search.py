@@ -1,0 +1,157 @@
+"""Full-text search beside Lucene and Tantivy, and facets beside ClickHouse.
+
+Parts: `dictionary`, `logs` and `facets`.
+"""
+
+import random
+import re
+import statistics
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+import quire
+from tools.bench.harness import Bench, Table, mb, mean_ratio, ms, number, ratio, seconds
+from tools.bench.search_peers import ClickHouse, Lucene, Tantivy, Timings, timings_of
+
+COLUMNS = {"dictionary": "body", "logs": "message"}
+QUERIES_PER_KIND = 25
+SAMPLE_ROWS = 20_000
+BUDGET_SECONDS = 1.0
+FACET_WORDS = ("upstream", "timeout", "cache", "cache miss", "connection reset", "18565")
+MEASURES: dict[str, Callable[[Timings], float]] = {
+    "Top 10": lambda timings: timings.top,
+    "Top 10 with their text": lambda timings: timings.with_text,
+    "Count": lambda timings: timings.count,
+}
+
+
+def draw_queries(texts: pa.ChunkedArray) -> dict[str, list[str]]:
+    """Queries by kind, from random rows. Words of AND and of a phrase come from one row."""
+    rng = random.Random(1)
+    sample = texts.take(rng.sample(range(len(texts)), SAMPLE_ROWS)).to_pylist()
+    rows = [re.findall("[a-z0-9]+", text.lower()) for text in sample if text.isascii()]
+    rows = [row for row in rows if len(row) > 1]
+    frequency = Counter(word for row in rows for word in set(row))
+
+    def any_word() -> str:
+        return rng.choice(rng.choice(rows))
+
+    def neighbours() -> list[str]:
+        row = rng.choice(rows)
+        return row[rng.randrange(len(row) - 1) :][:2]
+
+    shapes: dict[str, tuple[str, Callable[[], list[str]]]] = {
+        "word": ("{}", lambda: [any_word()]),
+        "AND": ("{} AND {}", lambda: rng.sample(rng.choice(rows), 2)),
+        "OR": ("{} OR {}", lambda: [any_word(), any_word()]),
+        "phrase": ('"{} {}"', neighbours),
+    }
+    queries: dict[str, list[str]] = {}
+    for shape, (form, draw) in shapes.items():
+        for rarity, low, high in (("rare", 0, 0.001), ("common", 0.01, 1)):
+            drawn = queries[f"{shape}, {rarity}"] = []
+            while len(drawn) < QUERIES_PER_KIND:
+                words = draw()
+                share = min(frequency[word] for word in words) / len(rows)
+                if low <= share <= high and len(set(words)) == len(words):
+                    drawn.append(form.format(*words))
+    return queries
+
+
+def search_table(name: str, kinds: list[str], engines: list[list[Timings]]) -> Table:
+    table = Table(
+        f"Searching {name}.{COLUMNS[name]}",
+        f"The mean of {QUERIES_PER_KIND} queries of each kind, drawn from the text, each at its best"
+        " of several rounds. A rare query has a word in at most 0.1% of rows; in a common one each"
+        " word is in 1% or more. Quire runs from C++ and is timed with parsing; the peers get parsed"
+        " queries. Lucene 8.7 has one segment and no query cache. Tantivy runs from Python, where"
+        " a count also finds the best hit. The ratio is against the faster peer.",
+        ["Measure", "Kind", "Quire, µs", "Lucene, µs", "Tantivy, µs", "Ratio"],
+    )
+    for measure, time_of in MEASURES.items():
+        ratios = []
+        for i, kind in enumerate(kinds):
+            of_kind = slice(i * QUERIES_PER_KIND, (i + 1) * QUERIES_PER_KIND)
+            means = [statistics.mean(map(time_of, engine[of_kind])) for engine in engines]
+            ratios.append(min(means[1:]) / means[0])
+            cells = [number(mean * 1e6) for mean in means]
+            table.rows.append([measure, kind, *cells, ratio(ratios[-1])])
+        table.rows.append([measure, "all", "", "", "", mean_ratio(ratios)])
+    return table
+
+
+def measure(bench: Bench, name: str, building: Table, sizes: Table) -> None:
+    column = COLUMNS[name]
+    data = pq.read_table(bench.corpus / f"{name}.parquet", columns=[column])
+    path = bench.path(f"{name}.quire")
+    peers = Lucene(bench.path(f"{name}.lucene")), Tantivy(bench.path(f"{name}.tantivy"))
+    peer_times, peer_bytes = zip(*(peer.build(data[column]) for peer in peers), strict=True)
+    our_time = seconds(partial(quire.write, data, path, text=[column], overwrite=True), 1, False)
+    our_bytes = path.stat().st_size
+    times = map(number, (our_time, *peer_times))
+    building.rows.append([name, *times, ratio(min(peer_times) / our_time)])
+    sizes.rows.append([name, *map(mb, (our_bytes, *peer_bytes)), ratio(our_bytes / peer_bytes[0])])
+
+    by_kind = draw_queries(data[column])
+    queries = [query for of_kind in by_kind.values() for query in of_kind]
+    listing = bench.path(f"{name}.queries")
+    listing.write_text("\n".join(queries))
+    ours = timings_of([bench.build / "bench_search", path, column, listing, str(BUDGET_SECONDS)])
+    engines = [ours, *(peer.search(listing, BUDGET_SECONDS) for peer in peers)]
+    for query, *answers in zip(queries, *engines, strict=True):
+        if len({answer.matches for answer in answers}) > 1:
+            raise AssertionError(f"the engines count {query} differently: {answers}")
+    bench.record(search_table(name, list(by_kind), engines))
+
+
+def facets(bench: Bench) -> Table:
+    logs, path = bench.corpus / "logs.parquet", bench.path("facets.quire")
+    data = pq.read_table(logs, columns=["service", "message"])
+    quire.write(data, path, text=["message"], overwrite=True)
+    source = quire.open(path)
+    clickhouse = ClickHouse(bench.path("logs.clickhouse"), logs)
+    sql = "SELECT service, count(*) AS n FROM t WHERE match(message, ?) GROUP BY service"
+    table = Table(
+        "Match, then GROUP BY",
+        "The matching rows of the logs, counted by service, from Python. ClickHouse has its text"
+        " index, and no cache of conditions.",
+        ["Words", "Matches", "Quire, ms", "ClickHouse, ms", "Ratio"],
+    )
+    ratios = []
+    for words in FACET_WORDS:
+        jobs = partial(source.query, sql, [words]), partial(clickhouse.by_service, words)
+        ours, theirs = (job().sort_by("service").to_pydict() for job in jobs)
+        if ours != theirs:
+            raise AssertionError(f"the counts for {words} differ")
+        our_time, their_time = map(seconds, jobs)
+        ratios.append(their_time / our_time)
+        table.rows.append(
+            [words, f"{sum(ours['n']):,}", ms(our_time), ms(their_time), ratio(ratios[-1])]
+        )
+    table.rows.append(["All", "", "", "", mean_ratio(ratios)])
+    return table
+
+
+def run(bench: Bench) -> None:
+    building = Table(
+        "Building the index",
+        "Storing one text column with its index, on all cores, from memory to a flushed file."
+        " Merging segments afterwards is not counted. One Python thread feeds Tantivy.",
+        ["Text", "Quire, s", "Lucene, s", "Tantivy, s", "Ratio"],
+    )
+    sizes = Table(
+        "Text plus index",
+        "The stored text and an index with positions. The ratio is to Lucene; below 1 is a win.",
+        ["Text", "Quire, MB", "Lucene, MB", "Tantivy, MB", "Ratio"],
+    )
+    for name in filter(bench.wants, COLUMNS):
+        measure(bench, name, building, sizes)
+    if building.rows:
+        bench.record(building)
+        bench.record(sizes)
+    if bench.wants("facets"):
+        bench.record(facets(bench))
