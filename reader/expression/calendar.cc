@@ -33,9 +33,9 @@ constexpr auto kUnits = std::to_array<Unit>({
     {" second seconds sec secs s ", {0, 0, kNanosPerSecond}},
     {" millisecond milliseconds ms msec msecs msecond mseconds ", {0, 0, 1'000'000}},
     {" microsecond microseconds us usec usecs usecond useconds ", {0, 0, kNanosPerMicro}},
-    {" dow dayofweek weekday "},
+    {" dayofweek dow weekday "},
     {" isodow "},
-    {" doy dayofyear "},
+    {" dayofyear doy "},
     {" isoyear "},
     {" yearweek "},
     {" epoch "},
@@ -103,6 +103,11 @@ std::optional<DatePart> DatePartNamed(std::string_view name) {
   const auto* unit = std::ranges::find_if(kUnits, [&](auto& u) { return IsOneOf(word, u.names); });
   if (unit == kUnits.end()) return std::nullopt;
   return static_cast<DatePart>(unit - kUnits.begin());
+}
+
+std::string_view NameOf(DatePart part) {
+  const std::string_view names = kUnits[static_cast<size_t>(part)].names.substr(1);
+  return names.substr(0, names.find(' '));
 }
 
 Interval LengthOf(DatePart part) { return kUnits[static_cast<size_t>(part)].length; }

@@ -79,6 +79,8 @@ enum class DatePart {
 
 /// Takes DuckDB's names and abbreviations, in any case.
 std::optional<DatePart> DatePartNamed(std::string_view name);
+/// The function that extracts it.
+std::string_view NameOf(DatePart part);
 
 /// The length of a unit: one of the three is not zero, unless the part is no unit.
 Interval LengthOf(DatePart part);

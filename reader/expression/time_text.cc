@@ -328,6 +328,15 @@ std::optional<std::string> FormatWithPattern(int64_t micros, std::string_view pa
   return text;
 }
 
+bool CanParseWithPattern(std::string_view pattern) {
+  for (size_t at = pattern.find('%'); at != std::string_view::npos;
+       at = pattern.find('%', at + 1)) {
+    at += pattern.substr(at).starts_with("%-") ? 2 : 1;
+    if (pattern.find_first_of("YymbBaAdHIpMSfgz%", at) != at) return false;
+  }
+  return true;
+}
+
 std::optional<int64_t> ParseWithPattern(std::string_view text, std::string_view pattern) {
   Cursor in(text);
   Fields fields;

@@ -28,6 +28,8 @@ std::string FormatInterval(const Interval& interval);
 
 /// `strftime`. Nothing if the pattern has a specifier that is not known.
 std::optional<std::string> FormatWithPattern(int64_t micros, std::string_view pattern);
+/// Whether `ParseWithPattern` knows every specifier.
+bool CanParseWithPattern(std::string_view pattern);
 /// `strptime`, in microseconds. Nothing if the text does not fit the pattern.
 std::optional<int64_t> ParseWithPattern(std::string_view text, std::string_view pattern);
 
