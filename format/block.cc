@@ -44,18 +44,23 @@ int64_t RegionBuilder::Splice(RegionBuilder&& other) {
   return std::exchange(size_bytes_, size_bytes_ + std::exchange(other.size_bytes_, 0));
 }
 
-arrow::Result<BufferPtr> Unframe(const BufferPtr& block) {
-  const int64_t payload_bytes = block->size() - kBlockOverheadBytes;
-  if (payload_bytes < 0 || Load<uint32_t>(block->data()) != payload_bytes) {
+arrow::Status CheckBlock(ByteSpan block) {
+  const int64_t payload_bytes = std::ssize(block) - kBlockOverheadBytes;
+  if (payload_bytes < 0 || Load<uint32_t>(block.data()) != payload_bytes) {
     return arrow::Status::Invalid("damaged: a block has the wrong size");
   }
 #ifndef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
-  const ByteSpan covered(block->data(), block->size() - sizeof(uint64_t));
+  const ByteSpan covered = block.first(block.size() - sizeof(uint64_t));
   if (Load<uint64_t>(covered.data() + covered.size()) != Checksum(covered)) {
     return arrow::Status::Invalid("damaged: checksum mismatch");
   }
 #endif
-  return arrow::SliceBuffer(block, sizeof(uint32_t), payload_bytes);
+  return arrow::Status::OK();
+}
+
+arrow::Result<BufferPtr> Unframe(const BufferPtr& block) {
+  ARROW_RETURN_NOT_OK(CheckBlock(block->span_as<uint8_t>()));
+  return arrow::SliceBuffer(block, sizeof(uint32_t), block->size() - kBlockOverheadBytes);
 }
 
 Region::Region(std::shared_ptr<const storage::InputFile> file, uint64_t cache_id, Extent extent)

@@ -42,7 +42,14 @@ class RegionBuilder {
   int64_t size_bytes_ = 0;
 };
 
-/// Checks the frame and checksum of `block`, and returns its payload.
+/// Checks the frame and checksum of `block`.
+arrow::Status CheckBlock(ByteSpan block);
+
+inline ByteSpan PayloadOf(ByteSpan block) {
+  return block.subspan(sizeof(uint32_t), block.size() - kBlockOverheadBytes);
+}
+
+/// Both at once.
 arrow::Result<BufferPtr> Unframe(const BufferPtr& block);
 
 /// What one operation has read. Threads may share it.

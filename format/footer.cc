@@ -12,6 +12,7 @@
 
 #include "format/flat.h"
 #include "format/limits.h"
+#include "format/page.h"
 
 namespace quire::format {
 namespace {
@@ -41,7 +42,12 @@ Offset<fb::RowGroup> ToFlat(FlatBufferBuilder& builder, const RowGroupInfo& grou
     indexes.push_back(fb::CreateIndex(builder, static_cast<uint8_t>(index.kind), index.leaf.column,
                                       index.leaf.leaf, &region, builder.CreateString(index.root)));
   }
-  return fb::CreateRowGroupDirect(builder, &blocklet_rows, &indexes);
+  std::vector<Offset<fb::Stream>> streams;
+  for (const StreamInfo& stream : group.streams) {
+    const fb::Extent region = ToFlat(stream.chunk.region);
+    streams.push_back(fb::CreateStream(builder, &region, stream.chunk.directory_bytes, stream.chunk.combinations));
+  }
+  return fb::CreateRowGroupDirect(builder, &blocklet_rows, &indexes, &streams);
 }
 
 arrow::Result<RowGroupInfo> ParseRowGroup(const fb::RowGroup& flat, const Footer& footer) {
@@ -53,6 +59,13 @@ arrow::Result<RowGroupInfo> ParseRowGroup(const fb::RowGroup& flat, const Footer
     group.blocklet_starts.push_back(group.rows() + rows);
   }
   if (group.rows() == 0) return Damaged("a row group has no rows");
+  for (const fb::Stream* stream : *flat.streams()) {
+    const ChunkInfo chunk{.region = FromFlat(stream->region()), .directory_bytes = stream->directory_size(), .combinations = stream->combinations()};
+    if (chunk.combinations == 0 || chunk.combinations > kMaxCombinations || chunk.directory_bytes > chunk.region.size_bytes) {
+      return Damaged("a shared stream has impossible counts");
+    }
+    group.streams.push_back({chunk, {0, chunk.combinations}});
+  }
   for (const fb::Index* index : *flat.indexes()) {
     if (index->column() >= footer.column_names.size() || index->leaf() > kMaxColumns) {
       return Damaged("an index belongs to no column");
@@ -87,6 +100,12 @@ arrow::Result<ChunkInfo> ParseChunk(const fb::Chunk& flat, const Leaf& leaf,
       chunk.directory_bytes > chunk.region.size_bytes) {
     return Damaged("a column chunk has impossible counts");
   }
+  if (flat.stream()) {
+    if (*flat.stream() >= group.streams.size() || !leaf.is_flat() || !leaf.one_per_row || !PageType(leaf, chunk.dictionary_entries).is_number()) {
+      return Damaged("a column chunk cannot share its stream");
+    }
+    chunk.stream = static_cast<int>(*flat.stream());
+  }
   return chunk;
 }
 
@@ -98,6 +117,12 @@ arrow::Result<std::shared_ptr<arrow::Schema>> ParseSchema(ByteSpan bytes) {
   auto schema = arrow::ipc::ReadSchema(&stream, &dictionaries);
   if (!schema.ok()) return Damaged(schema.status().message());
   return schema;
+}
+
+const Leaf& StreamLeaf(int64_t combinations) {
+  static const Leaf narrow{.stored = {Physical::kUnsigned, 1}};
+  static const Leaf wide{.stored = {Physical::kUnsigned, 2}};
+  return CodeType(combinations) == narrow.stored ? narrow : wide;
 }
 
 std::string SerializeFooter(const Footer& footer) {
@@ -170,7 +195,7 @@ arrow::Result<std::string> SerializeColumn(const ColumnInfo& column) {
       const fb::Extent region = ToFlat(chunk.region);
       chunks.push_back(fb::CreateChunk(builder, &region, chunk.directory_bytes,
                                        chunk.dictionary_entries,
-                                       format::ToFlat(builder, chunk.statistics)));
+                                       format::ToFlat(builder, chunk.statistics), chunk.stream));
     }
   }
   return FinishFlat(builder,

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -40,18 +42,7 @@ struct IndexInfo {
   std::string root;
 };
 
-struct RowGroupInfo {
-  /// Its first row in the file.
-  int64_t first_row = 0;
-  /// The first row of each blocklet within the row group, and then the row group's length.
-  std::vector<int64_t> blocklet_starts = {0};
-  std::vector<IndexInfo> indexes;
-
-  int64_t rows() const { return blocklet_starts.back(); }
-  int num_blocklets() const { return static_cast<int>(blocklet_starts.size()) - 1; }
-};
-
-/// One leaf column in one row group.
+/// One leaf column in one row group, or a shared stream.
 struct ChunkInfo {
   Extent region;
   /// The size of its page directory, the last block of the region.
@@ -59,6 +50,35 @@ struct ChunkInfo {
   /// 0 if the pages hold values, not codes.
   int64_t dictionary_entries = 0;
   Statistics statistics;
+  /// Which stream of the row group it shares. Its data pages then have a row for each combination.
+  std::optional<int> stream;
+  /// For a stream: how many combinations its codes stand for.
+  int64_t combinations = 0;
+
+  /// What the numbers in its data pages lie below if they are codes, or 0.
+  int64_t num_codes() const { return dictionary_entries + combinations; }
+};
+
+/// A code for each row, which stands for a combination of values in several flat columns.
+struct StreamInfo {
+  ChunkInfo chunk;
+  /// The table of each of those columns is one blocklet: from 0 to the number of combinations.
+  std::array<int64_t, 2> table_starts{};
+};
+
+/// A stream is stored as this leaf, without nulls or a dictionary.
+const Leaf& StreamLeaf(int64_t combinations);
+
+struct RowGroupInfo {
+  /// Its first row in the file.
+  int64_t first_row = 0;
+  /// The first row of each blocklet within the row group, and then the row group's length.
+  std::vector<int64_t> blocklet_starts = {0};
+  std::vector<IndexInfo> indexes;
+  std::vector<StreamInfo> streams;
+
+  int64_t rows() const { return blocklet_starts.back(); }
+  int num_blocklets() const { return static_cast<int>(blocklet_starts.size()) - 1; }
 };
 
 /// A top-level column: one block, read when the column is first used.

@@ -15,5 +15,7 @@ inline constexpr int64_t kMaxDecodedBytes = int64_t{1} << 30;
 /// The level entries of one leaf column in one blocklet, and so the elements of one list.
 inline constexpr int64_t kMaxSlots = int64_t{1} << 27;
 inline constexpr int64_t kMaxDictionaryEntries = int64_t{1} << 21;
+/// Of values in the columns that share a stream of codes.
+inline constexpr int64_t kMaxCombinations = int64_t{1} << 16;
 
 }  // namespace quire::format

@@ -130,10 +130,9 @@ bool HasFittingSlots(const PageInfo& page, const PageInfo& first, const Leaf& le
 }
 
 bool FillsBlocklets(const std::vector<PageInfo>& pages, const Leaf& leaf,
-                    const RowGroupInfo& group) {
+                    std::span<const int64_t> blocklet_starts) {
   auto page = pages.begin();
-  for (int blocklet = 0; blocklet < group.num_blocklets(); ++blocklet) {
-    const int64_t end_row = group.blocklet_starts[blocklet + 1];
+  for (const int64_t end_row : blocklet_starts.subspan(1)) {
     int64_t slots = 0;
     int64_t decoded_bytes = 0;
     for (int64_t row = 0; row != end_row; row = page++->end_row()) {
@@ -167,14 +166,14 @@ std::string SerializeDirectory(const PageDirectory& directory, const Leaf& leaf)
 }
 
 arrow::Result<PageDirectory> ParseDirectory(ByteSpan bytes, const Leaf& leaf,
-                                            const ChunkInfo& chunk, const RowGroupInfo& group) {
+                                            const ChunkInfo& chunk, std::span<const int64_t> blocklet_starts) {
   PageParser parser(bytes);
   PageDirectory directory;
   directory.data = parser.Pages(PageType(leaf, chunk.dictionary_entries));
   directory.dictionary = parser.Pages(leaf.stored);
   directory.shared_table = parser.Block();
   if (!parser.ok() || parser.offset_bytes() != chunk.region.size_bytes - chunk.directory_bytes ||
-      !FillsBlocklets(directory.data, leaf, group) ||
+      !FillsBlocklets(directory.data, leaf, blocklet_starts) ||
       !FillsDictionary(directory.dictionary, chunk.dictionary_entries)) {
     return arrow::Status::Invalid("damaged: the page directory is malformed");
   }

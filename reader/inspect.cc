@@ -26,11 +26,37 @@ std::string EncodingOf(const ChunkReader& chunk, PageList list, const format::Pa
   return (is_codes ? "codes " : "dictionary ") + name;
 }
 
-arrow::Status AddLeaf(const reader::Segment& segment, format::LeafId leaf, ColumnReport& report) {
+/// Divides the bytes of each shared stream evenly among the columns that use it.
+class StreamShares {
+ public:
+  arrow::Status Add(const reader::Segment& segment) {
+    const auto& groups = segment.footer().row_groups;
+    for (int column = 0; column < std::ssize(segment.footer().column_names); ++column) {
+      ARROW_ASSIGN_OR_RAISE(const auto* info, segment.column(column));
+      for (size_t group = 0; group < groups.size(); ++group) {
+        const std::optional<int> stream = info->chunks[0][group].stream;
+        if (stream) ++users_[&groups[group].streams[*stream].chunk];
+      }
+    }
+    return arrow::Status::OK();
+  }
+
+  int64_t Of(const format::ChunkInfo& stream) const { return stream.region.size_bytes / users_.at(&stream); }
+
+ private:
+  std::map<const format::ChunkInfo*, int64_t> users_;
+};
+
+arrow::Status AddLeaf(const reader::Segment& segment, format::LeafId leaf, const StreamShares& shares, ColumnReport& report) {
   const auto& groups = segment.footer().row_groups;
   for (int group = 0; group < std::ssize(groups); ++group) {
     ARROW_ASSIGN_OR_RAISE(const auto chunk, ChunkReader::Open(segment, group, leaf));
     report.data_bytes += chunk.info().region.size_bytes;
+    if (chunk.stream()) {
+      const int64_t share = shares.Of(chunk.stream()->info());
+      report.data_bytes += share;
+      report.encodings["shared codes"] += share;
+    }
     report.nulls += chunk.info().statistics.nulls;
     for (const PageList list : {PageList::kData, PageList::kDictionary}) {
       report.pages += std::ssize(chunk.pages(list));
@@ -53,8 +79,8 @@ std::string Below(const format::Leaf& leaf, const arrow::Field& column) {
 }
 
 arrow::Result<std::vector<ColumnReport>> InspectColumn(const reader::Snapshot& snapshot,
-                                                       int column) {
-  ARROW_ASSIGN_OR_RAISE(const auto field, snapshot.field(column));
+                                                       int column, const StreamShares& shares) {
+ ARROW_ASSIGN_OR_RAISE(const auto field, snapshot.field(column));
   ARROW_ASSIGN_OR_RAISE(const auto leaves, format::LeavesOf(*field));
   std::vector<ColumnReport> reports;
   std::map<std::string, size_t> by_name;
@@ -70,7 +96,7 @@ arrow::Result<std::vector<ColumnReport>> InspectColumn(const reader::Snapshot& s
     const bool is_same = info->field->type()->Equals(*field->type());
     for (int leaf = 0; leaf < std::ssize(info->leaves); ++leaf) {
       const size_t at = is_same ? leaf : by_name[Below(info->leaves[leaf], *info->field)];
-      ARROW_RETURN_NOT_OK(AddLeaf(*segment, {*stored, leaf}, reports[at]));
+      ARROW_RETURN_NOT_OK(AddLeaf(*segment, {*stored, leaf}, shares, reports[at]));
     }
   }
   return reports;
@@ -94,9 +120,9 @@ std::vector<std::string> SortOf(const reader::Snapshot& snapshot, const reader::
 arrow::Result<Report> Inspect(const Source& source) {
   const reader::Snapshot& snapshot = *source.snapshot();
   Report report{.rows = snapshot.live_rows(), .segments = std::ssize(snapshot.parts())};
-  for (const auto& part : snapshot.parts()) {
-    ARROW_ASSIGN_OR_RAISE(const auto segment, part->segment());
-    ARROW_RETURN_NOT_OK(segment->LoadColumns());
+  StreamShares shares;
+for (const auto& part : snapshot.parts()) { ARROW_ASSIGN_OR_RAISE(const auto segment, part->segment()); ARROW_RETURN_NOT_OK(segment->LoadColumns());
+ARROW_RETURN_NOT_OK(shares.Add(*segment));
     report.deleted_rows += part->deleted_rows();
     report.total_bytes += segment->region().size_bytes();
     report.row_groups += std::ssize(segment->footer().row_groups);
@@ -105,7 +131,7 @@ arrow::Result<Report> Inspect(const Source& source) {
   }
   std::vector<std::vector<ColumnReport>> columns(snapshot.num_columns());
   ARROW_RETURN_NOT_OK(format::ParallelFor(snapshot.num_columns(), [&](int64_t i) {
-    return InspectColumn(snapshot, static_cast<int>(i)).Value(&columns[i]);
+    return InspectColumn(snapshot, static_cast<int>(i), shares).Value(&columns[i]);
   }));
   report.metadata_bytes = report.total_bytes;
   for (std::vector<ColumnReport>& leaves : columns) {

@@ -1,6 +1,7 @@
 #include "reader/page_filter.h"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include <arrow/util/bit_run_reader.h>
@@ -15,10 +16,32 @@ using format::Coverage;
 /// With more ranges of codes than this, looking each code up in a table is faster.
 constexpr size_t kMaxCodeRanges = 3;
 
+using KeyRanges = std::vector<format::KeyRange>;
+
+KeyRanges Intersect(const KeyRanges& a, const KeyRanges& b) {
+  KeyRanges both;
+  for (auto x = a.begin(), y = b.begin(); x != a.end() && y != b.end(); ++(x->high < y->high ? x : y)) {
+    const format::KeyRange overlap{std::max(x->low, y->low), std::min(x->high, y->high)};
+    if (overlap.low <= overlap.high) both.push_back(overlap);
+  }
+  return both;
+}
+
+/// Which of the first `count` rows pass, where rows are entries or combinations.
+arrow::Result<KeyRanges> PassingRows(const RowFilter& filter, int64_t count) {
+  RowMask passing(0, count);
+  ARROW_RETURN_NOT_OK(filter.Narrow(passing));
+  KeyRanges rows;
+  arrow::internal::VisitSetBitRunsVoid(
+      reinterpret_cast<const uint8_t*>(passing.words()), 0, count,
+      [&](uint64_t first, uint64_t length) { rows.push_back({first, first + length - 1}); });
+  return rows;
+}
+
 class PageFilter : public RowFilter {
  public:
   /// Tests the values in one of the chunk's lists of pages.
-  static arrow::Result<std::shared_ptr<PageFilter>> OfValues(const ChunkReader& chunk, PageList list,
+  static arrow::Result<std::shared_ptr<PageFilter>> OfValues(const PageSource& chunk, PageList list,
                                                              const expr::ColumnFilter& filter) {
     auto result = std::make_shared<PageFilter>(chunk, list, &filter);
     if (!chunk.leaf().stored.is_bytes()) return result;
@@ -30,19 +53,31 @@ class PageFilter : public RowFilter {
     return result;
   }
 
-  static std::shared_ptr<PageFilter> OfCodes(const ChunkReader& chunk, format::ValueSet codes) {
+  /// Tests the codes, or the numbers, in its data pages.
+  static RowFilterPtr OfKeys(const PageSource& chunk, format::ValueSet codes) {
+    if (codes.keys.empty() && !codes.null) return NoRow();
     auto result = std::make_shared<PageFilter>(chunk, PageList::kData, nullptr);
-    if (codes.keys.size() > kMaxCodeRanges) {
+    if (codes.keys.size() > kMaxCodeRanges && chunk.info().num_codes() > 0) {
       std::vector<uint8_t>& wanted = result->wanted_codes_;
-      wanted.resize(chunk.info().dictionary_entries + format::kSlackBytes);
+      wanted.resize(chunk.info().num_codes() + format::kSlackBytes);
       for (const auto [low, high] : codes.keys) std::fill(&wanted[low], &wanted[high + 1], 1);
     }
     result->codes_.set = std::move(codes);
     return result;
   }
 
-  PageFilter(ChunkReader chunk, PageList list, const expr::ColumnFilter* filter)
+  PageFilter(PageSource chunk, PageList list, const expr::ColumnFilter* filter)
       : chunk_(std::move(chunk)), list_(list), filter_(filter != nullptr ? *filter : codes_) {}
+
+  /// The chunk whose numbers or codes it tests exactly, or null.
+  const format::ChunkInfo* tested_keys() const {
+    return !matcher_ && is_exact() && chunk_.leaf().stored.kind != format::Physical::kNone ? &chunk_.info() : nullptr;
+  }
+
+  /// `other` tests the same keys.
+  RowFilterPtr And(const PageFilter& other) const {
+    return OfKeys(chunk_, {.keys = Intersect(filter_.set.keys, other.filter_.set.keys), .null = filter_.set.null && other.filter_.set.null});
+  }
 
   double cost() const override { return (matcher_ ? kStringCost : kNumberCost) + LikelyShare(); }
 
@@ -89,9 +124,9 @@ class PageFilter : public RowFilter {
   /// The share of rows that would pass if codes or numbers were spread evenly.
   double LikelyShare() const {
     const format::ChunkInfo& info = chunk_.info();
-    const uint64_t min = chunk_.has_dictionary() ? 0 : info.statistics.min_key;
+    const uint64_t min = info.num_codes() > 0 ? 0 : info.statistics.min_key;
     const uint64_t max =
-        chunk_.has_dictionary() ? info.dictionary_entries - 1 : info.statistics.max_key;
+        info.num_codes() > 0 ? info.num_codes() - 1 : info.statistics.max_key;
     double passing = 0;
     for (const auto [low, high] : filter_.set.keys) {
       if (low > max || high < min) continue;
@@ -104,7 +139,7 @@ class PageFilter : public RowFilter {
     if (matcher_) return matcher_->Select(page.values, page.info->decoded_bytes, out);
     if (!wanted_codes_.empty()) {
       return encoding::SelectCodes(
-          page.values, std::span(wanted_codes_).first(chunk_.info().dictionary_entries), out);
+          page.values, std::span(wanted_codes_).first(chunk_.info().num_codes()), out);
     }
     return encoding::SelectNumbers(page.values, filter_.set.keys, out);
   }
@@ -131,7 +166,7 @@ class PageFilter : public RowFilter {
     return out;
   }
 
-  const ChunkReader chunk_;
+  const PageSource chunk_;
   const PageList list_;
   expr::ColumnFilter codes_;
   const expr::ColumnFilter& filter_;
@@ -150,21 +185,34 @@ arrow::Result<std::vector<format::KeyRange>> PassingCodes(const ChunkReader& chu
                                                           const expr::ColumnFilter& filter) {
   ARROW_ASSIGN_OR_RAISE(const auto of_entries,
                         PageFilter::OfValues(chunk, PageList::kDictionary, filter));
-  RowMask passing(0, chunk.info().dictionary_entries);
-  ARROW_RETURN_NOT_OK(of_entries->Narrow(passing));
-  std::vector<format::KeyRange> codes;
-  arrow::internal::VisitSetBitRunsVoid(
-      reinterpret_cast<const uint8_t*>(passing.words()), 0, passing.rows(),
-      [&](uint64_t first, uint64_t count) { codes.push_back({first, first + count - 1}); });
-  return codes;
+  return PassingRows(*of_entries, chunk.info().dictionary_entries);
 }
 
-arrow::Result<RowFilterPtr> FilterPages(const ChunkReader& chunk,
-                                        const expr::ColumnFilter& filter) {
-  if (!chunk.has_dictionary()) return PageFilter::OfValues(chunk, PageList::kData, filter);
-  ARROW_ASSIGN_OR_RAISE(auto codes, PassingCodes(chunk, filter));
-  if (codes.empty() && !filter.set.null) return NoRow();
-  return PageFilter::OfCodes(chunk, {.keys = std::move(codes), .null = filter.set.null});
+arrow::Result<RowFilterPtr> FilterPages(const ChunkReader& chunk, const expr::ColumnFilter& filter) {
+  RowFilterPtr own;
+  if (chunk.has_dictionary()) {
+    ARROW_ASSIGN_OR_RAISE(auto codes, PassingCodes(chunk, filter));
+    own = PageFilter::OfKeys(chunk, {.keys = std::move(codes), .null = filter.set.null});
+  } else {
+    ARROW_ASSIGN_OR_RAISE(own, PageFilter::OfValues(chunk, PageList::kData, filter));
+  }
+  if (!chunk.stream()) return own;
+  ARROW_ASSIGN_OR_RAISE(auto passing, PassingRows(*own, chunk.stream()->info().combinations));
+  return PageFilter::OfKeys(*chunk.stream(), {.keys = std::move(passing)});
+}
+
+void JoinPageFilters(std::vector<RowFilterPtr>& terms) {
+  std::map<const format::ChunkInfo*, RowFilterPtr*> first_on;
+  for (RowFilterPtr& term : terms) {
+    const auto* filter = dynamic_cast<const PageFilter*>(term.get());
+    if (filter == nullptr || filter->tested_keys() == nullptr) continue;
+    const auto [first, is_new] = first_on.emplace(filter->tested_keys(), &term);
+    if (is_new) continue;
+    RowFilterPtr& earlier = *first->second;
+    earlier = filter->And(static_cast<const PageFilter&>(*earlier));
+    if (earlier == NoRow()) return;
+    term = EveryRow();
+  }
 }
 
 }  // namespace quire::reader

@@ -22,4 +22,8 @@ arrow::Result<std::vector<format::KeyRange>> PassingCodes(const ChunkReader& chu
 /// Exact for a leaf with one slot in each row. For others it only drops pages where none passes.
 arrow::Result<RowFilterPtr> FilterPages(const ChunkReader& chunk, const expr::ColumnFilter& filter);
 
+/// Makes one filter of those terms of an AND that test the same numbers or codes, as both ends of a
+/// range do, or columns that share a stream.
+void JoinPageFilters(std::vector<RowFilterPtr>& terms);
+
 }  // namespace quire::reader

@@ -142,7 +142,9 @@ arrow::Result<RowFilterPtr> PlanFilter(const Predicate& predicate, const FilterS
     ARROW_ASSIGN_OR_RAISE(terms.emplace_back(), PlanFilter(term, site));
     if (terms.back() == decisive) return decisive;
   }
-  return is_and ? AllOf(std::move(terms)) : AnyOf(std::move(terms));
+  if (!is_and) return AnyOf(std::move(terms));
+  JoinPageFilters(terms);
+  return AllOf(std::move(terms));
 }
 
 }  // namespace quire::reader

@@ -190,6 +190,7 @@ class PlannedScan : public Scan {
     if (!field->file_type)
       return format::Statistics{.nulls = blocklet.end_row - blocklet.first_row};
     if (!field->leaf) return std::nullopt;
+    if (const auto& info = field->chunk(blocklet.row_group); info.stream) return info.statistics;
     ARROW_ASSIGN_OR_RAISE(const auto chunk, ChunkReader::Open(part.segment(), blocklet.row_group,
                                                               *field->leaf, &counters_));
     format::Statistics bounds;

@@ -92,7 +92,7 @@ class Scan {
   virtual arrow::Result<std::unique_ptr<Morsel>> Open(int64_t morsel) const = 0;
 
   /// Bounds of a field without children over all stored rows of a morsel, before any filter, as
-  /// values and not codes. Nothing if they are not known. Reads no page of the column itself.
+  /// values and not codes. They and the counts may be those of the whole row group. Nothing if they are not known. Reads no page of the column itself.
   virtual arrow::Result<std::optional<format::Statistics>> Bounds(
       int64_t morsel, const format::FieldPath& field) const = 0;
 

@@ -71,7 +71,7 @@ bool Encloses(const Statistics& stated, const Statistics& found) {
          stated.min_bytes <= found.min_bytes && stated.max_bytes >= found.max_bytes;
 }
 
-arrow::Status Wrong(const ChunkReader& chunk, std::string_view place, std::string_view what) {
+arrow::Status Wrong(const reader::PageSource& chunk, std::string_view place, std::string_view what) {
   return chunk.InContext(arrow::Status::Invalid("damaged: ", what), place);
 }
 
@@ -87,7 +87,7 @@ bool IsAscending(const format::ValuesView& entries) {
   });
 }
 
-arrow::Status VerifyPages(const ChunkReader& chunk) {
+arrow::Status VerifyPages(const reader::PageSource& chunk) {
   for (const PageList list : {PageList::kDictionary, PageList::kData}) {
     const auto pages = chunk.pages(list);
     ARROW_RETURN_NOT_OK(format::ParallelFor(std::ssize(pages), [&](int64_t i) {
@@ -97,6 +97,10 @@ arrow::Status VerifyPages(const ChunkReader& chunk) {
       return Wrong(chunk, fmt::format("page {}", i), "its statistics disagree with its values");
     }));
   }
+  return arrow::Status::OK();
+}
+
+arrow::Status VerifyDictionary(const ChunkReader& chunk) {
   if (!chunk.has_dictionary()) return arrow::Status::OK();
   ARROW_ASSIGN_OR_RAISE(const auto entries, chunk.Dictionary());
   return IsAscending(entries->view()) ? arrow::Status::OK()
@@ -106,6 +110,8 @@ arrow::Status VerifyPages(const ChunkReader& chunk) {
 arrow::Status VerifyChunk(const Segment& segment, int row_group, format::LeafId leaf) {
   ARROW_ASSIGN_OR_RAISE(const auto chunk, ChunkReader::Open(segment, row_group, leaf));
   ARROW_RETURN_NOT_OK(VerifyPages(chunk));
+  if (chunk.stream()) ARROW_RETURN_NOT_OK(VerifyPages(*chunk.stream()));
+  ARROW_RETURN_NOT_OK(VerifyDictionary(chunk));
   const format::RowGroupInfo& group = segment.footer().row_groups[row_group];
   std::vector<format::LeafData> blocklets(group.num_blocklets());
   ARROW_RETURN_NOT_OK(format::ParallelFor(group.num_blocklets(), [&](int64_t i) {

@@ -15,6 +15,7 @@ namespace quire::writer {
 namespace {
 
 using format::ValuesView;
+using Blocklets = std::span<const format::LeafData>;
 
 arrow::Result<Pages> EncodeParts(int64_t count,
                                  const std::function<arrow::Result<Pages>(int64_t)>& encode) {
@@ -43,60 +44,75 @@ format::Statistics Merged(const std::vector<format::PageInfo>& pages) {
   return merged;
 }
 
-/// The pages describe codes, so the chunk's bounds and sum come from the values.
-format::Statistics StatisticsBehindCodes(const format::PageDirectory& directory,
-                                         std::span<const ValuesView> values) {
-  format::Statistics statistics = Merged(directory.dictionary);
-  statistics.sum = 0;
-  for (const ValuesView& part : values) {
-    if (part.type.is_number() && part.count > 0) statistics.sum += encoding::Summarize(part).sum;
+/// For a chunk whose pages hold codes: the `bounds` of its table, and the counts and sum of its rows.
+format::Statistics StatisticsBehindCodes(format::Statistics bounds, Blocklets blocklets) {
+  bounds.values = bounds.nulls = bounds.sum = 0;
+  for (const format::LeafData& data : blocklets) {
+    bounds.values += data.values.count;
+    bounds.nulls += data.slots - data.values.count;
+    if (data.values.type.is_number() && data.values.count > 0) {
+      bounds.sum += encoding::Summarize(data.values.view()).sum;
+    }
   }
-  const format::Statistics counts = Merged(directory.data);
-  statistics.values = counts.values;
-  statistics.nulls = counts.nulls;
-  return statistics;
+  return bounds;
 }
 
-}  // namespace
-
-arrow::Result<EncodedChunk> EncodeChunk(const format::Leaf& leaf,
-                                        std::span<const format::LeafData> blocklets) {
+std::vector<ValuesView> ValuesOf(Blocklets blocklets) {
   std::vector<ValuesView> values;
   for (const format::LeafData& blocklet : blocklets) values.push_back(blocklet.values.view());
-  const bool has_values = leaf.stored.kind != format::Physical::kNone &&
-                          std::ranges::any_of(values, &ValuesView::count);
+  return values;
+}
 
-  EncodedChunk chunk;
-  if (has_values) {
-    ARROW_ASSIGN_OR_RAISE(chunk.dictionary, encoding::TryDictionary(values));
-  }
-  const ValuesView entries = chunk.dictionary ? chunk.dictionary->entries.view() : ValuesView{};
+arrow::Result<EncodedChunk> Encode(const format::Leaf& leaf, Blocklets blocklets,
+                                   std::optional<encoding::Dictionary> dictionary) {
+  const std::vector<ValuesView> values = ValuesOf(blocklets);
+  const ValuesView entries = dictionary ? dictionary->entries.view() : ValuesView{};
   std::unique_ptr<encoding::StringEncoder> strings;
   if (leaf.stored.is_bytes()) {
-    const auto stored =
-        chunk.dictionary ? std::span(&entries, 1) : std::span(std::as_const(values));
-    ARROW_ASSIGN_OR_RAISE(strings, encoding::StringEncoder::Train(stored));
+    ARROW_ASSIGN_OR_RAISE(strings, encoding::StringEncoder::Train(dictionary ? std::span(&entries, 1) : std::span(values)));
   }
-
   ARROW_ASSIGN_OR_RAISE(Pages data, EncodeParts(std::ssize(blocklets), [&](int64_t i) {
-                          return EncodePages(
-                              leaf, blocklets[i],
-                              chunk.dictionary ? chunk.dictionary->codes[i].view() : values[i],
-                              strings.get());
+                          return EncodePages(leaf, blocklets[i], dictionary ? dictionary->codes[i].view() : values[i], strings.get());
                         }));
   ARROW_ASSIGN_OR_RAISE(Pages table, EncodeEntries(entries, strings.get()));
+
+  EncodedChunk chunk{.dictionary = std::move(dictionary)};
   chunk.region.Splice(std::move(data.region));
   chunk.region.Splice(std::move(table.region));
   format::PageDirectory directory{std::move(data.pages), std::move(table.pages)};
   if (strings && !strings->shared_table().empty()) {
     directory.shared_table = chunk.region.Add(strings->shared_table());
   }
-
   const std::string directory_bytes = format::SerializeDirectory(directory, leaf);
   chunk.info.directory_bytes = chunk.region.Add(format::AsBytes(directory_bytes)).size_bytes;
   chunk.info.dictionary_entries = entries.count;
-  chunk.info.statistics =
-      chunk.dictionary ? StatisticsBehindCodes(directory, values) : Merged(directory.data);
+  chunk.info.statistics = chunk.dictionary ? StatisticsBehindCodes(Merged(directory.dictionary), blocklets) : Merged(directory.data);
+  return chunk;
+}
+
+}  // namespace
+
+arrow::Result<EncodedChunk> EncodeChunk(const format::Leaf& leaf, Blocklets blocklets) {
+  if (leaf.stored.kind == format::Physical::kNone) return Encode(leaf, blocklets, std::nullopt);
+  ARROW_ASSIGN_OR_RAISE(auto dictionary, encoding::TryDictionary(ValuesOf(blocklets)));
+  return Encode(leaf, blocklets, std::move(dictionary));
+}
+
+arrow::Result<EncodedChunk> EncodeStream(Blocklets codes, int64_t combinations) {
+  ARROW_ASSIGN_OR_RAISE(auto chunk, Encode(format::StreamLeaf(combinations), codes, std::nullopt));
+  chunk.info.combinations = combinations;
+  return chunk;
+}
+
+arrow::Result<EncodedChunk> EncodeTable(const format::Leaf& leaf, const format::LeafData& table,
+                                        Blocklets blocklets) {
+  // Strings keep their sorted dictionary, on which operators rely.
+  std::optional<encoding::Dictionary> dictionary;
+  if (leaf.stored.is_bytes()) {
+    ARROW_ASSIGN_OR_RAISE(dictionary, encoding::BuildDictionary(ValuesOf({&table, 1}), table.rows));
+  }
+  ARROW_ASSIGN_OR_RAISE(auto chunk, Encode(leaf, {&table, 1}, std::move(dictionary)));
+  chunk.info.statistics = StatisticsBehindCodes(std::move(chunk.info.statistics), blocklets);
   return chunk;
 }
 

@@ -1,5 +1,6 @@
 #include "writer/row_group_writer.h"
 
+#include <algorithm>
 #include <mutex>
 #include <optional>
 #include <utility>
@@ -7,6 +8,7 @@
 #include "format/bytes.h"
 #include "format/parallel.h"
 #include "writer/chunk_writer.h"
+#include "writer/shared_stream.h"
 
 namespace quire::writer {
 namespace {
@@ -37,6 +39,7 @@ arrow::Status RowGroupWriter::Write(RowGroup group) {
       ids.push_back({column, leaf});
     }
   }
+  ARROW_RETURN_NOT_OK(WriteShared(group, ids));
   // Leaves go out in order, whichever ends first, so that equal input gives an equal file.
   std::mutex mutex;
   std::vector<std::optional<EncodedLeaf>> waiting(ids.size());
@@ -53,6 +56,42 @@ arrow::Status RowGroupWriter::Write(RowGroup group) {
   }));
   group.info.first_row = footer_.rows();
   footer_.row_groups.push_back(std::move(group.info));
+  return arrow::Status::OK();
+}
+
+bool RowGroupWriter::CanShare(format::LeafId id) const {
+  const format::Leaf& leaf = columns_[id.column].leaves[id.leaf];
+  // An index refers to the leaf's own rows and codes.
+  return leaf.is_flat() && leaf.one_per_row && leaf.stored.kind != format::Physical::kNone &&
+         std::ranges::find(indexes_, id, &IndexRequest::leaf) == indexes_.end();
+}
+
+arrow::Status RowGroupWriter::WriteShared(RowGroup& group, std::vector<format::LeafId>& ids) {
+  std::vector<format::LeafId> candidates;
+  std::vector<LeafBlocklets> leaves;
+  for (const format::LeafId id : ids) {
+    if (!CanShare(id)) continue;
+    candidates.push_back(id);
+    leaves.emplace_back(group.leaves[id.column][id.leaf]);
+  }
+  ARROW_ASSIGN_OR_RAISE(const auto guesses, GuessColumnGroups(leaves, group.info.rows()));
+  for (const std::vector<int>& guess : guesses) {
+    std::vector<LeafBlocklets> members(guess.size());
+    std::ranges::transform(guess, members.begin(), [&](int i) { return leaves[i]; });
+    ARROW_ASSIGN_OR_RAISE(const auto stream, TrySharedStream(members, group.info.rows()));
+    if (!stream) continue;
+    ARROW_ASSIGN_OR_RAISE(auto codes, EncodeStream(stream->codes, stream->tables[0].rows));
+    ARROW_ASSIGN_OR_RAISE(codes.info.region, Append(codes.region));
+    for (size_t i = 0; i < guess.size(); ++i) {
+      const format::LeafId id = candidates[guess[i]];
+      ARROW_ASSIGN_OR_RAISE(auto chunk, EncodeTable(columns_[id.column].leaves[id.leaf], stream->tables[i], members[i]));
+      chunk.info.stream = std::ssize(group.info.streams);
+      ARROW_RETURN_NOT_OK(Place(id, {std::move(chunk)}, group.info));
+      group.leaves[id.column][id.leaf].clear();
+    }
+    group.info.streams.push_back({std::move(codes.info)});
+  }
+  std::erase_if(ids, [&](format::LeafId id) { return group.leaves[id.column][id.leaf].empty(); });
   return arrow::Status::OK();
 }
 

@@ -1,0 +1,215 @@
+#include "reader/page_source.h"
+
+#include <algorithm>
+#include <atomic>
+#include <utility>
+#include <vector>
+
+#include <fmt/format.h>
+
+#include "encoding/kernels.h"
+
+namespace quire::reader {
+namespace {
+
+using format::PageInfo;
+
+/// A blocklet's pages are kept once they have been read this many times over, so that one pass
+/// through a file leaves the cache alone.
+constexpr int64_t kPassesBeforeKeeping = 2;
+
+}  // namespace
+
+struct PageSource::Directory : format::PageDirectory {
+  Directory(PageDirectory pages, size_t blocklets)
+      : PageDirectory(std::move(pages)), pages_read(blocklets) {}
+
+  int64_t size_bytes() const {
+    constexpr int64_t kPageBytes = sizeof(PageInfo) + format::kMaxBoundBytes;
+    return (std::ssize(data) + std::ssize(dictionary)) * kPageBytes;
+  }
+
+  mutable std::atomic<int64_t> lookups = 0;
+  /// For each blocklet, since it was last kept.
+  mutable std::vector<std::atomic<int64_t>> pages_read;
+};
+
+struct PageSource::HotBlocklet {
+  int64_t size_bytes() const { return blocks->size(); }
+
+  format::ByteSpan PayloadOf(const PageInfo& page) const {
+    return format::PayloadOf(
+        blocks->span_as<uint8_t>().subspan(page.block.offset_bytes - offset_bytes, page.block.size_bytes));
+  }
+
+  int64_t offset_bytes = 0;
+  format::BufferPtr blocks;
+};
+
+arrow::Result<PageSource> PageSource::Open(const format::Region& file, const ChunkPlace& place) {
+  PageSource source;
+  source.place_ = place;
+  const format::ChunkInfo& info = *place.info;
+  const auto load = [&]() -> arrow::Result<std::shared_ptr<Directory>> {
+    ARROW_ASSIGN_OR_RAISE(const auto bytes,
+                          source.region_.Read(format::Extent{
+                              info.region.size_bytes - info.directory_bytes, info.directory_bytes}));
+    ARROW_ASSIGN_OR_RAISE(auto pages, format::ParseDirectory(bytes->span_as<uint8_t>(), *place.leaf,
+                                                             info, place.blocklet_starts));
+    return std::make_shared<Directory>(std::move(pages), place.blocklet_starts.size());
+  };
+  auto status = file.Part(info.region).Value(&source.region_);
+  if (status.ok()) {
+    status = format::Cached<Directory>(source.KeyOf(kDirectory), load).Value(&source.directory_);
+  }
+  ARROW_RETURN_NOT_OK(source.InContext(status, "page directory"));
+  return source;
+}
+
+format::CacheKey PageSource::KeyOf(uint32_t cached) const {
+  // By the chunk's description and not its place, which a damaged file may give to two chunks.
+  format::CacheKey key = region_.KeyOf({}, cached);
+  key.offset_bytes = -static_cast<int64_t>(reinterpret_cast<uintptr_t>(place_.info));
+  return key;
+}
+
+arrow::Status PageSource::InContext(const arrow::Status& status, std::string_view place) const {
+  if (status.ok()) return status;
+  return status.WithMessage(fmt::format("{}: column '{}', row group {}, {}: {}", place_.file,
+                                        place_.column, place_.row_group, place, status.message()));
+}
+
+arrow::Status PageSource::InPage(const arrow::Status& status, PageList list,
+                                 const PageInfo& page) const {
+  if (status.ok()) return status;
+  return InContext(status, fmt::format("{}page {}", list == PageList::kData ? "" : "dictionary ",
+                                       &page - pages(list).data()));
+}
+
+std::span<const PageInfo> PageSource::pages(PageList list) const {
+  return list == PageList::kData ? directory_->data : directory_->dictionary;
+}
+
+std::span<const PageInfo> PageSource::PagesIn(PageList list, int64_t begin, int64_t end) const {
+  const std::span<const PageInfo> all = pages(list);
+  return {std::ranges::upper_bound(all, begin, {}, &PageInfo::end_row),
+          std::ranges::lower_bound(all, end, {}, &PageInfo::first_row)};
+}
+
+const format::Leaf& PageSource::LeafOf(PageList list) const {
+  static const format::Leaf flat;
+  return list == PageList::kData ? leaf() : flat;
+}
+
+format::ValueType PageSource::TypeOf(PageList list) const {
+  return format::PageType(leaf(), list == PageList::kData ? info().dictionary_entries : 0);
+}
+
+void PageSource::CountPages(PageList list, int64_t pages) const {
+  if (list == PageList::kData && region_.counters() != nullptr) region_.counters()->pages += pages;
+}
+
+bool PageSource::NoteLookups(int64_t lookups) const {
+  if ((directory_->lookups += lookups) < std::ssize(directory_->dictionary)) return false;
+  directory_->lookups = 0;
+  return true;
+}
+
+std::shared_ptr<const PageSource::HotBlocklet> PageSource::FindHot(
+    std::span<const PageUse> uses) const {
+  const auto end = std::ranges::upper_bound(place_.blocklet_starts, uses.front().info->first_row);
+  if (uses.back().info->first_row >= *end) return nullptr;
+  const auto blocklet = end - place_.blocklet_starts.begin() - 1;
+  const format::CacheKey key = KeyOf(kFirstBlocklet + blocklet);
+  if (auto hot = format::FindCached(key)) return std::static_pointer_cast<const HotBlocklet>(hot);
+
+  const std::span<const PageInfo> all = PagesIn(PageList::kData, end[-1], *end);
+  std::atomic<int64_t>& pages_read = directory_->pages_read[blocklet];
+  if (pages_read.fetch_add(std::ssize(uses)) < kPassesBeforeKeeping * std::ssize(all)) return nullptr;
+  pages_read = 0;
+  const auto load = [&]() -> arrow::Result<std::shared_ptr<HotBlocklet>> {
+    const int64_t start = all.front().block.offset_bytes;
+    const format::Extent run{start, all.back().block.offset_bytes + all.back().block.size_bytes - start};
+    ARROW_ASSIGN_OR_RAISE(const auto blocks, region_.Counted(nullptr).ReadFramed({&run, 1}));
+    for (const PageInfo& page : all) {
+      ARROW_RETURN_NOT_OK(format::CheckBlock(blocks[0]->span_as<uint8_t>().subspan(
+          page.block.offset_bytes - start, page.block.size_bytes)));
+    }
+    return std::make_shared<HotBlocklet>(HotBlocklet{start, blocks[0]});
+  };
+  // If that fails, the pages that are wanted may still be whole, or will say what is wrong.
+  return format::Cached<HotBlocklet>(key, load).ValueOr(nullptr);
+}
+
+arrow::Status PageSource::Visit(PageList list, std::span<const PageUse> uses,
+                                const Visitor& visit) const {
+  if (uses.empty()) return arrow::Status::OK();
+  format::ReadCounters* counters = list == PageList::kData ? region_.counters() : nullptr;
+  if (counters != nullptr) counters->pages_opened += std::ssize(uses);
+  const auto open = [&](PageUse use, format::ByteSpan payload) {
+    const auto page = PageView::Split(*use.info, LeafOf(list), TypeOf(list), payload);
+    return InPage(page.ok() ? visit(*page, use.rows) : page.status(), list, *use.info);
+  };
+
+  if (const auto hot = list == PageList::kData ? FindHot(uses) : nullptr) {
+    int64_t size_bytes = 0;
+    for (const PageUse use : uses) {
+      size_bytes += use.info->block.size_bytes;
+      ARROW_RETURN_NOT_OK(open(use, hot->PayloadOf(*use.info)));
+    }
+    if (counters != nullptr) counters->bytes += size_bytes;
+    return arrow::Status::OK();
+  }
+
+  std::vector<format::Extent> blocks(uses.size());
+  std::ranges::transform(uses, blocks.begin(), [](PageUse use) { return use.info->block; });
+  ARROW_ASSIGN_OR_RAISE(const auto framed, region_.ReadFramed(blocks));
+  for (size_t i = 0; i < uses.size(); ++i) {
+    const format::ByteSpan block = framed[i]->span_as<uint8_t>();
+    ARROW_RETURN_NOT_OK(InPage(format::CheckBlock(block), list, *uses[i].info));
+    ARROW_RETURN_NOT_OK(open(uses[i], format::PayloadOf(block)));
+  }
+  return arrow::Status::OK();
+}
+
+arrow::Result<std::shared_ptr<const encoding::StringDecoder>> PageSource::Strings() const {
+  using encoding::StringDecoder;
+  auto decoder = format::Cached<StringDecoder>(
+      KeyOf(kStrings), [&]() -> arrow::Result<std::shared_ptr<StringDecoder>> {
+        if (directory_->shared_table.size_bytes == 0) return StringDecoder::Open({});
+        ARROW_ASSIGN_OR_RAISE(const auto table, region_.Read(directory_->shared_table));
+        return StringDecoder::Open(table->span_as<uint8_t>());
+      });
+  ARROW_RETURN_NOT_OK(InContext(decoder.status(), "shared table"));
+  return decoder;
+}
+
+arrow::Result<format::LeafData> PageSource::ReadStored(PageList list, const Selection& rows) const {
+  std::vector<PageUse> uses;
+  std::span<const PageInfo> rest = PagesIn(list, rows.first_row(), rows.end_row());
+  CountPages(list, std::ssize(rest));
+  for (int64_t row = rows.Next(rows.first_row()); row < rows.end_row();) {
+    rest = {std::ranges::upper_bound(rest, row, {}, &PageInfo::end_row), rest.end()};
+    const PageInfo& page = rest.front();
+    uses.push_back({&page, rows.CountIn(page.first_row, page.end_row())});
+    row = rows.Next(page.end_row());
+  }
+
+  std::shared_ptr<const encoding::StringDecoder> strings;
+  if (TypeOf(list).is_bytes() && !uses.empty()) {
+    ARROW_ASSIGN_OR_RAISE(strings, Strings());
+  }
+  LeafBuilder builder(LeafOf(list), TypeOf(list), rows, strings.get());
+  ARROW_RETURN_NOT_OK(InContext(builder.Reserve(uses), "pages"));
+  ARROW_RETURN_NOT_OK(Visit(
+      list, uses, [&](const PageView& page, int64_t count) { return builder.Add(page, count); }));
+  ARROW_ASSIGN_OR_RAISE(format::LeafData data, builder.Finish());
+  const int64_t codes = list == PageList::kData ? info().num_codes() : 0;
+  if (codes > 0 && data.values.count > 0 &&
+      std::cmp_greater_equal(encoding::Summarize(data.values.view()).max_key, codes)) {
+    return InContext(arrow::Status::Invalid("damaged: a code stands for nothing"), "pages");
+  }
+  return data;
+}
+
+}  // namespace quire::reader
