@@ -34,8 +34,9 @@ arrow::Result<ChunkReader> ChunkReader::Open(const Segment& segment, int row_gro
   const format::RowGroupInfo& group = segment.footer().row_groups[row_group];
   const format::Leaf& leaf = column->leaves[id.leaf];
   const format::Region file = segment.region().Counted(counters);
-  ChunkPlace place{segment.path(), leaf.name, row_group, &leaf, &column->chunks[id.leaf][row_group],
-                   group.blocklet_starts};
+  ChunkPlace place{
+      segment.path(),       leaf.name, row_group, &leaf, &column->chunks[id.leaf][row_group],
+      group.blocklet_starts};
   std::optional<PageSource> stream;
   if (place.info->stream) {
     const format::StreamInfo& info = group.streams[*place.info->stream];
@@ -110,7 +111,7 @@ arrow::Result<std::shared_ptr<const Values>> ChunkReader::Dictionary() const {
   return format::Cached<CachedEntries>(
       KeyOf(kEntries), [&]() -> arrow::Result<std::shared_ptr<CachedEntries>> {
         ARROW_ASSIGN_OR_RAISE(auto entries,
-                              ReadStored(PageList::kDictionary, {0, info_->dictionary_entries}));
+                              ReadStored(PageList::kDictionary, {0, info().dictionary_entries}));
         return std::make_shared<CachedEntries>(CachedEntries{std::move(entries.values)});
       });
 }
