@@ -7,19 +7,18 @@ translated, never run by pyarrow, and a column that it could misdescribe is hidd
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import duckdb
 import pyarrow as pa
 import pyarrow.compute
 import pyarrow.dataset
 
 from quire import _arrow, _native
 from quire._pushdown import Filtered, cast, quote, reference, value_type
-
-if TYPE_CHECKING:
-    import duckdb
 
 Node = tuple[Any, ...]
 
@@ -42,6 +41,7 @@ _FORMS = {
 
 
 def relation(rows: Filtered, connection: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyRelation:
+    _pushes_is_null()  # Settled now, and not in the middle of a query.
     dataset = _Dataset(rows)
     scan = connection.from_arrow(dataset)
     hidden = [column.hidden for column in dataset.columns.values()]
@@ -52,6 +52,28 @@ def relation(rows: Filtered, connection: duckdb.DuckDBPyConnection) -> duckdb.Du
         for name, is_hidden in zip(scan.columns, hidden, strict=True)
     )
     return scan.project(", ".join(items))
+
+
+@functools.cache
+def _pushes_is_null() -> bool:
+    """Whether this DuckDB ever leaves a query's IS NULL to the dataset.
+
+    If not, an IS NULL that it passes is only half of the hint `x IS NULL OR x < bound`, which comes
+    from ORDER BY x NULLS FIRST LIMIT n. Obeying that half would lose rows.
+    """
+
+    class Unfiltered(pyarrow.dataset.Dataset):  # type: ignore[misc]
+        rows = pa.table({"x": [1, None]})
+        schema = rows.schema
+
+        def __init__(self) -> None:
+            pass
+
+        def scanner(self, **_: Any) -> pa.Table:
+            return self.rows
+
+    with duckdb.connect(config={"threads": 1}) as connection:
+        return len(connection.from_arrow(Unfiltered()).filter("x IS NULL").fetchall()) == 2
 
 
 @dataclass(frozen=True)
@@ -102,6 +124,8 @@ def _is_pushable(kind: pa.DataType) -> bool:
         return not kind.tz or kind.unit == "us"
     if pa.types.is_time(kind):
         return bool(kind.unit != "ns")
+    if pa.types.is_uint64(kind):
+        return False  # DuckDB fails on an IN or a join key from 2^63 up.
     return not isinstance(kind, pa.BaseExtensionType | pa.RunEndEncodedType)
 
 
@@ -160,6 +184,8 @@ class _Translator:
             return self._at_most_nan() if _values(node)[0].as_py() else "false"
         if name == "is_in":
             return self._among(arguments[0], _values(arguments[1]))
+        if name == "is_null" and not _pushes_is_null():
+            return "true"
         if name in _FORMS:
             return f"({_FORMS[name].format(self.sql(arguments[0]))})"
         if name not in _OPERATORS:

@@ -37,6 +37,10 @@ class Filtered:
     def copy(self) -> Filtered:
         return Filtered(self.source, list(self.terms), list(self.parameters))
 
+    def shares(self) -> Sequence[tuple[int, int] | None]:
+        """A `row_group` for each task of a job. There is one task even if there are no rows."""
+        return self.source.row_groups() or (None,)
+
     def bind(self, value: Any) -> str:
         self.parameters.append(value)
         return f"${len(self.parameters)}"

@@ -31,10 +31,9 @@ def read(
     """
     rows = Filtered.of(as_source(source), where, parameters)
     empty = _to_pandas(rows.batches(names(columns), limit=0))
-    shares = rows.source.row_groups() or [None]
     # A file may be replaced under its name, so two reads never share their results.
     reader = _Reader(rows, list(empty.columns), uuid.uuid4().hex)
-    return dd.from_map(reader, shares, meta=empty, label="read-quire")
+    return dd.from_map(reader, rows.shares(), meta=empty, label="read-quire")
 
 
 def write(

@@ -102,7 +102,7 @@ class _Reader(ds.DataSourceReader):  # type: ignore[misc]
                 yield each
 
     def partitions(self) -> list[ds.InputPartition]:
-        return [ds.InputPartition(group) for group in self.rows.source.row_groups() or [None]]
+        return [ds.InputPartition(group) for group in self.rows.shares()]
 
     def read(self, partition: ds.InputPartition) -> Iterator[pa.RecordBatch]:
         for batch in self.rows.batches(self.schema.names, row_group=partition.value):

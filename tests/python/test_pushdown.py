@@ -170,7 +170,7 @@ def test_polars_evaluates_what_quire_would_not_mean(stored):
     own = pl.DataFrame({"size": pl.Series(["large", "small"], dtype=sizes), "n": [1, 2]})
     ours = stored(own).to_polars()
     assert ours.filter(pl.col("size") < "large").collect()["n"].to_list() == [2]
-    is_even = pl.col("n").map_elements(lambda n: n % 2 == 0, pl.Boolean)
+    is_even = (pl.col("n") % 2 == 0) & (pl.col("n") > 0)
     assert ours.filter(is_even).collect()["n"].to_list() == [2]
     assert ours.filter(pl.col("n") > 2).collect().schema == own.schema
 
