@@ -9,6 +9,7 @@
 #include <arrow/util/key_value_metadata.h>
 #include <roaring/roaring.hh>
 
+#include "format/bitmap.h"
 #include "format/checksum.h"
 
 namespace quire::reader {
@@ -60,14 +61,8 @@ arrow::Result<roaring::Roaring> LoadDeletes(const TableStore& store, const Segme
       return Status::Invalid(path, ": damaged: checksum mismatch");
     }
   }
-  auto* parsed = roaring::api::roaring_bitmap_portable_deserialize_safe(bytes.data(), bytes.size());
-  if (parsed != nullptr) {
-    roaring::Roaring bitmap(parsed);
-    if (roaring::api::roaring_bitmap_internal_validate(&bitmap.roaring, nullptr) &&
-        std::cmp_equal(bitmap.cardinality(), deletes.rows) && bitmap.maximum() < segment.rows) {
-      return bitmap;
-    }
-  }
+  auto bitmap = format::ParseBitmap(format::AsBytes(bytes), segment.rows);
+  if (bitmap.ok() && std::cmp_equal(bitmap->cardinality(), deletes.rows)) return bitmap;
   return Status::Invalid(store.PathOf(segment.file), ": damaged: its delete bitmap is malformed");
 }
 

@@ -1,6 +1,7 @@
 #include "reader/verify_index.h"
 
 #include "index/text/text_index.h"
+#include "reader/value_filter.h"
 
 namespace quire::reader {
 
@@ -9,7 +10,7 @@ arrow::Status VerifyIndex(format::IndexKind kind, const format::StoredIndex& ind
                           std::span<const format::LeafData> blocklets) {
   switch (kind) {
     case format::IndexKind::kValue:
-      break;
+      return VerifyValueIndex(index, chunk, blocklets);
 
     case format::IndexKind::kText:
       return index::text::VerifyIndex(index, field, chunk.leaf(), blocklets);

@@ -7,6 +7,7 @@
 #include <arrow/type.h>
 
 #include "index/text/text_index.h"
+#include "index/value/value_index.h"
 
 namespace quire::writer {
 namespace {
@@ -72,13 +73,13 @@ arrow::Result<std::vector<IndexRequest>> ResolveIndexes(std::span<const format::
   return requests;
 }
 
-arrow::Result<format::BuiltIndex> BuildIndex(
-    IndexKind kind, const arrow::Field& field, const format::Leaf& leaf,
-    std::span<const format::LeafData> blocklets,
-    [[maybe_unused]] const encoding::Dictionary* dictionary) {
+arrow::Result<format::BuiltIndex> BuildIndex(IndexKind kind, const arrow::Field& field,
+                                             const format::Leaf& leaf,
+                                             std::span<const format::LeafData> blocklets,
+                                             const encoding::Dictionary* dictionary) {
   switch (kind) {
     case IndexKind::kValue:
-      break;
+      return index::value::BuildIndex(leaf, blocklets, dictionary);
 
     case IndexKind::kText:
       return index::text::BuildIndex(field, leaf, blocklets);
