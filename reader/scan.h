@@ -110,4 +110,11 @@ arrow::Result<std::vector<std::shared_ptr<arrow::ChunkedArray>>> TakeRows(
     const Snapshot& snapshot, std::span<const int64_t> rows,
     std::span<const format::FieldPath> fields, Layout layout, ScanReport* report = nullptr);
 
+inline constexpr int64_t kNoRow = -1;
+
+/// The same, with nulls for each `kNoRow`.
+arrow::Result<std::vector<std::shared_ptr<arrow::ChunkedArray>>> TakeRowsOrNulls(
+    const Snapshot& snapshot, std::span<const int64_t> rows,
+    std::span<const format::FieldPath> fields, Layout layout, ScanReport* report = nullptr);
+
 }  // namespace quire::reader

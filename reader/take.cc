@@ -1,7 +1,9 @@
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 #include <arrow/array/array_primitive.h>
+#include <arrow/array/util.h>
 #include <arrow/chunk_resolver.h>
 #include <arrow/chunked_array.h>
 #include <arrow/compute/api_vector.h>
@@ -68,30 +70,82 @@ arrow::Status CutPieces(const Part& part, const PartReader& reader, std::span<co
 
 arrow::Result<std::shared_ptr<arrow::ChunkedArray>> Reorder(
     const std::shared_ptr<arrow::ChunkedArray>& column, const arrow::Int64Array& order) {
+  if (column->length() == 0) {
+    ARROW_ASSIGN_OR_RAISE(auto nulls, arrow::MakeArrayOfNull(column->type(), order.length()));
+    return std::make_shared<arrow::ChunkedArray>(std::move(nulls));
+  }
   const auto taken =
       arrow::compute::Take(column, order.data(), arrow::compute::TakeOptions::NoBoundsCheck());
   if (taken.ok()) return taken->chunked_array();
   // Arrow cannot gather every type, nor more than 2 GiB of strings. Slices hold anything.
   const arrow::ChunkResolver resolver(column->chunks());
   arrow::ArrayVector slices;
-  for (const int64_t row : std::span(order.raw_values(), order.length())) {
-    const arrow::ChunkLocation at = resolver.Resolve(row);
+  for (int64_t i = 0; i < order.length(); ++i) {
+    if (order.IsNull(i)) {
+      ARROW_ASSIGN_OR_RAISE(slices.emplace_back(), arrow::MakeArrayOfNull(column->type(), 1));
+      continue;
+    }
+    const arrow::ChunkLocation at = resolver.Resolve(order.Value(i));
     slices.push_back(column->chunk(static_cast<int>(at.chunk_index))->Slice(at.index_in_chunk, 1));
   }
   return std::make_shared<arrow::ChunkedArray>(std::move(slices), column->type());
 }
 
-/// Where each of `rows` is in `distinct`; null if they are the same.
-std::shared_ptr<arrow::Int64Array> OrderOf(std::span<const int64_t> rows,
-                                           const std::vector<int64_t>& distinct) {
-  if (std::ranges::equal(rows, distinct)) return nullptr;
-  std::vector<int64_t> order(rows.size());
-  std::ranges::transform(rows, order.begin(), [&](int64_t row) {
-    return std::ranges::lower_bound(distinct, row) - distinct.begin();
-  });
-  return std::make_shared<arrow::Int64Array>(std::ssize(rows),
-                                             arrow::Buffer::FromVector(std::move(order)));
-}
+/// The distinct rows among some, and the place of each among those.
+class DistinctRows {
+ public:
+  DistinctRows(std::span<const int64_t> rows, int64_t live_rows) {
+    if (live_rows / 64 > std::ssize(rows)) {
+      std::ranges::remove_copy(rows, std::back_inserter(sorted_), kNoRow);
+      std::ranges::sort(sorted_);
+      sorted_.erase(std::ranges::unique(sorted_).begin(), sorted_.end());
+      return;
+    }
+    // So many rows are marked and counted in a tenth of the time that sorting takes.
+    words_.resize(live_rows / 64 + 1);
+    for (const int64_t row : rows) {
+      if (row != kNoRow) words_[row / 64].bits |= uint64_t{1} << row % 64;
+    }
+    sorted_.reserve(std::min(std::ssize(rows), live_rows));
+    for (int64_t i = 0; i < std::ssize(words_); ++i) {
+      words_[i].rows_before = std::ssize(sorted_);
+      for (uint64_t bits = words_[i].bits; bits != 0; bits &= bits - 1) {
+        sorted_.push_back(i * 64 + std::countr_zero(bits));
+      }
+    }
+  }
+
+  std::span<const int64_t> sorted() const { return sorted_; }
+
+  /// Where each of `rows` is in `sorted`, or null for `kNoRow`; no array if they are the same.
+  arrow::Result<std::shared_ptr<arrow::Int64Array>> OrderOf(std::span<const int64_t> rows) const {
+    if (std::ranges::equal(rows, sorted_)) return nullptr;
+    ARROW_ASSIGN_OR_RAISE(auto places, format::Allocate(rows.size_bytes()));
+    ARROW_ASSIGN_OR_RAISE(auto valid, arrow::AllocateEmptyBitmap(std::ssize(rows)));
+    auto* place = places->mutable_data_as<int64_t>();
+    uint8_t* bits = valid->mutable_data();
+    for (size_t i = 0; i < rows.size(); ++i) {
+      place[i] = PlaceOf(std::max<int64_t>(rows[i], 0));
+      bits[i / 8] |= (rows[i] != kNoRow ? 1 : 0) << i % 8;
+    }
+    return std::make_shared<arrow::Int64Array>(std::ssize(rows), std::move(places), std::move(valid));
+  }
+
+ private:
+  struct Word {
+    uint64_t bits = 0;
+    int64_t rows_before = 0;
+  };
+
+  int64_t PlaceOf(int64_t row) const {
+    if (words_.empty()) return std::ranges::lower_bound(sorted_, row) - sorted_.begin();
+    const Word& word = words_[row / 64];
+    return word.rows_before + std::popcount(word.bits & ((uint64_t{1} << row % 64) - 1));
+  }
+
+  std::vector<int64_t> sorted_;
+  std::vector<Word> words_;
+};
 
 class Taker {
  public:
@@ -159,20 +213,26 @@ arrow::Result<arrow::ChunkedArrayVector> TakeRows(const Snapshot& snapshot,
                                                   std::span<const int64_t> rows,
                                                   std::span<const format::FieldPath> fields,
                                                   Layout layout, ScanReport* report) {
-  std::vector<int64_t> distinct(rows.begin(), rows.end());
-  std::ranges::sort(distinct);
-  distinct.erase(std::ranges::unique(distinct).begin(), distinct.end());
-  if (!rows.empty() && (distinct.front() < 0 || distinct.back() >= snapshot.live_rows())) {
-    return arrow::Status::IndexError(snapshot.path(), " has no row ",
-                                     distinct.front() < 0 ? distinct.front() : distinct.back(),
-                                     ": its ", snapshot.live_rows(), " rows are numbered from 0");
+  const int64_t live_rows = snapshot.live_rows();
+  for (const int64_t row : rows) {
+    if (row >= 0 && row < live_rows) continue;
+    return arrow::Status::IndexError(snapshot.path(), " has no row ", row, ": its ",
+                                     live_rows, " rows are numbered from 0");
   }
+  return TakeRowsOrNulls(snapshot, rows, fields, layout, report);
+}
+
+arrow::Result<arrow::ChunkedArrayVector> TakeRowsOrNulls(const Snapshot& snapshot,
+                                                         std::span<const int64_t> rows,
+                                                         std::span<const format::FieldPath> fields,
+                                                         Layout layout, ScanReport* report) {
+  const DistinctRows distinct(rows, snapshot.live_rows());
   Taker taker(snapshot);
-  ARROW_RETURN_NOT_OK(taker.Locate(distinct));
+  ARROW_RETURN_NOT_OK(taker.Locate(distinct.sorted()));
   ARROW_ASSIGN_OR_RAISE(auto pieces, taker.Read(fields, layout));
   if (report != nullptr) report->bytes_read += taker.bytes_read();
 
-  const auto order = OrderOf(rows, distinct);
+  ARROW_ASSIGN_OR_RAISE(const auto order, distinct.OrderOf(rows));
   const int workers = order && std::ssize(rows) > 1024 ? format::ThreadCount() : 1;
   arrow::ChunkedArrayVector columns(fields.size());
   ARROW_RETURN_NOT_OK(format::ParallelFor(std::ssize(fields), workers, [&](int64_t i, int) {

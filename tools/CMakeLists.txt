@@ -2,12 +2,13 @@ find_package(CLI11 CONFIG REQUIRED)
 find_package(Iconv REQUIRED)
 find_package(Parquet CONFIG REQUIRED)
 find_package(simdjson CONFIG REQUIRED)
+pkg_check_modules(maxminddb REQUIRED IMPORTED_TARGET libmaxminddb)
 
 # Other formats in and out.
 file(GLOB_RECURSE convert_sources CONFIGURE_DEPENDS convert/*.cc)
 add_library(quire_convert STATIC ${convert_sources})
 target_link_libraries(quire_convert PUBLIC quire quire_internal
-                      PRIVATE Iconv::Iconv Parquet::parquet_shared simdjson::simdjson)
+                      PRIVATE Iconv::Iconv Parquet::parquet_shared PkgConfig::maxminddb simdjson::simdjson)
 
 # What commands share, so that another program can offer its own in the same style.
 file(GLOB shell_sources CONFIGURE_DEPENDS cli/shell/*.cc)

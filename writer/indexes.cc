@@ -6,6 +6,7 @@
 
 #include <arrow/type.h>
 
+#include "index/network/network_index.h"
 #include "index/text/text_index.h"
 #include "index/value/value_index.h"
 
@@ -85,7 +86,7 @@ arrow::Result<format::BuiltIndex> BuildIndex(IndexKind kind, const arrow::Field&
       return index::text::BuildIndex(field, leaf, blocklets);
 
     case IndexKind::kNetwork:
-      break;
+      return index::network::BuildIndex(field, leaf, blocklets);
   }
   return arrow::Status::NotImplemented("this kind of index");
 }

@@ -3,10 +3,8 @@
 // sibling directories do.
 
 #include <algorithm>
-#include <array>
 #include <limits>
 
-#include "encoding/kernels.h"
 #include "encoding/strings/encoders.h"
 #include "encoding/strings/front_cursor.h"
 #include "encoding/strings/kernels.h"
@@ -24,10 +22,8 @@ bool WithText(const Page& page, const Use& use) {
   if (!in.ok() || size > static_cast<uint64_t>(page.decoded_bytes)) return false;
   const Scratch<uint8_t> text(size);
   if (!Decompress(page.codec(), in.rest(), size, text.data())) return false;
-  const Scratch<uint64_t> marks(size / 64 + 1);
-  BytesToBits(text.data(), kTerminator, size, marks.data());
   const Scratch<uint32_t> terminators(size);
-  if (SetPositions(marks.data(), size, terminators.data()) != page.count) return false;
+  if (FindTerminators(text.first(size), terminators.data()) != page.count) return false;
   return use(text.first(size), FrontCursor(text.data(), terminators.data()));
 }
 

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstring>
 
+#include "encoding/width.h"
 #include "format/bytes.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -71,6 +72,37 @@ void SharedPrefixes(const format::ValuesView& values, uint32_t* out) {
     }
     out[i] = std::min(at, most);
   }
+}
+
+// Unlike `SetPositions`, it expects several bits in every word and so takes many unasked.
+int64_t FindTerminators(format::ByteSpan text, uint32_t* out) {
+  const Bytes d;
+  const auto terminator = hn::Set(d, static_cast<uint8_t>(kTerminator));
+  int64_t count = 0;
+  for (uint32_t start = 0; start < text.size(); start += 64) {
+    uint64_t word = 0;
+    for (size_t i = 0; i < 64; i += hn::Lanes(d)) {
+      word |= ToBits(d, hn::Eq(hn::LoadU(d, text.data() + start + i), terminator)) << i;
+    }
+    word &= LowBits(text.size() - start);
+    uint32_t* next = out + count;
+    count += hwy::PopCount(word);
+#if HWY_TARGET == HWY_AVX3_DL
+    const hn::Full512<uint32_t> wide;
+    uint8_t places[64];
+    hn::StoreU(hn::Compress(hn::Iota(d, 0), encoding::HWY_NAMESPACE::ToMask(d, word)), d, places);
+    for (int i = 0; i == 0 || next + i < out + count; i += 16) {
+      const auto some = hn::PromoteTo(wide, hn::LoadU(hn::Full128<uint8_t>(), places + i));
+      hn::StoreU(hn::Add(some, hn::Set(wide, start)), wide, next + i);
+    }
+#else
+    do {
+      HWY_UNROLL(10)
+      for (int i = 0; i < 10; ++i, word &= word - 1) *next++ = start + std::countr_zero(word);
+    } while (word != 0);
+#endif
+  }
+  return count;
 }
 
 bool RebuildFront(FrontCursor cursor, int64_t count, int64_t size_bytes, Output out) {
@@ -257,6 +289,7 @@ namespace quire::encoding::strings {
 
 HWY_EXPORT(FindSubstring);
 HWY_EXPORT(SharedPrefixes);
+HWY_EXPORT(FindTerminators);
 HWY_EXPORT(RebuildFront);
 HWY_EXPORT(PackDigits);
 HWY_EXPORT(UnpackDigits);
@@ -291,6 +324,10 @@ int64_t UnpackTokens(const TokenTable& table, const uint8_t* classes, int64_t co
 int64_t SpellTokens(const TokenTable& table, std::span<const uint16_t> ids, int64_t limit_bytes,
                     Output out) {
   return HWY_DYNAMIC_DISPATCH(SpellTokens)(table, ids, limit_bytes, out);
+}
+
+int64_t FindTerminators(format::ByteSpan text, uint32_t* out) {
+  return HWY_DYNAMIC_DISPATCH(FindTerminators)(text, out);
 }
 
 }  // namespace quire::encoding::strings

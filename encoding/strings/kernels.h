@@ -18,6 +18,9 @@ size_t FindSubstring(std::string_view text, std::string_view needle);
 /// The length of the prefix that each value shares with the one before. `values` need no slack.
 void SharedPrefixes(const format::ValuesView& values, uint32_t* out);
 
+/// Writes the place of each terminator to a scratch buffer, and returns how many there are.
+int64_t FindTerminators(format::ByteSpan text, uint32_t* out);
+
 /// Decodes `count` values from text with a scratch buffer's margins. False if it is damaged, or
 /// they are not of `size_bytes` in all.
 bool RebuildFront(FrontCursor cursor, int64_t count, int64_t size_bytes, Output out);

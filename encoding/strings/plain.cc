@@ -62,7 +62,7 @@ void EncodePlain(const format::ValuesView& values, Codec codec, std::string& out
   for (int64_t i = 0; i < values.count; ++i) lengths[i] = values.bytes(i).size();
   const size_t start = out.size();
   out.push_back(kPlain);
-  PutNumbers(kLengthType, lengths.data(), values.count, out);
+  PutNumbers(lengths.AsNumbers(kLengthType, values.count), out);
   const Codec used = Compress(codec, BytesOf(values), out);
   out[start] += static_cast<char>(used);
 }

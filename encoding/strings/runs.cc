@@ -108,7 +108,7 @@ bool EncodeRuns(const format::ValuesView& values, const uint32_t* shared, const 
   out.push_back(kRuns);
   format::PutVarint(out, runs);
   format::PutVarint(out, room.offsets[runs]);
-  PutNumbers(kLengthType, lengths.data(), runs, out);
+  PutNumbers(lengths.AsNumbers(kLengthType, runs), out);
   format::ValuesView view = distinct.view();
   view.type = values.type;
   inner(view, out);

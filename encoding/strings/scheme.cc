@@ -25,16 +25,4 @@ void WriteEvenOffsets(int64_t count, int32_t length, Output out) {
   for (int64_t i = 1; i <= count; ++i) out.offsets[i] = end += length;
 }
 
-void PutNumbers(format::ValueType type, const void* numbers, int64_t count, std::string& out) {
-  const size_t start = out.size();
-  EncodeNumbers({type, count, static_cast<const uint8_t*>(numbers)}, out);
-  std::string size;
-  format::PutVarint(size, out.size() - start);
-  out.insert(start, size);
-}
-
-Encoded GetNumbers(format::ByteReader& in, format::ValueType type, int64_t count) {
-  return {type, count, in.Bytes(in.Varint())};
-}
-
 }  // namespace quire::encoding::strings

@@ -9,7 +9,7 @@
 #include <string>
 #include <string_view>
 
-#include "encoding/numbers.h"
+#include "encoding/embedded_numbers.h"
 #include "encoding/strings/codec.h"
 #include "encoding/strings/scratch.h"
 #include "format/bytes.h"
@@ -103,10 +103,6 @@ void ForEachSetBit(const uint64_t* bits, int64_t count, const Visit& visit) {
 }
 
 inline constexpr format::ValueType kLengthType{format::Physical::kUnsigned, 4};
-
-/// A page of numbers inside a page of strings, after its size.
-void PutNumbers(format::ValueType type, const void* numbers, int64_t count, std::string& out);
-Encoded GetNumbers(format::ByteReader& in, format::ValueType type, int64_t count);
 
 /// The bytes of all values, which lie side by side.
 inline format::ByteSpan BytesOf(const format::ValuesView& values) {

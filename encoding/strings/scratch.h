@@ -39,6 +39,9 @@ class Scratch : public ScratchBytes {
 
   T* data() const { return reinterpret_cast<T*>(bytes()); }
   T& operator[](int64_t i) const { return data()[i]; }
+  format::ValuesView AsNumbers(format::ValueType type, int64_t count) const {
+    return {type, count, bytes()};
+  }
   std::span<const T> first(int64_t count) const { return {data(), static_cast<size_t>(count)}; }
 };
 

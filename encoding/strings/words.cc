@@ -66,7 +66,7 @@ bool EncodeWords(const format::ValuesView& values, std::string& out) {
       const auto word = format::Load<uint64_t>(first + i * length);
       words[i] = arrow::bit_util::FromBigEndian(word) >> 8 * (kWordBytes - size);
     }
-    PutNumbers(kWordType, words, values.count, out);
+    PutNumbers(room.AsNumbers(kWordType, values.count), out);
   }
   return true;
 }

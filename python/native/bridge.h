@@ -24,6 +24,7 @@ namespace nb = nanobind;
 
 /// One for each file of bindings, called in `module.cc`.
 void BindSource(nb::module_& module);
+void BindLookup(nb::module_& module);
 void BindWriter(nb::module_& module);
 void BindQuery(nb::module_& module);
 void BindExpression(nb::module_& module);

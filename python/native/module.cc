@@ -5,6 +5,7 @@ NB_MODULE(_native, module) {
   nanobind::set_leak_warnings(false);
   module.attr("__version__") = QUIRE_VERSION;
   quire::python::BindSource(module);
+  quire::python::BindLookup(module);
   quire::python::BindWriter(module);
   quire::python::BindQuery(module);
   quire::python::BindExpression(module);

@@ -57,6 +57,20 @@ def export_values(values: Sequence[Any] | None) -> object:
     return pa.table(columns, names=[""] * len(columns)).__arrow_c_stream__()
 
 
+def export_texts(texts: Any) -> object:
+    """An array, or any values as their `str`, as a stream of one batch with one column."""
+    import pyarrow as pa
+
+    if isinstance(texts, str | bytes):
+        raise TypeError(f"expected a list, such as [{texts!r}]")
+    if hasattr(texts, "__arrow_c_stream__") or isinstance(texts, pa.Array):
+        chunks = pa.chunked_array([texts] if isinstance(texts, pa.Array) else texts)
+        array = chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
+    else:
+        array = pa.array([None if text is None else str(text) for text in texts], pa.large_string())
+    return pa.record_batch([array], names=[""]).__arrow_c_stream__()
+
+
 def _scalar(value: Any) -> pa.Scalar:
     import decimal
 

@@ -29,6 +29,9 @@ class Source:
 
 def open(path: str, version: int | None, /) -> Source: ...
 def read_expression(serialized: bytes, /) -> tuple[Any, ...]: ...
+def lookup(
+    source: Source, addresses: object, column: str, columns: Sequence[str] | None, /
+) -> object: ...
 
 class WriteOptions:
     sort: list[str]

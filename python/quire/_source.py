@@ -100,6 +100,23 @@ class Source:
         """Rows by number, in the order given, repeats allowed."""
         return _arrow.import_table(self._native.take(_numbers(rows), names(columns), strings))
 
+    def lookup(
+        self,
+        addresses: Iterable[Any],
+        columns: Names | None = None,
+        *,
+        column: str | None = None,
+    ) -> pa.Table:
+        """For each IP address, in order, the row of the longest network that holds it, or nulls.
+
+        Addresses are strings or `ipaddress` objects, or an Arrow array of strings, which is fastest.
+        `column` holds the networks: by default the one with a network index, or else `network`.
+        """
+        stream = _arrow.export_texts(addresses)
+        return _arrow.import_table(
+            _native.lookup(self._native, stream, column or "", names(columns))
+        )
+
     def query(
         self,
         sql: str,

@@ -11,6 +11,8 @@ void AddConvertCommands(Commands& commands);
 void AddReadCommands(Commands& commands);
 /// `search`.
 void AddSearchCommand(Commands& commands);
+/// `lookup`.
+void AddLookupCommands(Commands& commands);
 /// `schema`, `inspect` and `verify`.
 void AddReportCommands(Commands& commands);
 

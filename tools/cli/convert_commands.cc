@@ -60,7 +60,7 @@ class Convert final : public Command {
     if (paths_.size() < 2) return UsageError("convert needs an input and an output");
     const std::string path = paths_.back();
     paths_.pop_back();
-    ARROW_ASSIGN_OR_RAISE(const auto output, output_.OptionsFor(path));
+    ARROW_ASSIGN_OR_RAISE(auto output, output_.OptionsFor(path));
     if (input_.rejects_path() == path) return UsageError("--rejects must differ from the output");
     input_.overwrite = output.write.overwrite;
     ARROW_ASSIGN_OR_RAISE(auto input, input_.Options());
@@ -68,6 +68,7 @@ class Convert final : public Command {
     if (path == "-" && TerminalWidth()) input.progress = nullptr;
 
     ARROW_ASSIGN_OR_RAISE(const auto batches, convert::OpenInputs(paths_, input));
+    convert::IndexImportedNetworks(path, *batches->schema(), output);
     ARROW_ASSIGN_OR_RAISE(const auto writer, convert::OpenOutput(path, batches->schema(), output));
     for (const auto& batch : *batches) {
       ARROW_RETURN_NOT_OK(batch);

@@ -29,6 +29,7 @@ int main(int argc, char** argv) {
   AddConvertCommands(program.commands);
   AddReadCommands(program.commands);
   AddSearchCommand(program.commands);
+  AddLookupCommands(program.commands);
   AddReportCommands(program.commands);
   program.commands.push_back(std::make_unique<Completions>(program));
   return RunProgram(program, argc, argv);

@@ -42,6 +42,7 @@ arrow::Result<Part> ImportQuire(const Input& input, const InputOptions& options)
 arrow::Result<Part> ImportParquet(const Input& input, const InputOptions& options);
 arrow::Result<Part> ImportArrow(const Input& input, const InputOptions& options);
 arrow::Result<Part> ImportOrc(const Input& input, const InputOptions& options);
+arrow::Result<Part> ImportMmdb(const Input& input, const InputOptions& options);
 
 /// Text is typed from all files together. One part for each input.
 arrow::Result<std::vector<Part>> ImportCsv(std::span<const Input> inputs,

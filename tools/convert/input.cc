@@ -32,6 +32,8 @@ Result<Part> ImportOne(const Input& input, const InputOptions& options) {
       return ImportArrow(input, options);
     case Format::kOrc:
       return ImportOrc(input, options);
+    case Format::kMmdb:
+      return ImportMmdb(input, options);
     default:
       return Status::NotImplemented("cannot read the format ", NameOf(input.format));
   }

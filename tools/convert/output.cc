@@ -4,8 +4,11 @@
 
 #include <arrow/io/compressed.h>
 #include <arrow/record_batch.h>
+#include <arrow/type.h>
+#include <arrow/util/key_value_metadata.h>
 #include <arrow/util/compression.h>
 
+#include "index/network/address.h"
 #include "tools/convert/exporter.h"
 
 namespace quire::convert {
@@ -122,6 +125,16 @@ Result<WriterPtr> OpenOutput(const std::string& path, const SchemaPtr& schema,
   auto writer = std::make_unique<PublishingWriter>(path);
   ARROW_RETURN_NOT_OK(writer->Open(schema, format, options));
   return writer;
+}
+
+void IndexImportedNetworks(const std::string& path, const arrow::Schema& schema,
+                           OutputOptions& options) {
+  if (FormatOf(path, options) != Format::kQuire || !options.write.network.empty()) return;
+  for (const auto& field : schema.fields()) {
+    if (field->HasMetadata() && field->metadata()->Contains(index::network::kAliasesKey)) {
+      options.write.network.push_back(field->name());
+    }
+  }
 }
 
 Status Copy(arrow::RecordBatchReader& batches, FileWriter& writer) {

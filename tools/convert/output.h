@@ -32,6 +32,10 @@ arrow::Result<WriterPtr> OpenOutput(const std::string& path, const SchemaPtr& sc
 /// The failure that `OpenOutput` would give whatever the schema, known before any input is read.
 arrow::Status CheckOutput(const std::string& path, const OutputOptions& options);
 
+/// Asks for an index on the networks of a MaxMind DB, if the output is Quire and names no others.
+void IndexImportedNetworks(const std::string& path, const arrow::Schema& schema,
+                           OutputOptions& options);
+
 /// Writes every batch and finishes.
 arrow::Status Copy(arrow::RecordBatchReader& batches, FileWriter& writer);
 
