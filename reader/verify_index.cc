@@ -1,5 +1,6 @@
 #include "reader/verify_index.h"
 
+#include "index/network/network_index.h"
 #include "index/text/text_index.h"
 #include "reader/value_filter.h"
 
@@ -16,7 +17,7 @@ arrow::Status VerifyIndex(format::IndexKind kind, const format::StoredIndex& ind
       return index::text::VerifyIndex(index, field, chunk.leaf(), blocklets);
 
     case format::IndexKind::kNetwork:
-      break;
+      return index::network::VerifyIndex(index, field, chunk.leaf(), blocklets);
   }
   return arrow::Status::NotImplemented("this kind of index");
 }
