@@ -53,8 +53,12 @@ class PageWriter {
 
  private:
   void Add(const TermBatch::Term& term, size_t shared, std::string_view postings) {
-    format::PutVarint(page_, shared);
-    PutString(page_, term.text.substr(shared));
+    const size_t suffix = term.text.size() - shared;
+    format::Put<uint8_t>(page_, std::min(shared, kLongSize) << 4 | std::min(suffix, kLongSize));
+    for (const size_t size : {shared, suffix}) {
+      if (size >= kLongSize) format::PutVarint(page_, size);
+    }
+    page_.append(term.text.substr(shared));
     format::PutVarint(page_, term.count);
     postings = postings.substr(term.offset_bytes, term.size_bytes());
     PutString(page_, IsInline(term) ? postings : "");

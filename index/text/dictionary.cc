@@ -11,6 +11,19 @@ std::string_view ReadString(format::ByteReader& in) {
   return format::AsText(in.Bytes(in.Varint()));
 }
 
+/// A term, as what it adds to the start of the one before.
+struct Spelling {
+  uint64_t shared = 0;
+  std::string_view suffix;
+};
+
+Spelling ReadSpelling(format::ByteReader& in) {
+  const size_t sizes = in.Get<uint8_t>();
+  const uint64_t shared = sizes >> 4 == kLongSize ? in.Varint() : sizes >> 4;
+  const uint64_t suffix = (sizes & 15) == kLongSize ? in.Varint() : sizes & 15;
+  return {shared, format::AsText(in.Bytes(suffix))};
+}
+
 /// Reads the size of what starts at `offset_bytes`, which it moves on, up to `end_bytes`.
 bool ReadExtent(format::ByteReader& in, int64_t& offset_bytes, int64_t end_bytes,
                 format::Extent& extent) {
@@ -56,11 +69,7 @@ std::span<const Root::Page> Root::PagesFor(const Lookup& lookup) const {
   return {begin, end};
 }
 
-bool TermPage::ReadEntry(format::ByteReader& in, std::string& term, TermEntry& entry) const {
-  const uint64_t shared = in.Varint();
-  if (shared > term.size()) return false;
-  term.resize(shared);
-  term.append(ReadString(in));
+bool TermPage::ReadEntry(format::ByteReader& in, TermEntry& entry) const {
   const uint64_t count = in.Varint();
   entry.count = count;
   entry.inline_postings = in.Bytes(in.Varint());
@@ -83,16 +92,17 @@ arrow::Result<std::shared_ptr<const TermPage>> TermPage::Parse(format::BufferPtr
   page->bytes_ = std::move(bytes);
   page->place_ = place;
   page->group_rows_ = group_rows;
-  std::string term;
+  size_t term_bytes = 0;
   TermEntry entry;
   while (!in.rest().empty()) {
-    if (page->num_terms_++ % kRestartTerms == 0) {
-      format::ByteReader ahead = in;
-      ahead.Varint();
-      page->restarts_.push_back({ReadString(ahead), in.rest()});
-      term.clear();
+    const format::ByteSpan entries = in.rest();
+    const auto [shared, suffix] = ReadSpelling(in);
+    const bool restarts = page->num_terms_++ % kRestartTerms == 0;
+    if (restarts) page->restarts_.push_back({suffix, entries});
+    if (shared > (restarts ? 0 : term_bytes) || !page->ReadEntry(in, entry)) {
+      return Damaged("a page of terms is malformed");
     }
-    if (!page->ReadEntry(in, term, entry)) return Damaged("a page of terms is malformed");
+    term_bytes = shared + suffix.size();
   }
   if (page->restarts_.empty() || !std::ranges::is_sorted(page->restarts_, {}, &Restart::term)) {
     return Damaged("a page of terms is empty or out of order");
@@ -100,17 +110,30 @@ arrow::Result<std::shared_ptr<const TermPage>> TermPage::Parse(format::BufferPtr
   return page;
 }
 
-arrow::Status TermPage::ForEach(
-    const Lookup& lookup,
-    const std::function<arrow::Status(std::string_view, const TermEntry&)>& visit) const {
-  const auto after = std::ranges::upper_bound(restarts_, lookup.text, {}, &Restart::term);
+arrow::Status TermPage::ForEach(const Lookup& lookup,
+                                const std::function<arrow::Status(const TermEntry&)>& visit) const {
+  const std::string_view wanted = lookup.text;
+  const auto after = std::ranges::upper_bound(restarts_, wanted, {}, &Restart::term);
   format::ByteReader in((after == restarts_.begin() ? after : after - 1)->entries);
-  std::string term;
+  // No term is spelt out: it is enough to know how far it agrees with the wanted one.
+  size_t agreed = 0;
+  bool covered = false;
   TermEntry entry;
-  while (!in.rest().empty() && ReadEntry(in, term, entry)) {
-    if (term < lookup.text) continue;
-    if (!lookup.Covers(term)) break;
-    ARROW_RETURN_NOT_OK(visit(term, entry));
+  while (!in.rest().empty()) {
+    const auto [shared, suffix] = ReadSpelling(in);
+    ReadEntry(in, entry);
+    if (shared <= agreed) {
+      const std::string_view rest = wanted.substr(shared);
+      const auto theirs = std::ranges::mismatch(rest, suffix).in2;
+      agreed = shared + (theirs - suffix.begin());
+      covered = agreed == wanted.size() && (lookup.is_prefix || theirs == suffix.end());
+      const bool beyond = theirs != suffix.end() &&
+                          (agreed == wanted.size() ||
+                           static_cast<uint8_t>(*theirs) > static_cast<uint8_t>(wanted[agreed]));
+      if (beyond && !covered) break;
+    }
+    if (!covered) continue;
+    ARROW_RETURN_NOT_OK(visit(entry));
     if (!lookup.is_prefix) break;
   }
   return arrow::Status::OK();

@@ -22,6 +22,9 @@ namespace quire::index::text {
 
 /// Every 16th term of a page is spelt out, for binary search.
 inline constexpr size_t kRestartTerms = 16;
+/// A term's shared and further bytes are counted in 4 bits each. This count means that a varint
+/// follows.
+inline constexpr size_t kLongSize = 15;
 
 struct TermEntry {
   uint32_t count = 0;
@@ -60,9 +63,8 @@ class TermPage {
                                                               uint32_t group_rows);
 
   /// Calls `visit` for each term of `lookup`, in order, until one fails.
-  arrow::Status ForEach(
-      const Lookup& lookup,
-      const std::function<arrow::Status(std::string_view, const TermEntry&)>& visit) const;
+  arrow::Status ForEach(const Lookup& lookup,
+                        const std::function<arrow::Status(const TermEntry&)>& visit) const;
 
   int64_t num_terms() const { return num_terms_; }
   const format::BufferPtr& bytes() const { return bytes_; }
@@ -76,8 +78,8 @@ class TermPage {
     format::ByteSpan entries;
   };
 
-  /// Moves `term` on to the next one.
-  bool ReadEntry(format::ByteReader& in, std::string& term, TermEntry& entry) const;
+  /// Reads what follows a term's spelling.
+  bool ReadEntry(format::ByteReader& in, TermEntry& entry) const;
 
   format::BufferPtr bytes_;
   Root::Page place_;

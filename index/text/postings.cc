@@ -183,8 +183,8 @@ arrow::Result<std::shared_ptr<const PositionList>> PositionList::Parse(
   for (uint32_t block = 0; block < list->blocks_.size(); ++block) {
     const uint32_t count = frequencies.blocks()[block].base;
     PackedBlock& packed = list->blocks_[block];
-    packed.width = in.Get<uint8_t>();
     packed.base = in.Varint();
+    packed.width = count > 1 ? in.Get<uint8_t>() : 0;
     // Repeats take at least a bit each, so a few bytes cannot stand for billions of positions.
     const bool free_repeats = packed.width == 0 && count > list->RowsIn(block);
     if (!ReadPacked(in, count, kMaxPackedWidth, packed) || free_repeats) {

@@ -118,8 +118,8 @@ void PostingsWriter::WritePositions() {
   for (uint32_t i = 0; i < size_; ++i) positions[starts_[i]] -= least;
   const int width = std::max(PackedWidth(positions), positions.size() > size_ ? 1 : 0);
   std::string& out = sections_[2];
-  out.push_back(static_cast<char>(width));
   format::PutVarint(out, least);
+  if (positions.size() > 1) out.push_back(static_cast<char>(width));
   Pack(positions, width, out);
 }
 

@@ -128,7 +128,7 @@ class StoredTextIndex final : public TextIndex {
 
   arrow::Status ReadTerms(const TermPage& page, Lookup& lookup,
                           std::vector<FrequentTerm>& frequent) const {
-    const auto visit = [&](std::string_view, const TermEntry& entry) {
+    const auto visit = [&](const TermEntry& entry) {
       Postings& postings = lookup.found.emplace_back();
       if (entry.inline_postings.empty()) {
         frequent.push_back({&lookup, lookup.found.size() - 1, entry});
