@@ -1,0 +1,445 @@
+#include "query/group/fold.h"
+
+#include <array>
+#include <cstring>
+#include <string>
+
+#include <arrow/array/array_base.h>
+#include <arrow/array/util.h>
+#include <arrow/type.h>
+#include <arrow/util/decimal.h>
+
+namespace quire::query {
+
+/// One function's state in every group. It never sees a NULL.
+class Fold {
+ public:
+  virtual ~Fold() = default;
+
+  virtual int64_t size_bytes() const = 0;
+  virtual void Grow(int64_t groups) = 0;
+  /// Row `i` goes to group `ids[i]`.
+  virtual void AddRows(const Operand& operand, int64_t begin, int64_t end, const uint32_t* ids) = 0;
+  virtual void AddRun(const Operand& operand, int64_t begin, int64_t end, uint32_t id) = 0;
+  /// `other` is of the same class.
+  virtual void Merge(Positions ids, const Fold& other, Positions their_ids) = 0;
+  /// `nulls` marks the groups that had no value.
+  virtual arrow::Result<ArrayPtr> Finish(const TypePtr& type, Positions ids,
+                                         Vector<uint8_t> nulls) const = 0;
+};
+
+namespace {
+
+using arrow::Type;
+using format::Int128;
+
+/// From this many rows on, a run goes to the SIMD kernel.
+constexpr int64_t kLongRun = 256;
+
+/// Calls `visit(row, value)` for each row that holds a number.
+template <typename Visitor>
+void ForEachNumber(const Operand& operand, int64_t begin, int64_t end, const Visitor& visit) {
+  format::VisitNumber(operand.numbers.type, [&]<typename T>(T) {
+    if constexpr (std::is_invocable_v<Visitor, int64_t, T>) {
+      const T* values = operand.numbers.numbers<T>().data();
+      operand.validity.ForEach(begin, end, [&](int64_t row) { visit(row, values[row]); });
+    }
+  });
+}
+
+bool IsLongRun(const Operand& operand, int64_t begin, int64_t end) {
+  return end - begin >= kLongRun && operand.validity.all();
+}
+
+template <typename T, typename ValueOf>
+arrow::Result<ArrayPtr> Tabulate(const TypePtr& type, Positions ids, const Vector<uint8_t>& nulls,
+                                 const ValueOf& value_of) {
+  ARROW_ASSIGN_OR_RAISE(auto buffer, format::Allocate(ids.size() * sizeof(T)));
+  std::ranges::transform(ids, buffer->template mutable_data_as<T>(), value_of);
+  return MakeFlat(type, std::ssize(ids), {std::move(buffer)}, nulls);
+}
+
+/// Integers and decimals. A sum is `low + high * 2^64`, and most never need `high`.
+class ExactSum final : public Fold {
+ public:
+  int64_t size_bytes() const override { return SizeBytes(low_) + SizeBytes(high_); }
+  void Grow(int64_t groups) override {
+    low_.resize(groups, 0);
+    if (!high_.empty()) high_.resize(groups, 0);
+  }
+
+  void AddRows(const Operand& operand, int64_t begin, int64_t end, const uint32_t* ids) override {
+    if (!operand.numbers.type.is_number()) {
+      operand.validity.ForEach(begin, end,
+                               [&](int64_t row) { Add(ids[row], Decimal(operand, row)); });
+      return;
+    }
+    int64_t* low = low_.data();
+    ForEachNumber(operand, begin, end, [&](int64_t row, std::integral auto value) {
+      int64_t& sum = low[ids[row]];
+      if (__builtin_add_overflow(sum, value, &sum)) [[unlikely]] {
+        Carry(ids[row], value > 0 ? 1 : -1);
+      }
+    });
+  }
+
+  void AddRun(const Operand& operand, int64_t begin, int64_t end, uint32_t id) override {
+    if (!operand.numbers.type.is_number()) {
+      operand.validity.ForEach(begin, end, [&](int64_t row) { Add(id, Decimal(operand, row)); });
+    } else if (IsLongRun(operand, begin, end)) {
+      Add(id, Summarize(operand.numbers.Slice(begin, end - begin)).sum);
+    } else {
+      Int128 sum = 0;
+      ForEachNumber(operand, begin, end, [&](int64_t, std::integral auto value) { sum += value; });
+      Add(id, sum);
+    }
+  }
+
+  void Merge(Positions ids, const Fold& other, Positions their_ids) override {
+    const auto& theirs = static_cast<const ExactSum&>(other);
+    for (size_t i = 0; i < ids.size(); ++i) {
+      Add(ids[i], theirs.low_[their_ids[i]]);
+      if (!theirs.high_.empty()) Carry(ids[i], theirs.high_[their_ids[i]]);
+    }
+  }
+
+  arrow::Result<ArrayPtr> Finish(const TypePtr& type, Positions ids,
+                                 Vector<uint8_t> nulls) const override {
+    if (type->id() == Type::INT64) {
+      return Tabulate<int64_t>(type, ids, {}, [&](uint32_t id) { return low_[id]; });
+    }
+    constexpr Int128 kTenTo19 = 10'000'000'000'000'000'000U;
+    bool fits = true;
+    auto sums = Tabulate<Int128>(type, ids, nulls, [&](uint32_t id) {
+      Int128 sum = low_[id];
+      if (high_.empty()) return sum;
+      Int128 high = 0;
+      fits = fits && !__builtin_mul_overflow(high_[id], Int128{1} << 64, &high) &&
+             !__builtin_add_overflow(sum, high, &sum) && sum < kTenTo19 * kTenTo19 &&
+             sum > -kTenTo19 * kTenTo19;
+      return sum;
+    });
+    return fits ? sums : arrow::Status::Invalid("a sum is out of range: it has over 38 digits");
+  }
+
+ private:
+  static Int128 Decimal(const Operand& operand, int64_t row) {
+    const arrow::ArrayData& data = *operand.array->data();
+    Int128 value = 0;
+    std::memcpy(&value, data.buffers[1]->data() + (data.offset + row) * 16, 16);
+    return value;
+  }
+
+  void Add(uint32_t id, Int128 value) {
+    const auto low = static_cast<int64_t>(value);
+    Int128 high = (value >> 64) + (low < 0 ? 1 : 0);
+    if (__builtin_add_overflow(low_[id], low, &low_[id])) high += low > 0 ? 1 : -1;
+    if (high != 0) Carry(id, high);
+  }
+
+  [[gnu::noinline]] void Carry(uint32_t id, Int128 high) {
+    high_.resize(low_.size(), 0);
+    high_[id] += high;
+  }
+
+  Vector<int64_t> low_;
+  Vector<Int128> high_;
+};
+
+class FloatSum final : public Fold {
+ public:
+  int64_t size_bytes() const override { return SizeBytes(sums_); }
+  void Grow(int64_t groups) override { sums_.resize(groups, 0); }
+
+  void AddRows(const Operand& operand, int64_t begin, int64_t end, const uint32_t* ids) override {
+    double* sums = sums_.data();
+    ForEachNumber(operand, begin, end,
+                  [&](int64_t row, std::floating_point auto value) { sums[ids[row]] += value; });
+  }
+
+  void AddRun(const Operand& operand, int64_t begin, int64_t end, uint32_t id) override {
+    double sum = 0;
+    if (operand.validity.all() && operand.numbers.type.width == 8) {
+      // Separate sums, so that no addition waits for the one before.
+      const double* values = operand.numbers.numbers<double>().data();
+      std::array<double, 8> lanes = {};
+      for (; begin + 8 <= end; begin += 8) {
+#pragma GCC unroll 8
+        for (int lane = 0; lane < 8; ++lane) lanes[lane] += values[begin + lane];
+      }
+      for (const double lane : lanes) sum += lane;
+    }
+    ForEachNumber(operand, begin, end,
+                  [&](int64_t, std::floating_point auto value) { sum += value; });
+    sums_[id] += sum;
+  }
+
+  void Merge(Positions ids, const Fold& other, Positions their_ids) override {
+    const auto& theirs = static_cast<const FloatSum&>(other).sums_;
+    for (size_t i = 0; i < ids.size(); ++i) sums_[ids[i]] += theirs[their_ids[i]];
+  }
+
+  arrow::Result<ArrayPtr> Finish(const TypePtr& type, Positions ids,
+                                 Vector<uint8_t> nulls) const override {
+    return Tabulate<double>(type, ids, nulls, [&](uint32_t id) { return sums_[id]; });
+  }
+
+ private:
+  Vector<double> sums_;
+};
+
+/// The greatest key of numbers, or the greatest of its complement, which gives the least.
+class NumberExtreme final : public Fold {
+ public:
+  explicit NumberExtreme(bool greatest) : flip_(greatest ? 0 : UINT64_MAX) {}
+
+  int64_t size_bytes() const override { return SizeBytes(best_); }
+  void Grow(int64_t groups) override { best_.resize(groups, 0); }
+
+  void AddRows(const Operand& operand, int64_t begin, int64_t end, const uint32_t* ids) override {
+    ForEachNumber(operand, begin, end,
+                  [ids, best = best_.data(), flip = flip_](int64_t row, auto value) {
+                    const uint64_t key = format::KeyOf(value) ^ flip;
+                    if (key > best[ids[row]]) best[ids[row]] = key;
+                  });
+  }
+
+  void AddRun(const Operand& operand, int64_t begin, int64_t end, uint32_t id) override {
+    uint64_t best = best_[id];
+    if (IsLongRun(operand, begin, end)) {
+      const format::Statistics run = Summarize(operand.numbers.Slice(begin, end - begin));
+      best = std::max({best, run.min_key ^ flip_, run.max_key ^ flip_});
+    } else {
+      ForEachNumber(operand, begin, end, [&](int64_t, auto value) {
+        best = std::max(best, format::KeyOf(value) ^ flip_);
+      });
+    }
+    best_[id] = best;
+  }
+
+  void Merge(Positions ids, const Fold& other, Positions their_ids) override {
+    const auto& theirs = static_cast<const NumberExtreme&>(other).best_;
+    for (size_t i = 0; i < ids.size(); ++i) {
+      best_[ids[i]] = std::max(best_[ids[i]], theirs[their_ids[i]]);
+    }
+  }
+
+  arrow::Result<ArrayPtr> Finish(const TypePtr& type, Positions ids,
+                                 Vector<uint8_t> nulls) const override {
+    Vector<uint64_t> keys(ids.size());
+    for (size_t i = 0; i < ids.size(); ++i) keys[i] = best_[ids[i]] ^ flip_;
+    return Cells::FromKeys(type, std::move(keys), std::move(nulls)).ToArray(Range(0, ids.size()));
+  }
+
+ private:
+  const uint64_t flip_;
+  Vector<uint64_t> best_;
+};
+
+/// The least or greatest of any other values. A better one is appended to a log, which is rewritten
+/// when most of it has been superseded.
+class CellExtreme final : public Fold {
+ public:
+  CellExtreme(const TypePtr& type, bool greatest) : sign_(greatest ? 1 : -1), log_(type) {}
+
+  int64_t size_bytes() const override { return SizeBytes(best_) + log_.size_bytes(); }
+  void Grow(int64_t groups) override { best_.resize(groups, kNoRow); }
+
+  void AddRows(const Operand& operand, int64_t begin, int64_t end, const uint32_t* ids) override {
+    operand.validity.ForEach(begin, end,
+                             [&](int64_t row) { Offer(ids[row], *operand.cells, row); });
+  }
+
+  void AddRun(const Operand& operand, int64_t begin, int64_t end, uint32_t id) override {
+    const Cells& cells = *operand.cells;
+    uint32_t best = kNoRow;
+    operand.validity.ForEach(begin, end, [&](int64_t row) {
+      if (best == kNoRow || Beats(cells, row, cells, best)) best = row;
+    });
+    Offer(id, cells, best);
+  }
+
+  void Merge(Positions ids, const Fold& other, Positions their_ids) override {
+    const auto& theirs = static_cast<const CellExtreme&>(other);
+    for (size_t i = 0; i < ids.size(); ++i) Offer(ids[i], theirs.log_, theirs.best_[their_ids[i]]);
+  }
+
+  arrow::Result<ArrayPtr> Finish(const TypePtr& /*type*/, Positions ids,
+                                 Vector<uint8_t> nulls) const override {
+    Vector<uint32_t> present;
+    Vector<uint32_t> positions;
+    for (size_t i = 0; i < ids.size(); ++i) {
+      positions.push_back(nulls[i] != 0 ? kNoRow : static_cast<uint32_t>(present.size()));
+      if (nulls[i] == 0) present.push_back(best_[ids[i]]);
+    }
+    ARROW_ASSIGN_OR_RAISE(const auto values, log_.ToArray(present));
+    return Take(values, positions);
+  }
+
+ private:
+  bool Beats(const Cells& a, int64_t i, const Cells& b, int64_t j) const {
+    return sign_ > 0 ? a.Compare(i, b, j) > 0 : a.Compare(i, b, j) < 0;
+  }
+
+  void Offer(uint32_t id, const Cells& cells, uint32_t row) {
+    if (row == kNoRow || (best_[id] != kNoRow && !Beats(cells, row, log_, best_[id]))) return;
+    best_[id] = log_.rows();
+    log_.Append(cells, {&row, 1});
+    if (log_.rows() < 2 * std::ssize(best_) + 64) return;
+    Vector<uint32_t> live;
+    for (uint32_t& best : best_) {
+      if (best != kNoRow) live.push_back(std::exchange(best, live.size()));
+    }
+    const Cells old = std::exchange(log_, Cells(log_.type()));
+    log_.Append(old, live);
+  }
+
+  const int sign_;
+  Cells log_;
+  Vector<uint32_t> best_;
+};
+
+bool IsNumber(const TypePtr& sql_type) {
+  return Cells(sql_type).is_number() && sql_type->id() != Type::BOOL && sql_type->id() != Type::NA;
+}
+
+std::unique_ptr<Fold> MakeFold(const States::Spec& spec) {
+  if (spec.kind == FoldKind::kCountRows || spec.kind == FoldKind::kCount) return nullptr;
+  const TypePtr type = expr::SqlType(spec.argument);
+  if (spec.kind == FoldKind::kMin || spec.kind == FoldKind::kMax) {
+    if (IsNumber(type)) return std::make_unique<NumberExtreme>(spec.kind == FoldKind::kMax);
+    return std::make_unique<CellExtreme>(type, spec.kind == FoldKind::kMax);
+  }
+  if (arrow::is_floating(type->id())) return std::make_unique<FloatSum>();
+  return std::make_unique<ExactSum>();
+}
+
+void CountNulls(const Assignment& rows, const Validity& validity, int64_t* nulls) {
+  if (rows.run_starts == nullptr) {
+    validity.ForEach<false>(rows.begin, rows.end, [&](int64_t row) { ++nulls[rows.ids[row]]; });
+    return;
+  }
+  for (int64_t run = rows.begin; run < rows.end; ++run) {
+    int64_t count = 0;
+    validity.ForEach<false>(rows.run_starts[run], rows.run_starts[run + 1],
+                            [&](int64_t) { ++count; });
+    nulls[rows.ids[run]] += count;
+  }
+}
+
+}  // namespace
+
+TypePtr FoldType(FoldKind kind, const TypePtr& argument) {
+  if (kind == FoldKind::kCountRows || kind == FoldKind::kCount || kind == FoldKind::kTotal) {
+    return arrow::int64();
+  }
+  TypePtr type = expr::SqlType(argument);
+  if (kind != FoldKind::kSum) return Cells::Supports(type) ? type : nullptr;
+  if (arrow::is_integer(type->id()) || type == expr::HugeInt()) return expr::HugeInt();
+  if (arrow::is_floating(type->id())) return arrow::float64();
+  if (type->id() != Type::DECIMAL128) return nullptr;
+  return arrow::decimal128(38, static_cast<const arrow::DecimalType&>(*type).scale());
+}
+
+arrow::Result<Operand> Operand::Make(FoldKind kind, ArrayPtr array) {
+  Operand operand;
+  if (kind == FoldKind::kCountRows) return operand;
+  const arrow::ArrayData* entries = EntriesOf(*array);
+  const TypePtr& type = entries != nullptr ? entries->type : array->type();
+  const bool is_extreme = kind == FoldKind::kMin || kind == FoldKind::kMax;
+  const bool as_cells = is_extreme && !IsNumber(expr::SqlType(type));
+  const bool nulls_are_plain = arrow::internal::may_have_validity_bitmap(type->id()) &&
+                               (entries == nullptr || entries->GetNullCount() == 0);
+  if (!nulls_are_plain || (kind != FoldKind::kCount && !as_cells)) {
+    ARROW_ASSIGN_OR_RAISE(array, expr::ToSqlType(array));
+  }
+  if (as_cells) {
+    ARROW_ASSIGN_OR_RAISE(operand.cells, Cells::Make(array));
+  }
+  operand.validity = Validity(*array);
+  operand.numbers = NumbersOf(*array);
+  operand.array = std::move(array);
+  return operand;
+}
+
+States::States(const std::vector<Spec>& specs) : specs_(&specs), nulls_(specs.size()) {
+  for (const Spec& spec : specs) folds_.push_back(MakeFold(spec));
+}
+
+States::States(States&&) noexcept = default;
+States& States::operator=(States&&) noexcept = default;
+States::~States() = default;
+
+int64_t States::size_bytes() const {
+  int64_t size = SizeBytes(rows_);
+  for (size_t i = 0; i < folds_.size(); ++i) {
+    size += SizeBytes(nulls_[i]) + (folds_[i] ? folds_[i]->size_bytes() : 0);
+  }
+  return size;
+}
+
+void States::Grow(int64_t groups) {
+  rows_.resize(groups, 0);
+  for (size_t i = 0; i < folds_.size(); ++i) {
+    if (!nulls_[i].empty()) nulls_[i].resize(groups, 0);
+    if (folds_[i]) folds_[i]->Grow(groups);
+  }
+}
+
+Vector<uint32_t> States::Occupied() const {
+  Vector<uint32_t> ids(rows_.size());
+  size_t count = 0;
+  for (uint32_t id = 0; id < rows_.size(); ++id) {
+    ids[count] = id;
+    count += rows_[id] != 0 ? 1 : 0;
+  }
+  ids.resize(count);
+  return ids;
+}
+
+void States::Add(const Assignment& rows, const std::vector<Operand>& operands) {
+  const auto [begin, end, ids, starts] = rows;
+  int64_t* counts = rows_.data();
+  if (starts == nullptr) {
+#pragma GCC unroll 4
+    for (int64_t row = begin; row < end; ++row) ++counts[ids[row]];
+  } else {
+    for (int64_t run = begin; run < end; ++run) counts[ids[run]] += starts[run + 1] - starts[run];
+  }
+  for (size_t i = 0; i < folds_.size(); ++i) {
+    if (!operands[i].validity.all()) {
+      nulls_[i].resize(rows_.size(), 0);
+      CountNulls(rows, operands[i].validity, nulls_[i].data());
+    }
+    if (!folds_[i]) continue;
+    if (starts == nullptr) folds_[i]->AddRows(operands[i], begin, end, ids);
+    for (int64_t run = begin; starts != nullptr && run < end; ++run) {
+      folds_[i]->AddRun(operands[i], starts[run], starts[run + 1], ids[run]);
+    }
+  }
+}
+
+void States::Merge(Positions ids, const States& other, Positions their_ids) {
+  const auto add = [&](Vector<int64_t>& mine, const Vector<int64_t>& theirs) {
+    if (theirs.empty()) return;
+    mine.resize(rows_.size(), 0);
+    for (size_t i = 0; i < ids.size(); ++i) mine[ids[i]] += theirs[their_ids[i]];
+  };
+  add(rows_, other.rows_);
+  for (size_t i = 0; i < folds_.size(); ++i) {
+    add(nulls_[i], other.nulls_[i]);
+    if (folds_[i]) folds_[i]->Merge(ids, *other.folds_[i], their_ids);
+  }
+}
+
+arrow::Result<ArrayPtr> States::Finish(int spec, Positions ids) const {
+  const TypePtr type = FoldType((*specs_)[spec].kind, (*specs_)[spec].argument);
+  const Vector<int64_t>& nulls = nulls_[spec];
+  const auto values = [&](uint32_t id) { return rows_[id] - (nulls.empty() ? 0 : nulls[id]); };
+  if (!folds_[spec]) return Tabulate<int64_t>(type, ids, {}, values);
+  Vector<uint8_t> empty(ids.size());
+  for (size_t i = 0; i < ids.size(); ++i) empty[i] = values(ids[i]) == 0 ? 1 : 0;
+  return folds_[spec]->Finish(type, ids, std::move(empty));
+}
+
+}  // namespace quire::query

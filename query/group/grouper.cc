@@ -1,0 +1,304 @@
+#include "query/group/grouper.h"
+
+#include <array>
+
+#include <arrow/array/array_base.h>
+#include <arrow/array/util.h>
+
+#include "encoding/kernels.h"
+#include "format/parallel.h"
+#include "query/chunk.h"
+#include "query/group/grid.h"
+#include "query/group/kernels.h"
+
+namespace quire::query {
+namespace {
+
+constexpr int kPartitions = 64;
+constexpr int64_t kMaxOwnGroups = 1 << 15;
+/// A thread's table must merge this many rows into a group to be worth its time. If it does not, it
+/// is passed by for some chunks.
+constexpr int64_t kMinRowsPerGroup = 3;
+constexpr int kPassedChunks = 32;
+
+constexpr int64_t kMinGridSlots = 1 << 12;
+constexpr int64_t kMaxGridSlots = 1 << 22;
+/// A row group's worth, after which dictionaries change.
+constexpr int64_t kMaxChunksPerGrid = 64;
+
+constexpr int64_t kMinRunRows = 16;
+constexpr int64_t kRunSampleRows = 1024;
+
+/// The first rows of the runs of equal keys among the first `rows`, and then `rows`. Empty if the
+/// runs are short.
+Vector<uint32_t> FindRuns(const std::vector<ArrayPtr>& keys, int64_t rows) {
+  Vector<uint8_t> changes(rows, 0);
+  for (const ArrayPtr& key : keys) {
+    const format::ValuesView numbers = NumbersOf(*key);
+    if (!numbers.type.is_number() || key->null_count() != 0) return {};
+    MarkChanges(numbers.Slice(0, rows), changes.data());
+  }
+  changes[0] = 1;
+  Vector<uint64_t> bits((rows + 63) / 64);
+  encoding::BytesToBits(changes.data(), 1, rows, bits.data());
+  Vector<uint32_t> starts(rows + 1);
+  const int64_t runs = encoding::SetPositions(bits.data(), rows, starts.data());
+  starts[runs] = rows;
+  starts.resize(runs * kMinRunRows <= rows ? runs + 1 : 0);
+  return starts;
+}
+
+/// As codes, booleans fit a grid.
+arrow::Result<ArrayPtr> BooleansAsCodes(const ArrayPtr& booleans) {
+  static const auto bits = std::make_shared<arrow::Buffer>(std::string_view("\2"));
+  const arrow::ArrayData& data = *booleans->data();
+  Vector<uint32_t> codes(data.length, kNoRow);
+  Validity(*booleans).ForEach(0, data.length, [&](int64_t row) {
+    codes[row] = arrow::bit_util::GetBit(data.buffers[1]->data(), data.offset + row) ? 1 : 0;
+  });
+  return TakeAsCodes(arrow::MakeArray(arrow::ArrayData::Make(data.type, 2, {nullptr, bits})),
+                     codes);
+}
+
+/// Leaves keys as codes, as text or in their `SqlType`.
+arrow::Status Normalize(std::vector<ArrayPtr>& keys) {
+  for (ArrayPtr& key : keys) {
+    const arrow::Type::type id = key->type_id();
+    if (id == arrow::Type::DICTIONARY || arrow::is_base_binary_like(id) ||
+        arrow::is_binary_view_like(id)) {
+      continue;
+    }
+    ARROW_ASSIGN_OR_RAISE(key,
+                          id == arrow::Type::BOOL ? BooleansAsCodes(key) : expr::ToSqlType(key));
+  }
+  return arrow::Status::OK();
+}
+
+arrow::Result<std::vector<ArrayPtr>> TakeAll(std::vector<ArrayPtr> arrays, Positions rows) {
+  for (ArrayPtr& array : arrays) {
+    if (!array) continue;
+    ARROW_ASSIGN_OR_RAISE(array, Take(array, rows));
+  }
+  return arrays;
+}
+
+arrow::Status MergeInto(GroupTable& table, const Keys& keys, const States& states, Positions ids) {
+  Vector<uint32_t> merged(ids.size());
+  ARROW_RETURN_NOT_OK(table.Insert(keys, 0, keys.rows(), merged.data()));
+  table.states.Merge(merged, states, ids);
+  return arrow::Status::OK();
+}
+
+}  // namespace
+
+arrow::Status GroupTable::Insert(const Keys& from, int64_t begin, int64_t end, uint32_t* ids) {
+  if (keys.size() > KeyTable::kMaxKeys) return arrow::Status::CapacityError("too many groups");
+  keys.Insert(from, begin, end, ids);
+  states.Grow(keys.size());
+  return memory.Resize(keys.size_bytes() + states.size_bytes());
+}
+
+struct Grouper::GridStates {
+  Grid grid;
+  States states;
+  std::unique_ptr<Reservation> memory;
+};
+
+struct Grouper::Worker {
+  /// By which keys are all NULL, since the chunks for several DISTINCT aggregates take turns.
+  std::map<std::vector<bool>, GridStates> grids;
+  std::unique_ptr<GroupTable> table;
+  int64_t table_rows = 0;
+  int chunks_to_pass = 0;
+};
+
+Grouper::Grouper(std::vector<TypePtr> key_types, std::vector<States::Spec> specs, int workers,
+                 int64_t expected_chunks, Budget& budget)
+    : key_types_(std::move(key_types)),
+      specs_(std::move(specs)),
+      budget_(budget),
+      chunks_per_grid_(std::clamp<int64_t>(expected_chunks / workers, 2, kMaxChunksPerGrid)),
+      // Grids are a choice, so they leave most of the budget to the groups themselves.
+      max_grid_slots_(std::min<int64_t>(
+          kMaxGridSlots, budget.limit_bytes() / (4 * workers * 16 * (std::ssize(specs_) + 1)))),
+      partitions_(kPartitions) {
+  for (int worker = 0; worker < workers; ++worker) {
+    workers_.push_back(std::make_unique<Worker>(Worker{.table = NewTable()}));
+  }
+}
+
+Grouper::~Grouper() = default;
+
+std::unique_ptr<GroupTable> Grouper::NewTable() const {
+  return std::make_unique<GroupTable>(key_types_, specs_, budget_);
+}
+
+arrow::Result<std::vector<Operand>> Grouper::Operands(
+    const std::vector<ArrayPtr>& arguments) const {
+  std::vector<Operand> operands(specs_.size());
+  for (size_t i = 0; i < specs_.size(); ++i) {
+    ARROW_ASSIGN_OR_RAISE(operands[i], Operand::Make(specs_[i].kind, arguments[i]));
+  }
+  return operands;
+}
+
+arrow::Status Grouper::Add(int worker_number, int64_t rows, std::vector<ArrayPtr> keys,
+                           const std::vector<ArrayPtr>& arguments) {
+  Worker& worker = *workers_[worker_number];
+  ARROW_RETURN_NOT_OK(Normalize(keys));
+  Vector<uint32_t> runs;
+  if (keys.empty()) {
+    runs = {0, static_cast<uint32_t>(rows)};
+  } else if (rows > kRunSampleRows && !FindRuns(keys, kRunSampleRows).empty()) {
+    runs = FindRuns(keys, rows);
+  }
+  const int64_t count = runs.empty() ? rows : std::ssize(runs) - 1;
+  const uint32_t* run_starts = runs.empty() ? nullptr : runs.data();
+  if (!runs.empty()) {
+    ARROW_ASSIGN_OR_RAISE(keys, TakeAll(std::move(keys), Positions(runs).first(count)));
+  }
+
+  ARROW_ASSIGN_OR_RAISE(GridStates* const grid, GridFor(worker, keys));
+  if (grid != nullptr) {
+    ARROW_ASSIGN_OR_RAISE(const auto operands, Operands(arguments));
+    grid->states.Add({0, count, grid->grid.Locate(keys).data(), run_starts}, operands);
+    return grid->memory->Resize(grid->states.size_bytes());
+  }
+
+  ARROW_ASSIGN_OR_RAISE(auto cells, Cells::Make(keys));
+  const Keys hashed(std::move(cells), count);
+  if (worker.chunks_to_pass > 0 && runs.empty()) {
+    --worker.chunks_to_pass;
+    return AddShared(hashed, arguments);
+  }
+  ARROW_ASSIGN_OR_RAISE(const auto operands, Operands(arguments));
+  Vector<uint32_t> ids(count);
+  ARROW_RETURN_NOT_OK(worker.table->Insert(hashed, 0, count, ids.data()));
+  worker.table->states.Add({0, count, ids.data(), run_starts}, operands);
+  worker.table_rows += count;
+  const int64_t groups = worker.table->keys.size();
+  if (groups <= kMaxOwnGroups) return arrow::Status::OK();
+  if (worker.table_rows < groups * kMinRowsPerGroup) worker.chunks_to_pass = kPassedChunks;
+  return EmptyTable(worker);
+}
+
+arrow::Result<Grouper::GridStates*> Grouper::GridFor(Worker& worker,
+                                                     const std::vector<ArrayPtr>& keys) {
+  if (keys.empty()) return nullptr;
+  auto grid = Grid::For(keys, max_grid_slots_);
+  if (!grid) return nullptr;
+  std::vector<bool> all_null;
+  all_null.reserve(keys.size());
+  for (const ArrayPtr& key : keys) all_null.push_back(key->null_count() == key->length());
+  const auto earlier = worker.grids.find(all_null);
+  if (earlier != worker.grids.end() && earlier->second.grid.Contains(*grid))
+    return &earlier->second;
+
+  const int64_t worthwhile = std::max(kMinGridSlots, keys[0]->length() * chunks_per_grid_);
+  if (grid->slots() > worthwhile) return nullptr;
+  if (earlier != worker.grids.end()) {
+    grid->Widen(earlier->second.grid, std::min(worthwhile, max_grid_slots_));
+    ARROW_RETURN_NOT_OK(EmptyGrid(worker, earlier->second));
+    worker.grids.erase(earlier);
+  }
+  GridStates fresh{*std::move(grid), States(specs_),
+                   std::make_unique<Reservation>(budget_, "grouping")};
+  fresh.states.Grow(fresh.grid.slots());
+  return &worker.grids.emplace(std::move(all_null), std::move(fresh)).first->second;
+}
+
+arrow::Status Grouper::EmptyGrid(Worker& worker, const GridStates& grid) {
+  const Vector<uint32_t> occupied = grid.states.Occupied();
+  for (size_t first = 0; first < occupied.size(); first += kChunkRows) {
+    const Positions slots(&occupied[first], std::min<size_t>(kChunkRows, occupied.size() - first));
+    ARROW_ASSIGN_OR_RAISE(auto cells, grid.grid.KeysOf(slots));
+    const Keys keys(std::move(cells), std::ssize(slots));
+    ARROW_RETURN_NOT_OK(occupied.size() > kMaxOwnGroups
+                            ? MergeShared(keys, grid.states, slots)
+                            : MergeInto(*worker.table, keys, grid.states, slots));
+  }
+  return worker.table->keys.size() > kMaxOwnGroups ? EmptyTable(worker) : arrow::Status::OK();
+}
+
+arrow::Status Grouper::EmptyTable(Worker& worker) {
+  const auto table = std::exchange(worker.table, NewTable());
+  worker.table_rows = 0;
+  const int64_t groups = table->keys.size();
+  return MergeShared(Keys(table->keys.columns(), groups), table->states, Range(0, groups));
+}
+
+arrow::Status Grouper::InsertShared(const Keys& keys, const Partitioning& partitioning,
+                                    const std::function<void(States&, const Assignment&)>& fold) {
+  const Keys arranged = keys.Pick(partitioning.rows);
+  Vector<uint32_t> ids(keys.rows());
+  std::array<bool, kPartitions> done = {};
+  // The first round passes by the partitions that other threads are in.
+  for (const bool wait : {false, true}) {
+    for (int p = 0; p < kPartitions; ++p) {
+      const Assignment rows{partitioning.starts[p], partitioning.starts[p + 1], ids.data()};
+      if (done[p] || rows.begin == rows.end) continue;
+      auto& [mutex, table] = partitions_[p];
+      const auto lock = wait ? std::unique_lock(mutex) : std::unique_lock(mutex, std::try_to_lock);
+      if (!lock) continue;
+      if (!table) table = NewTable();
+      ARROW_RETURN_NOT_OK(table->Insert(arranged, rows.begin, rows.end, ids.data()));
+      fold(table->states, rows);
+      done[p] = true;
+    }
+  }
+  return arrow::Status::OK();
+}
+
+arrow::Status Grouper::AddShared(const Keys& keys, const std::vector<ArrayPtr>& arguments) {
+  const Partitioning partitioning(keys, kPartitions);
+  ARROW_ASSIGN_OR_RAISE(const auto arranged, TakeAll(arguments, partitioning.rows));
+  ARROW_ASSIGN_OR_RAISE(const auto operands, Operands(arranged));
+  return InsertShared(keys, partitioning,
+                      [&](States& states, const Assignment& rows) { states.Add(rows, operands); });
+}
+
+arrow::Status Grouper::MergeShared(const Keys& keys, const States& states, Positions ids) {
+  const Partitioning partitioning(keys, kPartitions);
+  const Vector<uint32_t> arranged = Pick(ids, partitioning.rows);
+  return InsertShared(keys, partitioning, [&](States& into, const Assignment& rows) {
+    into.Merge({rows.ids + rows.begin, rows.ids + rows.end}, states,
+               Positions(arranged).subspan(rows.begin, rows.end - rows.begin));
+  });
+}
+
+arrow::Result<std::vector<std::unique_ptr<GroupTable>>> Grouper::Finish() {
+  const auto for_each_worker = [&](const std::function<arrow::Status(Worker&)>& work) {
+    return format::ParallelFor(std::ssize(workers_), [&](int64_t i) { return work(*workers_[i]); });
+  };
+  if (!key_types_.empty()) {
+    ARROW_RETURN_NOT_OK(for_each_worker([&](Worker& worker) {
+      for (const auto& [all_null, grid] : std::exchange(worker.grids, {})) {
+        ARROW_RETURN_NOT_OK(EmptyGrid(worker, grid));
+      }
+      return arrow::Status::OK();
+    }));
+  }
+  int64_t own_groups = 0;
+  for (const auto& worker : workers_) own_groups += worker->table->keys.size();
+  std::vector<std::unique_ptr<GroupTable>> tables;
+  const auto in_use = [](const Partition& partition) { return partition.table != nullptr; };
+  if (own_groups > kMaxOwnGroups || std::ranges::any_of(partitions_, in_use)) {
+    ARROW_RETURN_NOT_OK(for_each_worker([&](Worker& worker) { return EmptyTable(worker); }));
+    for (Partition& partition : partitions_) {
+      if (in_use(partition)) tables.push_back(std::move(partition.table));
+    }
+    return tables;
+  }
+  GroupTable& all = *tables.emplace_back(std::move(workers_[0]->table));
+  for (const auto& worker : std::span(workers_).subspan(1)) {
+    const auto table = std::move(worker->table);
+    const int64_t groups = table->keys.size();
+    ARROW_RETURN_NOT_OK(
+        MergeInto(all, Keys(table->keys.columns(), groups), table->states, Range(0, groups)));
+  }
+  uint32_t only_group = 0;
+  if (key_types_.empty()) ARROW_RETURN_NOT_OK(all.Insert(Keys({}, 1), 0, 1, &only_group));
+  return tables;
+}
+
+}  // namespace quire::query

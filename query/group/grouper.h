@@ -1,0 +1,86 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include <arrow/result.h>
+
+#include "query/budget.h"
+#include "query/group/fold.h"
+#include "query/key_table.h"
+
+namespace quire::query {
+
+/// Distinct keys with their aggregates.
+struct GroupTable {
+  GroupTable(const std::vector<TypePtr>& key_types, const std::vector<States::Spec>& specs,
+             Budget& budget)
+      : keys(key_types), states(specs), memory(budget, "grouping") {}
+
+  /// Numbers rows of `from` as `KeyTable::Insert` does, and makes room for new groups.
+  arrow::Status Insert(const Keys& from, int64_t begin, int64_t end, uint32_t* ids);
+
+  KeyTable keys;
+  States states;
+  Reservation memory;
+};
+
+/// Aggregates the chunks of several threads. Rows go by the cheapest way that their keys allow:
+///
+/// 1. into a thread's `Grid`, which is emptied into the next two when the dictionaries change;
+/// 2. into a thread's hash table, while that is small enough for its cache;
+/// 3. into shared hash tables, one for each partition of the hashes.
+///
+/// Runs of equal keys, as in a sorted file, are looked up once and folded whole.
+class Grouper {
+ public:
+  /// `expected_chunks` says how much work a large array would be spread over.
+  Grouper(std::vector<TypePtr> key_types, std::vector<States::Spec> specs, int workers,
+          int64_t expected_chunks, Budget& budget);
+  ~Grouper();
+
+  /// `arguments` has one array for each spec, null for `kCountRows`. One thread at a time uses each
+  /// number of `worker`.
+  arrow::Status Add(int worker, int64_t rows, std::vector<ArrayPtr> keys,
+                    const std::vector<ArrayPtr>& arguments);
+
+  /// Every group, in one table each. With no keys there is one group, even of no rows. The grouper
+  /// must outlive the tables.
+  arrow::Result<std::vector<std::unique_ptr<GroupTable>>> Finish();
+
+ private:
+  struct Worker;
+  struct GridStates;
+  struct Partition {
+    std::mutex mutex;
+    std::unique_ptr<GroupTable> table;
+  };
+
+  std::unique_ptr<GroupTable> NewTable() const;
+  arrow::Result<std::vector<Operand>> Operands(const std::vector<ArrayPtr>& arguments) const;
+
+  /// Null if the keys do not fit a grid.
+  arrow::Result<GridStates*> GridFor(Worker& worker, const std::vector<ArrayPtr>& keys);
+  arrow::Status EmptyGrid(Worker& worker, const GridStates& grid);
+  arrow::Status EmptyTable(Worker& worker);
+  arrow::Status AddShared(const Keys& keys, const std::vector<ArrayPtr>& arguments);
+  /// Row `i` of `keys` brings group `ids[i]` of `states`.
+  arrow::Status MergeShared(const Keys& keys, const States& states, Positions ids);
+  /// Inserts keys into their partitions, and calls `fold` with each one's states and share of
+  /// `ids`.
+  arrow::Status InsertShared(const Keys& keys, const Partitioning& partitioning,
+                             const std::function<void(States&, const Assignment&)>& fold);
+
+  const std::vector<TypePtr> key_types_;
+  const std::vector<States::Spec> specs_;
+  Budget& budget_;
+  int64_t chunks_per_grid_;
+  int64_t max_grid_slots_;
+  std::vector<std::unique_ptr<Worker>> workers_;
+  std::vector<Partition> partitions_;
+};
+
+}  // namespace quire::query

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "query/steps.h"
+
+/// The steps that `MakeOrdered` chooses among. Ties keep the order in which they came.
+namespace quire::query {
+
+/// The first `count` rows in the order of `keys`.
+NodePtr MakeTop(NodePtr input, std::vector<OrderKey> keys, int64_t count, Budget& budget);
+NodePtr MakeSort(NodePtr input, std::vector<OrderKey> keys, Budget& budget);
+
+/// `a, b desc`, for `Describe`.
+std::string ListOf(const std::vector<OrderKey>& keys);
+
+}  // namespace quire::query

@@ -1,0 +1,86 @@
+// ORDER BY without a small LIMIT, through the sorter that writes sorted files.
+
+#include <arrow/record_batch.h>
+#include <arrow/type.h>
+
+#include "format/leaf.h"
+#include "index/sort/sorter.h"
+#include "query/order/order.h"
+#include "quire/query.h"
+
+namespace quire::query {
+namespace {
+
+class Sort final : public Node {
+ public:
+  Sort(NodePtr input, std::vector<OrderKey> keys, Budget& budget)
+      : Node(std::move(input)), keys_(std::move(keys)), budget_(budget) {}
+
+  std::vector<ExprPtr> TieBreakers() const override { return {}; }
+  int64_t num_morsels() const override { return 1; }
+
+ private:
+  arrow::Status DoPrepare(const ColumnSet& needed) override {
+    std::vector<ExprPtr> values;
+    for (const auto& [column, type] : needed) {
+      columns_.push_back(column);
+      values.push_back(expr::MakeColumn(column, format::Unwrap(type)));
+    }
+    ColumnSet used = needed;
+    std::vector<index::SortColumn> order;
+    for (const OrderKey& key : keys_) {
+      AddColumns(*key.expr, used);
+      const auto is_it = [&](const ExprPtr& value) {
+        return key.expr->kind == expr::Kind::kColumn && value->kind == expr::Kind::kColumn &&
+               value->index == key.expr->index;
+      };
+      const int place = std::ranges::find_if(values, is_it) - values.begin();
+      if (place == std::ssize(values)) values.push_back(key.expr);
+      order.push_back({place, key.descending, key.nulls_first});
+    }
+    ARROW_RETURN_NOT_OK(input().Prepare(used));
+
+    arrow::FieldVector fields;
+    for (const ExprPtr& value : values) fields.push_back(arrow::field("", ResultType(*value)));
+    const auto schema = arrow::schema(std::move(fields));
+    // It spills what does not fit, so it never fails for want of memory.
+    const index::SortOptions options{.memory_bytes = budget_.limit_bytes() / 2};
+    ARROW_ASSIGN_OR_RAISE(const auto sorter,
+                          index::Sorter::Make(schema, std::move(order), options));
+    OrderedReader reader(input());
+    while (true) {
+      ARROW_ASSIGN_OR_RAISE(const auto batches, reader.NextBatches(values, schema));
+      if (batches.empty()) return sorter->Finish().Value(&sorted_);
+      for (const auto& batch : batches) ARROW_RETURN_NOT_OK(sorter->Add(batch));
+    }
+  }
+
+  arrow::Result<Cursor> DoOpen(int64_t /*morsel*/) override {
+    return Cursor([this]() -> arrow::Result<ChunkPtr> {
+      ARROW_ASSIGN_OR_RAISE(const auto batch, sorted_->Next());
+      if (!batch) return nullptr;
+      std::map<int, ArrayPtr> arrays;
+      for (size_t i = 0; i < columns_.size(); ++i) arrays[columns_[i]] = batch->column(i);
+      return ArrayChunk(batch->num_rows(), std::move(arrays));
+    });
+  }
+
+  void Describe(QueryStep& step) const override {
+    step.name = "sort";
+    step.detail = "by " + ListOf(keys_);
+  }
+
+  const std::vector<OrderKey> keys_;
+  Budget& budget_;
+  /// The plan's numbers for the first columns of the sorted batches.
+  std::vector<int> columns_;
+  std::shared_ptr<arrow::RecordBatchReader> sorted_;
+};
+
+}  // namespace
+
+NodePtr MakeSort(NodePtr input, std::vector<OrderKey> keys, Budget& budget) {
+  return std::make_unique<Sort>(std::move(input), std::move(keys), budget);
+}
+
+}  // namespace quire::query
