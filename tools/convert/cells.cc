@@ -117,16 +117,6 @@ CellReader DecimalCells(const ArrayData& array, const arrow::DecimalType& type) 
   });
 }
 
-int64_t TicksPerSecond(const arrow::DataType& type) {
-  constexpr int64_t kTicks[] = {1, 1'000, 1'000'000, 1'000'000'000};
-  if (type.id() == Type::DATE64) return 1'000;
-  if (type.id() == Type::TIMESTAMP)
-    return kTicks[static_cast<const arrow::TimestampType&>(type).unit()];
-  if (type.id() == Type::DURATION)
-    return kTicks[static_cast<const arrow::DurationType&>(type).unit()];
-  return kTicks[static_cast<const arrow::TimeType&>(type).unit()];
-}
-
 /// ISO 8601. A timestamp with a time zone is written in UTC.
 CellReader TimeCells(const ArrayData& array, const arrow::DataType& type) {
   const Type::type id = type.id();

@@ -149,14 +149,9 @@ Status Destination::Publish() { return file_ ? file_->Publish() : Status::OK(); 
 
 Status Destination::Write(const void* data, int64_t size_bytes) {
   position_ += size_bytes;
-  if (aborted_ || size_bytes == 0) return Status::OK();
+  if (abandoned_ || size_bytes == 0) return Status::OK();
   const std::string_view bytes(static_cast<const char*>(data), size_bytes);
   return file_ ? file_->Append(format::AsBytes(bytes)) : Print(bytes);
-}
-
-Status Destination::Abort() {
-  aborted_ = true;
-  return Status::OK();
 }
 
 Status CheckVacant(const std::string& path, bool overwrite) {

@@ -35,7 +35,6 @@ class Destination final : public arrow::io::OutputStream {
   explicit Destination(std::unique_ptr<storage::OutputFile> file) : file_(std::move(file)) {}
 
   arrow::Status Publish();
-  bool is_file() const { return file_ != nullptr; }
 
   using OutputStream::Write;
   arrow::Status Write(const void* data, int64_t size_bytes) override;
@@ -43,12 +42,12 @@ class Destination final : public arrow::io::OutputStream {
   arrow::Status Close() override { return arrow::Status::OK(); }
   bool closed() const override { return false; }
   /// Drops whatever is written from now on, such as the footer that a failed writer still adds.
-  arrow::Status Abort() override;
+  void Abandon() { abandoned_ = true; }
 
  private:
   std::unique_ptr<storage::OutputFile> file_;
   int64_t position_ = 0;
-  bool aborted_ = false;
+  bool abandoned_ = false;
 };
 
 /// Fails, and names `--force`, if writing to `path` would lose a file.

@@ -16,12 +16,18 @@
 /// `ImportOne`.
 namespace quire::convert {
 
+/// The `key=value` directories of a path, decoded; the value is unset for NULL.
+using PathValues = std::vector<std::pair<std::string, std::optional<std::string>>>;
+/// How Hive spells NULL there.
+inline constexpr std::string_view kNullPartition = "__HIVE_DEFAULT_PARTITION__";
+
+PathValues PartitionOfPath(const std::string& path);
+
 /// One file to read, or one Quire table.
 struct Input {
   std::string path;
   Format format = Format::kQuire;
-  /// The `key=value` parts of its path, decoded.
-  std::vector<std::pair<std::string, std::string>> partition;
+  PathValues partition;
   /// The bytes of an input that can be read only once, such as a pipe.
   std::shared_ptr<storage::InputFile> spooled;
 

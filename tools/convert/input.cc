@@ -235,7 +235,7 @@ Result<Part> ImportQuire(const Input& input, const InputOptions& options) {
 Result<ReaderPtr> OpenInputs(const std::vector<std::string>& paths, const InputOptions& options) {
   ARROW_ASSIGN_OR_RAISE(std::vector<Input> inputs, ListInputs(paths, options));
   ARROW_ASSIGN_OR_RAISE(std::vector<Part> parts, Import(inputs, options));
-  BatchPtr partitions = arrow::RecordBatch::Make(arrow::schema({}), 0, arrow::ArrayVector());
+  ARROW_ASSIGN_OR_RAISE(BatchPtr partitions, PartitionValues(inputs, options));
   ARROW_ASSIGN_OR_RAISE(SchemaPtr schema, UnifySchemas(inputs, parts));
   ARROW_ASSIGN_OR_RAISE(schema, CompleteSchema(schema, *partitions->schema(), options));
   return ReadAhead(schema, Concatenation(std::move(inputs), std::move(parts), std::move(partitions),

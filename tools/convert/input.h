@@ -61,6 +61,8 @@ struct InputOptions {
   /// The columns of a table that is being extended. Text is parsed by these types, which give way
   /// only to wider ones: larger integers, finer times, more struct fields.
   SchemaPtr known;
+  /// Columns that no record may leave NULL or out, such as a table's key.
+  std::vector<std::string> required;
   /// Takes bad records, in order. If unset, the first one is an error.
   std::function<arrow::Status(const BadRecord&)> reject;
 

@@ -5,7 +5,6 @@
 #include <set>
 
 #include <arrow/util/string.h>
-#include <arrow/util/uri.h>
 #include <fmt/format.h>
 
 #include "format/table_store.h"
@@ -49,18 +48,6 @@ bool IsHidden(std::string_view name) {
 bool IsPipe(const std::string& path) {
   std::error_code ignored;
   return path == "-" || std::filesystem::is_other(path, ignored);
-}
-
-std::vector<std::pair<std::string, std::string>> PartitionOf(const std::string& path) {
-  std::vector<std::pair<std::string, std::string>> partition;
-  const std::string directory = ParentOf(path);
-  for (const std::string_view part : arrow::internal::SplitString(directory, '/')) {
-    if (!IsKeyValue(part)) continue;
-    const size_t split = part.find('=');
-    partition.emplace_back(arrow::util::UriUnescape(part.substr(0, split)),
-                           arrow::util::UriUnescape(part.substr(split + 1)));
-  }
-  return partition;
 }
 
 /// Expands the paths of one command.
@@ -132,7 +119,7 @@ class Lister {
     while (IsKeyValue(LastPart(root))) root = ParentOf(root);
     ARROW_RETURN_NOT_OK(RefuseManaged(LastPart(root) == "data" ? ParentOf(root) : root));
     ARROW_RETURN_NOT_OK(RefuseManaged(root));
-    inputs_.push_back({path, format, PartitionOf(path)});
+    inputs_.push_back({path, format, PartitionOfPath(path)});
     return Status::OK();
   }
 

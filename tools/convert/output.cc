@@ -33,7 +33,7 @@ class PublishingWriter final : public FileWriter {
 
   ~PublishingWriter() override {
     // Otherwise a pipe would get a footer that makes part of the rows look like all of them.
-    if (destination_) destination_->Abort().Warn();
+    if (destination_) destination_->Abandon();
   }
 
   Status Open(const SchemaPtr& schema, Format format, const OutputOptions& options) {

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <thread>
 
+#include <arrow/array/data.h>
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
 #include <arrow/util/byte_size.h>
@@ -56,7 +57,7 @@ class AheadReader final : public arrow::RecordBatchReader {
       const Result<BatchPtr> batch = Caught(stream_);
       const bool more = batch.ok() && *batch;
       const int64_t bytes =
-          more ? BytesOf(**batch) + kColumnOverheadBytes * (1 + schema_->num_fields()) : 0;
+          more ? arrow::util::TotalBufferSize(**batch) + kColumnOverheadBytes * (1 + schema_->num_fields()) : 0;
       std::unique_lock lock(mutex_);
       changed_.notify_all();
       if (!more) {
@@ -104,8 +105,12 @@ ReaderPtr ReadAhead(SchemaPtr schema, BatchStream stream) {
 }
 
 int64_t BytesOf(const arrow::RecordBatch& batch) {
-  const auto bytes = arrow::util::ReferencedBufferSize(batch);
-  return bytes.ok() ? *bytes : arrow::util::TotalBufferSize(batch);
+  int64_t bytes = 0;
+  for (const auto& column : batch.column_data()) {
+    bytes += arrow::util::TotalBufferSize(*column);
+    if (column->dictionary) bytes -= arrow::util::TotalBufferSize(*column->dictionary);
+  }
+  return bytes;
 }
 
 }  // namespace quire::convert

@@ -20,7 +20,7 @@ BatchStream Flatten(std::function<arrow::Result<std::vector<BatchPtr>>()> wave);
 /// A reader whose own thread runs `stream` a bounded number of bytes ahead.
 ReaderPtr ReadAhead(SchemaPtr schema, BatchStream stream);
 
-/// The memory that the rows of `batch` take, even if it is a slice of something larger.
+/// The memory that the rows of `batch` take, without the dictionaries that batches share.
 int64_t BytesOf(const arrow::RecordBatch& batch);
 
 }  // namespace quire::convert

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <span>
 
+#include <arrow/type.h>
 #include <arrow/util/string.h>
 #include <fmt/format.h>
 
@@ -209,6 +210,16 @@ class MomentParser {
 };
 
 }  // namespace
+
+int64_t TicksPerSecond(const arrow::DataType& type) {
+  constexpr int64_t kTicks[] = {1, 1'000, 1'000'000, 1'000'000'000};
+  if (type.id() == arrow::Type::DATE64) return 1'000;
+  if (type.id() == arrow::Type::TIMESTAMP)
+    return kTicks[static_cast<const arrow::TimestampType&>(type).unit()];
+  if (type.id() == arrow::Type::DURATION)
+    return kTicks[static_cast<const arrow::DurationType&>(type).unit()];
+  return kTicks[static_cast<const arrow::TimeType&>(type).unit()];
+}
 
 void AppendDate(int64_t days, std::string& out) {
   // The calendar repeats every 400 years, which brings any day within the range of <chrono>.

@@ -5,10 +5,15 @@
 #include <string>
 #include <string_view>
 
+#include <arrow/type_fwd.h>
+
 /// Dates and times, from and to text, in the proleptic Gregorian calendar.
 namespace quire::convert {
 
 inline constexpr int64_t kSecondsPerDay = 86'400;
+
+/// Of a timestamp, a time, a duration or a date64.
+int64_t TicksPerSecond(const arrow::DataType& type);
 
 /// `2025-03-04`, from days since 1970.
 void AppendDate(int64_t days, std::string& out);

@@ -132,6 +132,7 @@ class CsvWriter final : public TextWriter {
       AppendText(name, name.find_first_of(",;|\t") != std::string::npos || HasOuterSpace(name),
                  out);
     }
+    if (schema.num_fields() > 1) null_row_ = std::string(schema.num_fields() - 1, delimiter_) + "\n";
     return Emit(out + "\n");
   }
 
@@ -166,6 +167,14 @@ class CsvWriter final : public TextWriter {
     out += '\n';
   }
 
+  /// Readers take closing rows of bare delimiters for a spreadsheet's padding. A last row of NULLs
+  /// is told from those by having no line break.
+  Status Emit(std::string_view text) override {
+    if (owes_line_break_) ARROW_RETURN_NOT_OK(TextWriter::Emit("\n"));
+    owes_line_break_ = !null_row_.empty() && (text == null_row_ || text.ends_with("\n" + null_row_));
+    return TextWriter::Emit(text.substr(0, text.size() - owes_line_break_));
+  }
+
   void AppendText(std::string_view text, bool quote, std::string& out) {
     uint8_t special = quote;
     for (const char c : text) special |= needs_quotes_[static_cast<uint8_t>(c)];
@@ -187,6 +196,8 @@ class CsvWriter final : public TextWriter {
   const Notify notify_;
   std::array<uint8_t, 256> needs_quotes_{};
   std::atomic<int64_t> guarded_ = 0;
+  std::string null_row_;
+  bool owes_line_break_ = false;
 };
 
 }  // namespace

@@ -38,7 +38,7 @@ bool IsNumber(std::string_view text) {
 std::string_view CauseOf(error_code error) {
   switch (error) {
     case simdjson::UTF8_ERROR:
-      return "the text is not UTF-8; --encoding names another, such as windows-1252";
+      return kNotUtf8;
     case simdjson::UNCLOSED_STRING:
       return "malformed JSON: a string is not closed";
     case simdjson::UNESCAPED_CHARS:
@@ -166,6 +166,8 @@ Status JsonTape::ParseValue(std::string_view text) {
   root_ = root_->begin();
   return Status::OK();
 }
+
+bool IsUtf8(std::string_view text) { return simdjson::validate_utf8(text); }
 
 void AppendJson(const Token& token, std::string& out) {
   if (token.kind == Token::kString) return AppendJsonString(token.text, out);

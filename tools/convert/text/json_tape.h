@@ -55,4 +55,9 @@ class JsonTape {
 /// On one line, with numbers as they were written.
 void AppendJson(const Token& token, std::string& out);
 
+/// By simdjson's validator, which CSV shares.
+bool IsUtf8(std::string_view text);
+inline constexpr std::string_view kNotUtf8 =
+    "the text is not UTF-8; --encoding names another, such as windows-1252 or utf-16";
+
 }  // namespace quire::convert

@@ -10,10 +10,13 @@ namespace quire::convert {
 namespace {
 
 /// Whether reading it as a number would lose what makes it a code: `007`, a telephone's
-/// `+15550100`, or hex digits such as `12e345`.
+/// `+15550100`, an address such as `10.200.100.254`, or hex digits such as `12e345`.
 bool IsCode(const Number& number) {
   if (number.has_leading_zero) return true;
-  if (number.is_integer()) return number.has_plus && number.digits > 6;
+  if (number.is_integer()) {
+    return (number.has_plus && number.digits > 6) ||
+           (number.has_groups && std::ranges::count(number.text, '.') == 3);
+  }
   return number.has_exponent && !number.has_mark && number.digits > 1 &&
          number.text.find_first_of("+-") == std::string_view::npos;
 }
@@ -73,7 +76,9 @@ void MomentProfile::Add(const Moment& moment) {
              : !moment.has_date  ? kTimeAlone
              : moment.has_offset ? kZoned
                                  : kLocal;
-  if (moment.nanos % 1000 != 0) traits_ |= kSubMicrosecond;
+  if (moment.nanos % 1'000'000'000 != 0) traits_ |= kSubSecond;
+  if (moment.nanos % 1'000'000 != 0) traits_ |= kSubMillisecond;
+  if (moment.nanos % 1'000 != 0) traits_ |= kSubMicrosecond;
   if (!moment.is_iso) traits_ |= kNotIso;
   if (!moment.has_date) return;
   if (moment.short_year) traits_ |= kShortYear;
@@ -88,12 +93,16 @@ void MomentProfile::Add(const Moment& moment) {
 void MomentProfile::Merge(const MomentProfile& other) { traits_ |= other.traits_; }
 
 TypePtr MomentProfile::Type() const {
-  const auto unit = Has(kSubMicrosecond) ? arrow::TimeUnit::NANO : arrow::TimeUnit::MICRO;
+  const auto unit = std::max(this->unit(), arrow::TimeUnit::MICRO);
   if (Has(kTimeAlone)) return Has(kDateAlone | kLocal | kZoned) ? nullptr : arrow::time64(unit);
   if (Has(kNotDayFirst) && Has(kNotMonthFirst)) return nullptr;
   if (!Has(kLocal | kZoned)) return arrow::date32();
   if (Has(kSubMicrosecond) && Has(kBeyondNanoseconds)) return nullptr;
   return arrow::timestamp(unit, Has(kZoned) ? "UTC" : "");
+}
+
+arrow::TimeUnit::type MomentProfile::unit() const {
+  return static_cast<arrow::TimeUnit::type>(std::popcount(traits_ & (kSubSecond | kSubMillisecond | kSubMicrosecond)));
 }
 
 DateOrder MomentProfile::ProvenOrder() const {
@@ -148,6 +157,18 @@ void ScalarProfile::Merge(const ScalarProfile& other) {
   comma.Merge(other.comma);
   moments.Merge(other.moments);
   if (doubtful.empty()) doubtful = other.doubtful;
+}
+
+TypePtr KnownOrWider(const TypePtr& known, const NumberProfile* numbers, const MomentProfile* moments) {
+  if (numbers && arrow::is_integer(known->id()) && known->id() != arrow::Type::UINT64 &&
+      !numbers->FitInteger(*known) && numbers->FitInteger(*arrow::int64())) {
+    return arrow::int64();
+  }
+  if (moments && known->id() == arrow::Type::TIMESTAMP) {
+    const auto& type = static_cast<const arrow::TimestampType&>(*known);
+    if (moments->unit() > type.unit()) return arrow::timestamp(moments->unit(), type.timezone());
+  }
+  return known;
 }
 
 bool LooksTyped(std::string_view text) {

@@ -14,6 +14,8 @@ namespace quire::convert {
 struct Spelling {
   char decimal_mark = '.';
   DateOrder date_order = DateOrder::kUnknown;
+  /// Whether a float may be the nearest one to a number with more digits than it holds.
+  bool may_round = true;
 };
 
 /// What all the numbers of a column have in common.
@@ -27,9 +29,9 @@ class NumberProfile {
   TypePtr Type() const;
   /// Whether they are integers that all fit `type`, an integer type.
   bool FitInteger(const arrow::DataType& type) const;
-  bool are_integers() const { return are_integers_; }
   /// Whether a mark or a separator occurs, so that the choice of the decimal mark matters.
   bool has_marks() const { return has_marks_; }
+  bool has_fractions() const { return scale_ > 0; }
   bool has_groups() const { return has_groups_; }
 
  private:
@@ -53,7 +55,8 @@ class MomentProfile {
   /// Whether both orders give dates, and not the same ones.
   bool is_ambiguous() const { return Has(kOrderMatters) && !Has(kNotDayFirst | kNotMonthFirst); }
   bool has_short_years() const { return Has(kShortYear); }
-  bool needs_nanoseconds() const { return Has(kSubMicrosecond); }
+  /// The coarsest that loses no digit.
+  arrow::TimeUnit::type unit() const;
   /// Whether they are ISO 8601 and all of one form, so that a type hides no difference.
   bool are_uniform_iso() const;
 
@@ -70,6 +73,8 @@ class MomentProfile {
     kOrderMatters = 1 << 8,
     kShortYear = 1 << 9,
     kNotIso = 1 << 10,
+    kSubSecond = 1 << 11,
+    kSubMillisecond = 1 << 12,
   };
   bool Has(uint32_t traits) const { return (traits_ & traits) != 0; }
 
@@ -101,6 +106,10 @@ struct ScalarProfile {
   void Narrow(std::string_view text);
   void NarrowNumber(std::string_view text);
 };
+
+/// The type by which text is parsed for a column that a table has as `known`: that type, unless
+/// the values need larger integers or finer times. Either profile may be null.
+TypePtr KnownOrWider(const TypePtr& known, const NumberProfile* numbers, const MomentProfile* moments);
 
 /// Whether a column that held only `text` would get a type other than string.
 bool LooksTyped(std::string_view text);

@@ -1,0 +1,356 @@
+#include "tools/convert/text/builder.h"
+
+#include <charconv>
+#include <cmath>
+
+#include <arrow/array/array_base.h>
+#include <arrow/array/util.h>
+#include <arrow/compute/cast.h>
+#include <arrow/extension_type.h>
+#include <arrow/type_traits.h>
+#include <arrow/util/bitmap_builders.h>
+#include <arrow/util/string.h>
+#include <fmt/format.h>
+
+#include "tools/convert/cells.h"
+#include "tools/convert/files.h"
+
+namespace quire::convert {
+namespace {
+
+using arrow::Result;
+using arrow::Type;
+using BuilderPtr = std::unique_ptr<ColumnBuilder>;
+
+/// Values of one width. `parse(text, value)` gives them as a `T`, whose low bytes are stored.
+template <typename T, typename Parse>
+class FixedBuilder final : public ColumnBuilder {
+ public:
+  FixedBuilder(const TypePtr& type, std::string path, int64_t expected_rows, Parse parse)
+      : ColumnBuilder(type, std::move(path)),
+        width_(std::max(type->byte_width(), 1)),
+        values_(expected_rows * width_),
+        parse_(parse) {}
+
+  bool AppendText(std::string_view text) override {
+    T value{};
+    if (!parse_(TrimSpaces(text), value)) return Refuse(text);
+    Put(value);
+    CountValue();
+    return true;
+  }
+
+  void AppendNull() override {
+    Put(T{});
+    CountNull();
+  }
+
+  Result<DataPtr> Finish() override {
+    ARROW_ASSIGN_OR_RAISE(auto values, values_.Finish());
+    if (type_->id() == Type::BOOL) {
+      ARROW_ASSIGN_OR_RAISE(values, arrow::internal::BytesToBits(values->template span_as<uint8_t>()));
+    }
+    return MakeData({std::move(values)});
+  }
+
+ private:
+  void Put(T value) { width_ == sizeof(T) ? values_.Put(value) : values_.Append(&value, width_); }
+
+  const int width_;
+  Bytes values_;
+  const Parse parse_;
+};
+
+template <typename T, typename Parse>
+BuilderPtr MakeFixed(const TypePtr& type, std::string path, int64_t expected_rows, Parse parse) {
+  return std::make_unique<FixedBuilder<T, Parse>>(type, std::move(path), expected_rows, parse);
+}
+
+/// Integers and decimals: the number times ten to the `scale`, from `min` to `max`.
+struct ScaledParser {
+  template <typename T>
+  bool operator()(std::string_view text, T& value) const {
+    Number number;
+    const auto scaled = ParseNumber(text, mark, number) ? ToScaled(number, scale) : std::nullopt;
+    value = static_cast<T>(scaled.value_or(0));
+    return scaled && *scaled >= min && *scaled <= max;
+  }
+
+  char mark;
+  int scale;
+  __int128 min, max;
+};
+
+ScaledParser ScaledParserFor(const arrow::DataType& type, char mark) {
+  if (arrow::is_decimal(type.id())) {
+    const auto& decimal = static_cast<const arrow::DecimalType&>(type);
+    __int128 limit = 1;
+    for (int digit = 0; digit < decimal.precision(); ++digit) limit *= 10;
+    return {mark, decimal.scale(), 1 - limit, limit - 1};
+  }
+  const bool is_signed = arrow::is_signed_integer(type.id());
+  const __int128 limit = __int128{1} << (type.bit_width() - is_signed);
+  return {mark, 0, is_signed ? -limit : 0, limit - 1};
+}
+
+struct FloatParser {
+  bool operator()(std::string_view text, double& value) const {
+    Number number;
+    if (!ParseNumber(text, spelling.decimal_mark, number)) return false;
+    value = ToDouble(number);
+    return spelling.may_round ? std::isfinite(value) == number.is_finite : FitsDouble(number);
+  }
+
+  bool operator()(std::string_view text, float& value) const {
+    double wide = 0;
+    if (!(*this)(text, wide)) return false;
+    value = static_cast<float>(wide);
+    if (std::isinf(value) != std::isinf(wide)) return false;
+    if (spelling.may_round || !std::isfinite(wide) || value == wide) return true;
+    // The float nearest to 0.1 prints as 0.1, so it holds it as well as a double does.
+    const std::string shortest = fmt::format("{}", value);
+    double printed = 0;
+    std::from_chars(shortest.data(), shortest.data() + shortest.size(), printed);
+    return printed == wide;
+  }
+
+  Spelling spelling;
+};
+
+/// Dates, times and timestamps, as a count of `tick_nanos`.
+struct MomentParser {
+  bool operator()(std::string_view text, int64_t& value) const {
+    constexpr int64_t kNanosPerDay = kSecondsPerDay * 1'000'000'000;
+    Moment moment;
+    if (!ParseMoment(text, moment) || moment.has_date != has_date) return false;
+    std::optional<int32_t> days = order == DateOrder::kMonthFirst ? moment.month_first : moment.day_first;
+    if (order == DateOrder::kUnknown) {
+      if (days && moment.month_first && days != moment.month_first) return false;
+      if (!days) days = moment.month_first;
+    }
+    if ((has_date && !days) || moment.nanos % tick_nanos != 0) return false;
+    const __int128 ticks = __int128{days.value_or(0)} * (kNanosPerDay / tick_nanos) + moment.nanos / tick_nanos;
+    value = static_cast<int64_t>(ticks);
+    return value == ticks;
+  }
+
+  DateOrder order;
+  bool has_date;
+  int64_t tick_nanos;
+};
+
+MomentParser MomentParserFor(const arrow::DataType& type, DateOrder order) {
+  constexpr int64_t kNanosPerSecond = 1'000'000'000;
+  const Type::type id = type.id();
+  return {order, id == Type::DATE32 || id == Type::DATE64 || id == Type::TIMESTAMP,
+          id == Type::DATE32 ? kSecondsPerDay * kNanosPerSecond : kNanosPerSecond / TicksPerSecond(type)};
+}
+
+/// Strings, bytes and JSON text.
+class TextBuilder final : public ColumnBuilder {
+ public:
+  TextBuilder(const TypePtr& type, std::string path, int64_t expected_rows)
+      : ColumnBuilder(type, std::move(path)), offsets_(4 * (expected_rows + 1)), bytes_(16 * expected_rows) {
+    offsets_.Put<int32_t>(0);
+  }
+
+  bool AppendText(std::string_view text) override {
+    if (type_->id() == Type::STRING) return Append(text);
+    if (type_->id() == Type::BINARY) return Append(DecodeHex(text) ? scratch_ : text);
+    if (!tape_) tape_ = std::make_unique<JsonTape>();
+    return AppendToken(tape_->ParseValue(text).ok() ? tape_->root()
+                                                    : Token{.text = text, .kind = Token::kString});
+  }
+
+  bool AppendToken(const Token& token) override {
+    if (token.kind == Token::kNull || (type_->id() != Type::EXTENSION && token.kind <= Token::kString)) {
+      return ColumnBuilder::AppendToken(token);
+    }
+    scratch_.clear();
+    AppendJson(token, scratch_);
+    return Append(scratch_);
+  }
+
+  void AppendNull() override {
+    offsets_.Put(static_cast<int32_t>(bytes_.size()));
+    CountNull();
+  }
+
+  Result<DataPtr> Finish() override {
+    if (bytes_.size() > std::numeric_limits<int32_t>::max()) {
+      return arrow::Status::CapacityError("column ", Quoted(path_), " has a value of over 2 GiB");
+    }
+    ARROW_ASSIGN_OR_RAISE(auto offsets, offsets_.Finish());
+    ARROW_ASSIGN_OR_RAISE(auto bytes, bytes_.Finish());
+    return MakeData({std::move(offsets), std::move(bytes)});
+  }
+
+ private:
+  bool Append(std::string_view text) {
+    bytes_.Append(text.data(), text.size());
+    offsets_.Put(static_cast<int32_t>(bytes_.size()));
+    CountValue();
+    return true;
+  }
+
+  /// Takes the two spellings in which bytes are printed: after `0x`, and as a UUID.
+  bool DecodeHex(std::string_view text) {
+    const bool is_uuid = text.size() == 36 && std::ranges::count(text, '-') == 4;
+    if (!is_uuid && !text.starts_with("0x")) return false;
+    std::string digits(text.substr(is_uuid ? 0 : 2));
+    if (is_uuid) std::erase(digits, '-');
+    scratch_.resize(digits.size() / 2);
+    return arrow::ParseHexValues(digits, reinterpret_cast<uint8_t*>(scratch_.data())).ok();
+  }
+
+  Bytes offsets_, bytes_;
+  std::string scratch_;
+  std::unique_ptr<JsonTape> tape_;
+};
+
+/// For the null type, and for those that text cannot spell.
+class NullBuilder final : public ColumnBuilder {
+ public:
+  NullBuilder(const TypePtr& type, std::string path) : ColumnBuilder(type, std::move(path)) {}
+
+  bool AppendText(std::string_view text) override { return Refuse(text); }
+  void AppendNull() override { ++length_; }
+  Result<DataPtr> Finish() override {
+    ARROW_ASSIGN_OR_RAISE(const auto nulls, arrow::MakeArrayOfNull(type_, length_));
+    return nulls->data();
+  }
+};
+
+/// Builds a plainer type that holds the same values, and casts at the end.
+class CastBuilder final : public ColumnBuilder {
+ public:
+  CastBuilder(const TypePtr& type, std::string path, BuilderPtr plain)
+      : ColumnBuilder(type, std::move(path)), plain_(std::move(plain)) {}
+
+  bool AppendText(std::string_view text) override { return plain_->AppendText(text) || Refuse(*plain_); }
+  bool AppendToken(const Token& token) override { return plain_->AppendToken(token) || Refuse(*plain_); }
+  void AppendNull() override { plain_->AppendNull(); }
+  Result<DataPtr> Finish() override {
+    ARROW_ASSIGN_OR_RAISE(const DataPtr plain, plain_->Finish());
+    ARROW_ASSIGN_OR_RAISE(const auto cast, At("column " + Quoted(path_), arrow::compute::Cast(plain, type_)));
+    return cast.array();
+  }
+
+ private:
+  const BuilderPtr plain_;
+};
+
+/// What `CastBuilder` builds for `type`; null if it is not needed.
+TypePtr PlainerType(const arrow::DataType& type) {
+  switch (type.id()) {
+    case Type::LARGE_STRING:
+    case Type::STRING_VIEW:
+      return arrow::utf8();
+    case Type::LARGE_BINARY:
+    case Type::BINARY_VIEW:
+    case Type::FIXED_SIZE_BINARY:
+      return arrow::binary();
+    case Type::HALF_FLOAT:
+      return arrow::float32();
+    case Type::DECIMAL256:
+      return arrow::decimal128(kMaxDecimalDigits, static_cast<const arrow::DecimalType&>(type).scale());
+    case Type::DICTIONARY:
+      return static_cast<const arrow::DictionaryType&>(type).value_type();
+    case Type::EXTENSION:
+      return type.Equals(JsonType()) ? nullptr : static_cast<const arrow::ExtensionType&>(type).storage_type();
+    default:
+      return nullptr;
+  }
+}
+
+}  // namespace
+
+BuilderPtr ColumnBuilder::Make(const TypePtr& type, std::string path, const Spelling& spelling,
+                               int64_t expected_rows) {
+  const Type::type id = type->id();
+  if (const TypePtr plainer = PlainerType(*type)) {
+    return std::make_unique<CastBuilder>(type, path, Make(plainer, path, spelling, expected_rows));
+  }
+  if (arrow::is_integer(id)) {
+    return MakeFixed<uint64_t>(type, path, expected_rows, ScaledParserFor(*type, spelling.decimal_mark));
+  }
+  if (arrow::is_decimal(id)) {
+    return MakeFixed<__int128>(type, path, expected_rows, ScaledParserFor(*type, spelling.decimal_mark));
+  }
+  if (arrow::is_temporal(id) || id == Type::DURATION) {
+    return MakeFixed<int64_t>(type, path, expected_rows, MomentParserFor(*type, spelling.date_order));
+  }
+  if (id == Type::STRUCT || arrow::is_list_like(id)) {
+    return MakeNestedBuilder(type, path, spelling, expected_rows);
+  }
+  switch (id) {
+    case Type::DOUBLE:
+      return MakeFixed<double>(type, path, expected_rows, FloatParser{spelling});
+    case Type::FLOAT:
+      return MakeFixed<float>(type, path, expected_rows, FloatParser{spelling});
+    case Type::BOOL:
+      return MakeFixed<uint8_t>(type, path, expected_rows, [](std::string_view text, uint8_t& value) {
+        const std::optional<bool> parsed = ParseBool(text);
+        value = parsed.value_or(text == "1");
+        return parsed || text == "0" || text == "1";
+      });
+    case Type::STRING:
+    case Type::BINARY:
+    case Type::EXTENSION:
+      return std::make_unique<TextBuilder>(type, std::move(path), expected_rows);
+    default:
+      return std::make_unique<NullBuilder>(type, std::move(path));
+  }
+}
+
+bool ColumnBuilder::AppendToken(const Token& token) {
+  if (token.kind == Token::kNull) {
+    AppendNull();
+    return true;
+  }
+  return token.kind <= Token::kString ? AppendText(token.text) : Refuse(token);
+}
+
+bool ColumnBuilder::Refuse(std::string_view text) {
+  ScalarProfile profile;
+  profile.Add(text);
+  TypePtr own = profile.Allows(ScalarProfile::kPoint) ? profile.point.Type() : nullptr;
+  if (profile.Allows(ScalarProfile::kBool)) own = arrow::boolean();
+  if (profile.Allows(ScalarProfile::kMoment)) own = profile.moments.Type();
+  refusal_ = fmt::format("column {} is {}, which cannot hold {} ({}){}", Quoted(path_), type_->ToString(),
+                         Quoted(text), own ? own->ToString() : "string",
+                         profile.moments.is_ambiguous() ? "; --date-order says how it reads" : "");
+  return false;
+}
+
+bool ColumnBuilder::Refuse(const Token& token) {
+  if (token.kind <= Token::kString) return Refuse(token.text);
+  std::string json;
+  AppendJson(token, json);
+  refusal_ = fmt::format("column {} is {}, which cannot hold {} ({})", Quoted(path_), type_->ToString(),
+                         Quoted(json), token.kind == Token::kArray ? "list" : "struct");
+  return false;
+}
+
+bool ColumnBuilder::Refuse(const ColumnBuilder& child) {
+  refusal_ = child.refusal_;
+  return false;
+}
+
+void ColumnBuilder::CountNull() {
+  if (length_ / 8 >= std::ssize(validity_)) validity_.resize(length_ / 4 + 8, 0xff);
+  arrow::bit_util::ClearBit(validity_.data(), length_++);
+  ++nulls_;
+}
+
+Result<DataPtr> ColumnBuilder::MakeData(arrow::BufferVector buffers, std::vector<DataPtr> children) {
+  if (nulls_ > 0) validity_.resize(length_ / 8 + 1, 0xff);
+  buffers.insert(buffers.begin(), nulls_ > 0 ? arrow::Buffer::FromVector(std::move(validity_)) : nullptr);
+  return arrow::ArrayData::Make(type_, length_, std::move(buffers), std::move(children), nulls_);
+}
+
+void Bytes::Grow(int64_t more_bytes) {
+  if (!builder_.Reserve(more_bytes).ok()) throw std::bad_alloc();
+}
+
+}  // namespace quire::convert

@@ -1,0 +1,92 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <arrow/buffer_builder.h>
+
+#include "format/memory.h"
+#include "tools/convert/text/json_tape.h"
+#include "tools/convert/text/scalar_profile.h"
+
+namespace quire::convert {
+
+using DataPtr = std::shared_ptr<arrow::ArrayData>;
+
+/// Parses values into an array of one type. A value that the type would change is refused; the
+/// builder still takes values after that, but only to check them. Throws `std::bad_alloc`.
+class ColumnBuilder {
+ public:
+  /// `path` names the column in messages. `expected_rows` is a hint.
+  static std::unique_ptr<ColumnBuilder> Make(const TypePtr& type, std::string path,
+                                             const Spelling& spelling, int64_t expected_rows);
+  virtual ~ColumnBuilder() = default;
+
+  /// A CSV field; nested values are spelled as JSON.
+  virtual bool AppendText(std::string_view text) = 0;
+  virtual bool AppendToken(const Token& token);
+  virtual void AppendNull() = 0;
+  virtual arrow::Result<DataPtr> Finish() = 0;
+
+  /// Why the last value was refused.
+  const std::string& refusal() const { return refusal_; }
+
+ protected:
+  ColumnBuilder(TypePtr type, std::string path) : type_(std::move(type)), path_(std::move(path)) {}
+
+  /// These record the reason, and return false.
+  bool Refuse(std::string_view text);
+  bool Refuse(const Token& token);
+  bool Refuse(const ColumnBuilder& child);
+
+  void CountValue() { ++length_; }
+  void CountNull();
+  /// Adds the validity bitmap before `buffers`.
+  arrow::Result<DataPtr> MakeData(arrow::BufferVector buffers, std::vector<DataPtr> children = {});
+
+  const TypePtr type_;
+  const std::string path_;
+  int64_t length_ = 0;
+
+ private:
+  std::string refusal_;
+  /// Reaches as far as the last null.
+  std::vector<uint8_t> validity_;
+  int64_t nulls_ = 0;
+};
+
+/// A growing buffer from Quire's pool. Throws `std::bad_alloc`.
+class Bytes {
+ public:
+  explicit Bytes(int64_t capacity_bytes) : builder_(format::Pool()) { Grow(capacity_bytes + 1); }
+
+  void Append(const void* bytes, int64_t size_bytes) {
+    if (builder_.length() + size_bytes > builder_.capacity()) Grow(size_bytes);
+    if (size_bytes > 0) builder_.UnsafeAppend(bytes, size_bytes);
+  }
+  template <typename T>
+  void Put(T value) {
+    Append(&value, sizeof(T));
+  }
+  int64_t size() const { return builder_.length(); }
+  arrow::Result<format::BufferPtr> Finish() { return builder_.Finish(/*shrink_to_fit=*/false); }
+
+ private:
+  void Grow(int64_t more_bytes);
+
+  arrow::BufferBuilder builder_;
+};
+
+/// The builder of a struct, a list or a map. If `last_takes_rest`, the struct's last field is a
+/// map, for the members that no other field names.
+std::unique_ptr<ColumnBuilder> MakeNestedBuilder(const TypePtr& type, const std::string& path,
+                                                 const Spelling& spelling, int64_t expected_rows,
+                                                 bool last_takes_rest = false);
+
+/// The type of a column whose values are kept as JSON text.
+TypePtr JsonType();
+
+}  // namespace quire::convert

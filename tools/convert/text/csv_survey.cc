@@ -1,0 +1,232 @@
+#include "tools/convert/text/csv_survey.h"
+
+#include <algorithm>
+
+#include <arrow/type.h>
+#include <arrow/type_traits.h>
+#include <fmt/format.h>
+
+#include "format/leaf.h"
+#include "tools/convert/cells.h"
+
+namespace quire::convert {
+namespace {
+
+using arrow::Result;
+using arrow::Status;
+using Reading = ScalarProfile::Reading;
+
+/// What the columns that leave no doubt say about the file's habits.
+struct Habits {
+  explicit Habits(const std::vector<CsvColumn>& columns) {
+    bool day_first = false, month_first = false;
+    for (const CsvColumn& column : columns) {
+      const ScalarProfile& values = column.values;
+      const bool point = values.Allows(Reading::kPoint), comma = values.Allows(Reading::kComma);
+      uses_point |= point && !comma && values.point.has_marks();
+      uses_comma |= comma && !point && values.comma.has_fractions();
+      has_bare_numbers |= (point || comma) && column.quoted < values.count;
+      if (!values.Allows(Reading::kMoment)) continue;
+      day_first |= values.moments.ProvenOrder() == DateOrder::kDayFirst;
+      month_first |= values.moments.ProvenOrder() == DateOrder::kMonthFirst;
+    }
+    if (day_first != month_first) order = day_first ? DateOrder::kDayFirst : DateOrder::kMonthFirst;
+  }
+
+  bool uses_point = false, uses_comma = false, has_bare_numbers = false;
+  DateOrder order = DateOrder::kUnknown;
+};
+
+/// Chooses the type and the spelling of one column.
+struct Chooser {
+  const std::string& name;
+  const CsvColumn& column;
+  const Habits& habits;
+  const InputOptions& options;
+  char delimiter;
+  bool quotes_everything;
+  const ScalarProfile& values = column.values;
+
+  Status Ambiguous(std::string_view how, std::string_view option) const {
+    return Status::Invalid("column ", Quoted(name), " is ambiguous: ", Quoted(values.doubtful), " ", how,
+                           "; give ", option, ", or --types ", Printable(name), "=string");
+  }
+
+  Result<char> DecimalMark() const {
+    if (options.decimal_mark != 0) return options.decimal_mark;
+    const bool point = values.Allows(Reading::kPoint), comma = values.Allows(Reading::kComma);
+    if (!comma || (point && values.doubtful.empty())) return '.';
+    const bool habit_of_comma = habits.uses_comma && !habits.uses_point;
+    // `1.234.567` alone, or `1,2` among numbers with points, is more likely a code or a list.
+    if (!point) return (values.comma.has_fractions() && delimiter != ',') || habit_of_comma ? ',' : '.';
+    if (habits.uses_point && !habits.uses_comma) return '.';
+    if (habit_of_comma && (delimiter == ';' || !values.comma.has_groups())) return ',';
+    if (delimiter != ';' && !habits.uses_comma && !values.point.has_groups()) return '.';
+    return Ambiguous("may have a decimal mark or a thousands separator", "--decimal point or --decimal comma");
+  }
+
+  Result<DateOrder> Order() const {
+    const DateOrder proven = values.moments.ProvenOrder();
+    if (values.Allows(Reading::kMoment) && proven != DateOrder::kUnknown) return proven;
+    if (options.date_order != DateOrder::kUnknown) return options.date_order;
+    if (habits.order != DateOrder::kUnknown || !values.Allows(Reading::kMoment) || !values.moments.is_ambiguous()) {
+      return habits.order;
+    }
+    return Ambiguous("may have the day or the month first, and no row settles it",
+                     "--date-order dmy or --date-order mdy");
+  }
+
+  const NumberProfile* Numbers(char mark) const {
+    if (!values.Allows(mark == '.' ? Reading::kPoint : Reading::kComma)) return nullptr;
+    return mark == '.' ? &values.point : &values.comma;
+  }
+
+  /// Whether quotes that nothing else explains say that the values are text.
+  bool IsQuotedAsText() const {
+    if (!quotes_everything && column.has_quoted_blank) return true;
+    if (column.quoted < values.count || !column.has_needless_quotes) return false;
+    return !quotes_everything || (habits.has_bare_numbers && !values.Allows(Reading::kMoment));
+  }
+
+  TypePtr Text(std::string_view because) const {
+    options.notify(fmt::format("column {} stays text {}", Quoted(name), because));
+    return arrow::utf8();
+  }
+
+  Result<TypePtr> InferNumbers(Spelling& spelling) const {
+    ARROW_ASSIGN_OR_RAISE(spelling.decimal_mark, DecimalMark());
+    const NumberProfile* numbers = Numbers(spelling.decimal_mark);
+    if (!numbers) {
+      return Text(fmt::format("although --decimal {} would make numbers of it",
+                              spelling.decimal_mark == '.' ? "comma" : "point"));
+    }
+    const TypePtr type = numbers->Type();
+    return type ? type : Text("since no number type holds all of its digits");
+  }
+
+  Result<TypePtr> InferMoments(Spelling& spelling) const {
+    const TypePtr type = values.moments.Type();
+    if (!type) return Text("since no one type holds all of its dates and times");
+    if (values.moments.has_short_years() && options.date_order == DateOrder::kUnknown) {
+      return Text(fmt::format("since the year of {} has two digits; --date-order dmy or mdy makes dates of it",
+                              Quoted(values.doubtful)));
+    }
+    ARROW_ASSIGN_OR_RAISE(spelling.date_order, Order());
+    return type;
+  }
+
+  Result<TypePtr> Infer(Spelling& spelling) const {
+    if (values.count == 0) return column.has_quoted_blank || column.has_bare_blank ? arrow::utf8() : arrow::null();
+    if (values.readings == 0) {
+      if (column.odd.empty() || column.typed * 2 <= column.sampled) return arrow::utf8();
+      return Text(fmt::format("because of values such as {}; see --null and --types", Quoted(column.odd)));
+    }
+    if (IsQuotedAsText()) return arrow::utf8();
+    if (values.Allows(Reading::kBool)) return arrow::boolean();
+    return values.Allows(Reading::kMoment) ? InferMoments(spelling) : InferNumbers(spelling);
+  }
+
+  /// Settles only the spelling that a given type needs.
+  Status Spell(const TypePtr& type, Spelling& spelling) const {
+    const arrow::Type::type id = format::Unwrap(type)->id();
+    if (arrow::is_temporal(id)) return Order().Value(&spelling.date_order);
+    if (!arrow::is_numeric(id) && !arrow::is_decimal(id)) return Status::OK();
+    ARROW_RETURN_NOT_OK(DecimalMark().Value(&spelling.decimal_mark));
+    if (options.decimal_mark == 0 && !values.Allows(Reading::kPoint) && values.Allows(Reading::kComma)) {
+      spelling.decimal_mark = ',';
+    }
+    return Status::OK();
+  }
+
+  Result<TypePtr> Choose(Plan::Column& plan, bool must_go_on) const {
+    const TypePtr forced = ForcedType(options, name);
+    const auto known = options.known ? options.known->GetFieldByName(name) : nullptr;
+    plan.empty_is_null = quotes_everything || forced;
+    if (!forced && (!known || known->type()->id() == arrow::Type::NA)) {
+      const Result<TypePtr> type = Infer(plan.spelling);
+      return type.ok() || !must_go_on ? type : arrow::utf8();
+    }
+    const Status spelled = Spell(forced ? forced : known->type(), plan.spelling);
+    if (!must_go_on) ARROW_RETURN_NOT_OK(spelled);
+    if (forced) return forced;
+    plan.spelling.may_round = false;
+    return KnownOrWider(known->type(), Numbers(plan.spelling.decimal_mark),
+                        values.Allows(Reading::kMoment) ? &values.moments : nullptr);
+  }
+};
+
+}  // namespace
+
+void CsvColumn::Examine(const CsvField& field) {
+  const std::string_view text = TrimSpaces(field.text);
+  if (text.empty()) {
+    (field.quoted ? has_quoted_blank : has_bare_blank) = true;
+    return;
+  }
+  if (field.quoted) {
+    ++quoted;
+    has_needless_quotes = has_needless_quotes || text.find(',') == std::string_view::npos;
+  }
+  values.Add(text);
+  const bool is_typed = values.readings != 0 || LooksTyped(text);
+  ++sampled;
+  typed += is_typed;
+  if (!is_typed && odd.empty()) odd = text.substr(0, 100);
+}
+
+void CsvColumn::Merge(const CsvColumn& later) {
+  values.Merge(later.values);
+  quoted += later.quoted;
+  has_needless_quotes |= later.has_needless_quotes;
+  has_quoted_blank |= later.has_quoted_blank;
+  has_bare_blank |= later.has_bare_blank;
+  sampled += later.sampled;
+  typed += later.typed;
+  if (odd.empty()) odd = later.odd;
+}
+
+CsvSurvey::CsvSurvey(std::shared_ptr<const CsvHead> head)
+    : columns(head->names.size()), head_(std::move(head)), quotes_everything_(head_->quotes_everything) {}
+
+const std::string& CsvSurvey::NameOf(size_t column) const {
+  return column < head_->names.size() ? head_->names[column] : names_[column - head_->names.size()];
+}
+
+void CsvSurvey::Merge(Survey& later_survey) {
+  const auto& later = static_cast<const CsvSurvey&>(later_survey);
+  quotes_everything_ |= later.quotes_everything_;
+  for (size_t i = 0; i < later.columns.size(); ++i) {
+    if (i < columns.size() && (later.head_ == head_ || later.NameOf(i) == NameOf(i))) {
+      columns[i].Merge(later.columns[i]);
+      continue;
+    }
+    if (later.IsPadding(i)) continue;
+    for (size_t known = places_.size(); known < columns.size(); ++known) places_.emplace(NameOf(known), known);
+    const auto [place, is_new] = places_.emplace(later.NameOf(i), columns.size());
+    if (is_new) {
+      names_.push_back(later.NameOf(i));
+      columns.emplace_back();
+    }
+    columns[place->second].Merge(later.columns[i]);
+  }
+}
+
+bool CsvSurvey::IsPadding(size_t column) const {
+  return column >= head_->named_columns && column < head_->names.size() && columns[column].values.count == 0;
+}
+
+Result<Plan> CsvSurvey::Resolve(const InputOptions& options, bool must_go_on) {
+  const Habits habits(columns);
+  Plan plan{.required = options.required};
+  arrow::FieldVector fields;
+  for (size_t i = 0; i < columns.size(); ++i) {
+    if (IsPadding(i)) continue;
+    const Chooser chooser{NameOf(i), columns[i], habits, options, head_->dialect.delimiter, quotes_everything_};
+    ARROW_ASSIGN_OR_RAISE(TypePtr type, chooser.Choose(plan.columns.emplace_back(), must_go_on));
+    fields.push_back(arrow::field(NameOf(i), std::move(type)));
+  }
+  plan.schema = arrow::schema(std::move(fields));
+  return plan;
+}
+
+}  // namespace quire::convert

@@ -1,0 +1,123 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tools/convert/text/scalar_profile.h"
+
+/// What CSV and JSON each supply to the two passes. Every text given to these classes is followed
+/// by `format::kSlackBytes` that can be read.
+namespace quire::convert {
+
+/// How the second pass reads the columns.
+struct Plan {
+  struct Column {
+    Spelling spelling;
+    /// Whether `""` is NULL in a column that is not text, as in a file that quotes every field.
+    bool empty_is_null = false;
+  };
+
+  SchemaPtr schema;
+  /// As in `InputOptions`.
+  std::vector<std::string> required;
+  /// For CSV, one for each field.
+  std::vector<Column> columns;
+  /// For JSON: for all fields.
+  Spelling spelling;
+  /// For JSON: the last field is a map of the keys that no other field names.
+  bool last_takes_rest = false;
+};
+
+/// What the first pass has learnt from some of the records.
+class Survey {
+ public:
+  virtual ~Survey() = default;
+
+  /// `later` is of the same class, and covers records that follow these.
+  virtual void Merge(Survey& later) = 0;
+  /// Chooses the types, and reports through `options.notify`. If `must_go_on`, what is ambiguous
+  /// stays text rather than being an error.
+  virtual arrow::Result<Plan> Resolve(const InputOptions& options, bool must_go_on) = 0;
+
+  int64_t rows = 0;
+};
+
+/// The bad records of one block.
+struct Flaws {
+  struct Flaw {
+    /// Within the block, with its line break.
+    std::string_view record;
+    std::string cause;
+  };
+
+  /// Returns whether to look for more.
+  bool Add(std::string_view record, std::string cause) {
+    found.push_back({record, std::move(cause)});
+    return wants_all;
+  }
+
+  bool wants_all = false;
+  std::vector<Flaw> found;
+};
+
+/// How the records of one file are written. Immutable: threads may share it.
+class Layout {
+ public:
+  virtual ~Layout() = default;
+
+  /// The length of the whole records with which `text` starts.
+  virtual size_t Cut(std::string_view text) const = 0;
+  /// The last block of a file, without whatever follows its last record.
+  virtual arrow::Result<std::string_view> Trim(std::string_view block, const Notify& notify) const = 0;
+  /// The first pass, which leaves out the records that it adds to `flaws`.
+  virtual std::unique_ptr<Survey> Scan(std::string_view block, Flaws& flaws) const = 0;
+  /// The second pass. It gives null if it adds any record to `flaws`.
+  virtual arrow::Result<BatchPtr> Build(std::string_view block, const Plan& plan,
+                                        int64_t expected_rows, Flaws& flaws) const = 0;
+
+  /// What comes before the first record: a title, a header, a bracket.
+  size_t head_bytes = 0;
+  /// A guess, or 0.
+  size_t columns = 0;
+};
+
+using LayoutPtr = std::shared_ptr<const Layout>;
+
+/// Works out the layout from the `start` of a file. Gives null if it needs more of the file, which
+/// it never does if `is_all`.
+using LayoutFinder = arrow::Result<LayoutPtr> (*)(std::string_view start, bool is_all, Format format,
+                                                  const InputOptions& options);
+
+arrow::Result<LayoutPtr> FindCsvLayout(std::string_view start, bool is_all, Format format,
+                                       const InputOptions& options);
+arrow::Result<LayoutPtr> FindJsonLayout(std::string_view start, bool is_all, Format format,
+                                        const InputOptions& options);
+/// One record to a line, whatever the first one looks like.
+LayoutPtr JsonLinesLayout();
+
+/// What a pass made of one block. Lines count from the block's start.
+struct Outcome {
+  std::unique_ptr<Survey> survey;
+  BatchPtr batch;
+  std::vector<BadRecord> bad;
+  int64_t lines = 0;
+};
+
+/// If the run `sets_aside` bad records, they are left for the second pass to report.
+Outcome ScanBlock(const Layout& layout, std::string_view block, bool sets_aside);
+arrow::Result<Outcome> BuildBlock(const Layout& layout, std::string_view block, const Plan& plan,
+                                  int64_t expected_rows, bool sets_aside);
+/// Hands over the bad records of a block that starts at `line`, and moves `line` past the block.
+arrow::Status Report(Outcome& outcome, const std::string& path, const InputOptions& options, int64_t& line);
+
+/// Why a record that lacks a required column is bad.
+std::string Lacks(const std::string& name);
+
+/// The type that `--types` gives a column, or null.
+TypePtr ForcedType(const InputOptions& options, const std::string& name);
+
+}  // namespace quire::convert

@@ -1,0 +1,238 @@
+#include <algorithm>
+#include <mutex>
+
+#include <arrow/record_batch.h>
+#include <arrow/type.h>
+#include <fmt/format.h>
+
+#include "format/parallel.h"
+#include "tools/convert/text/blocks.h"
+#include "tools/convert/text/layout.h"
+
+/// Text is read twice, both times in blocks on all cores: once for its types, and once for its
+/// values. Line numbers are added up afterwards, in order.
+namespace quire::convert {
+namespace {
+
+using arrow::Result;
+using arrow::Status;
+using SurveyPtr = std::unique_ptr<Survey>;
+
+constexpr size_t kBlockBytes = size_t{2} << 20;
+/// Wide files get larger blocks, so that the work done for each column of a block stays small.
+constexpr size_t kBlockBytesPerColumn = size_t{2} << 10;
+constexpr size_t kLargestBlockBytes = size_t{32} << 20;
+/// Sparse records get smaller ones, since every column of every row takes memory.
+constexpr int64_t kBlockCells = int64_t{1} << 21;
+constexpr size_t kWaveBytes = size_t{128} << 20;
+constexpr size_t kFilesAtOnce = 64;
+
+/// One pass over one file.
+class Pass {
+ public:
+  Pass(BlockReader reader, LayoutPtr layout, std::string path, const InputOptions& options)
+      : reader_(std::move(reader)), layout_(std::move(layout)), path_(std::move(path)), options_(options) {}
+
+  Status SkipHead() {
+    ARROW_ASSIGN_OR_RAISE(const Block start, reader_.Peek(layout_->head_bytes));
+    if (start.text.size() < layout_->head_bytes) return Status::IOError("it shrank while it was read");
+    line_ += CountLines(start.text.substr(0, layout_->head_bytes));
+    reader_.Skip(layout_->head_bytes);
+    return Status::OK();
+  }
+
+  /// Runs `work` on some blocks and gives the outcomes in order; none once the file has ended.
+  /// Each task reads its own block, so that reading overlaps with the work on the others.
+  Result<std::vector<Outcome>> Wave(size_t block_bytes, int blocks_per_thread,
+                                    const std::function<Result<Outcome>(const Block&)>& work) {
+    if (ended_) return std::vector<Outcome>();
+    const size_t count = std::min<size_t>(blocks_per_thread * format::ThreadCount(), kWaveBytes / block_bytes);
+    std::vector<Result<Outcome>> results(count);
+    size_t taken = 0, bytes = 0;
+    std::mutex mutex;
+    ARROW_RETURN_NOT_OK(format::ParallelFor(count, [&](int64_t) {
+      std::unique_lock lock(mutex);
+      if (ended_ || bytes >= kWaveBytes) return Status::OK();
+      Result<Outcome>& result = results[taken++];
+      const auto block = reader_.Next(block_bytes, [&](std::string_view text) { return layout_->Cut(text); });
+      ended_ = !block.ok() || block->is_last;
+      bytes += block.ok() ? block->text.size() : 0;
+      lock.unlock();
+      result = block.ok() ? work(*block) : block.status();
+      return Status::OK();
+    }));
+    std::vector<Outcome> outcomes;
+    for (size_t i = 0; i < taken; ++i) {
+      if (results[i].status().IsCapacityError()) {
+        return At(fmt::format("{}, line {}", path_, line_), results[i].status());
+      }
+      ARROW_ASSIGN_OR_RAISE(outcomes.emplace_back(), std::move(results[i]));
+      ARROW_RETURN_NOT_OK(Report(outcomes.back(), path_, options_, line_));
+    }
+    return outcomes;
+  }
+
+  const BlockReader& reader() const { return reader_; }
+
+ private:
+  BlockReader reader_;
+  const LayoutPtr layout_;
+  const std::string path_;
+  const InputOptions& options_;
+  int64_t line_ = 1;
+  bool ended_ = false;
+};
+
+/// What the first pass leaves for the second, of one file.
+struct Scanned {
+  LayoutPtr layout;
+  SurveyPtr survey;
+  std::vector<std::string> notes;
+  int64_t rows = 0;
+  /// Where the last record ends. A file that grows meanwhile is read this far.
+  int64_t text_bytes = 0;
+};
+
+size_t BlockBytesFor(size_t columns) {
+  return std::clamp(columns * kBlockBytesPerColumn, kBlockBytes, kLargestBlockBytes);
+}
+
+Result<LayoutPtr> FindLayout(BlockReader& reader, LayoutFinder find, Format format, const InputOptions& options) {
+  for (size_t size_bytes = size_t{64} << 10; size_bytes <= kMaxRecordBytes; size_bytes *= 2) {
+    ARROW_ASSIGN_OR_RAISE(const Block start, reader.Peek(size_bytes));
+    ARROW_ASSIGN_OR_RAISE(LayoutPtr layout, find(start.text, start.is_last, format, options));
+    if (layout) return layout;
+  }
+  return Status::CapacityError("the first records are longer than the limit of 512 MiB");
+}
+
+/// `advance` is told of further rows and of a further fraction of the file.
+Result<Scanned> ScanFile(const Input& input, LayoutFinder find, const InputOptions& options,
+                         const std::function<void(int64_t, double)>& advance) {
+  Scanned file;
+  InputOptions noting = options;
+  noting.notify = [&](const std::string& note) { file.notes.push_back(input.path + ": " + note); };
+  ARROW_ASSIGN_OR_RAISE(BlockReader reader, BlockReader::Open(input, options.encoding));
+  ARROW_ASSIGN_OR_RAISE(file.layout, FindLayout(reader, find, input.format, noting));
+  Pass pass(std::move(reader), file.layout, input.path, options);
+  ARROW_RETURN_NOT_OK(pass.SkipHead());
+  int64_t trimmed_bytes = 0;
+  const auto scan = [&](const Block& block) -> Result<Outcome> {
+    std::string_view text = block.text;
+    if (block.is_last) {
+      ARROW_ASSIGN_OR_RAISE(text, file.layout->Trim(text, noting.notify));
+      trimmed_bytes = block.text.size() - text.size();
+    }
+    return ScanBlock(*file.layout, text, options.reject != nullptr);
+  };
+  for (double fraction = 0;;) {
+    ARROW_ASSIGN_OR_RAISE(auto outcomes, pass.Wave(BlockBytesFor(file.layout->columns), 16, scan));
+    if (outcomes.empty()) break;
+    const int64_t before = file.rows;
+    for (Outcome& outcome : outcomes) {
+      file.rows += outcome.survey->rows;
+      if (file.survey) {
+        file.survey->Merge(*outcome.survey);
+      } else {
+        file.survey = std::move(outcome.survey);
+      }
+    }
+    const double now = pass.reader().fraction();
+    advance(file.rows - before, now - std::exchange(fraction, now));
+  }
+  file.text_bytes = pass.reader().position() - trimmed_bytes;
+  return file;
+}
+
+/// The values that one row holds, at the least.
+int64_t CountCells(const arrow::FieldVector& fields) {
+  int64_t cells = std::ssize(fields);
+  for (const auto& field : fields) cells += CountCells(field->type()->fields());
+  return cells;
+}
+
+/// What the parts of one run share.
+struct Settled {
+  Plan plan;
+  InputOptions options;
+  int64_t cells = 0;
+};
+
+Result<BatchStream> BuildFile(const Input& input, const Scanned& file, const std::shared_ptr<const Settled>& run) {
+  ARROW_ASSIGN_OR_RAISE(auto reader, BlockReader::Open(input, run->options.encoding, file.text_bytes));
+  const auto pass = std::make_shared<Pass>(std::move(reader), file.layout, input.path, run->options);
+  ARROW_RETURN_NOT_OK(pass->SkipHead());
+  const int64_t row_bytes = file.text_bytes / std::max<int64_t>(file.rows, 1) + 1;
+  const size_t block_bytes = std::min<size_t>(BlockBytesFor(run->cells), (kBlockCells / run->cells + 1) * row_bytes);
+  const auto build = [run, row_bytes, layout = file.layout](const Block& block) {
+    const int64_t expected_rows = std::ssize(block.text) * 9 / 8 / row_bytes + 1;
+    return BuildBlock(*layout, block.text, run->plan, expected_rows, run->options.reject != nullptr);
+  };
+  return Flatten([pass, block_bytes, build]() -> Result<std::vector<BatchPtr>> {
+    ARROW_ASSIGN_OR_RAISE(auto outcomes, pass->Wave(block_bytes, 4, build));
+    std::vector<BatchPtr> batches(outcomes.size());
+    std::ranges::transform(outcomes, batches.begin(), &Outcome::batch);
+    return batches;
+  });
+}
+
+/// Scans files side by side, since each may be too small to share out, and merges in order.
+Result<std::vector<Scanned>> ScanFiles(std::span<const Input> inputs, LayoutFinder find,
+                                       const InputOptions& options) {
+  std::mutex mutex;
+  int64_t rows = 0;
+  double files_done = 0;
+  const auto advance = [&](int64_t more_rows, double fraction) {
+    const std::lock_guard lock(mutex);
+    rows += more_rows;
+    files_done += fraction;
+    if (options.progress) options.progress("finding types", rows, files_done / std::ssize(inputs));
+  };
+  std::vector<Scanned> files(inputs.size());
+  for (size_t first = 0; first < inputs.size(); first += kFilesAtOnce) {
+    const size_t count = std::min(kFilesAtOnce, inputs.size() - first);
+    ARROW_RETURN_NOT_OK(format::ParallelFor(count, [&](int64_t i) {
+      const Input& input = inputs[first + i];
+      return At(input.path, ScanFile(input, find, options, advance)).Value(&files[first + i]);
+    }));
+    for (size_t i = std::max<size_t>(first, 1); i < first + count; ++i) {
+      files[0].survey->Merge(*std::exchange(files[i].survey, nullptr));
+    }
+  }
+  return files;
+}
+
+Result<std::vector<Part>> ImportText(std::span<const Input> inputs, LayoutFinder find, InputOptions options) {
+  constexpr int kMostNotes = 20;
+  int notes = 0;
+  options.notify = [&notes, notify = options.notify](const std::string& note) {
+    if (notify && ++notes <= kMostNotes + 1) notify(notes <= kMostNotes ? note : "further notes are left out");
+  };
+  ARROW_ASSIGN_OR_RAISE(std::vector<Scanned> files, ScanFiles(inputs, find, options));
+  const std::string name = inputs[0].path + (inputs.size() > 1 ? " and the other inputs" : "");
+  for (const Scanned& file : files) std::ranges::for_each(file.notes, options.notify);
+  const auto run = std::make_shared<Settled>();
+  ARROW_ASSIGN_OR_RAISE(run->plan, At(name, std::exchange(files[0].survey, nullptr)->Resolve(options, false)));
+  if (run->plan.schema->num_fields() == 0) options.notify(name + ": there are no columns");
+  run->cells = CountCells(run->plan.schema->fields()) + 1;
+  run->options = std::move(options);
+  run->options.notify = nullptr;
+  std::vector<Part> parts;
+  for (size_t i = 0; i < files.size(); ++i) {
+    const auto file = std::make_shared<Scanned>(std::move(files[i]));
+    parts.push_back({run->plan.schema, file->rows, [input = inputs[i], file, run] { return BuildFile(input, *file, run); }});
+  }
+  return parts;
+}
+
+}  // namespace
+
+Result<std::vector<Part>> ImportCsv(std::span<const Input> inputs, const InputOptions& options) {
+  return ImportText(inputs, FindCsvLayout, options);
+}
+
+Result<std::vector<Part>> ImportJson(std::span<const Input> inputs, const InputOptions& options) {
+  return ImportText(inputs, FindJsonLayout, options);
+}
+
+}  // namespace quire::convert
