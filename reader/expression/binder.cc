@@ -28,6 +28,27 @@ ExprPtr WithAdaptable(const ExprPtr& expr, bool adaptable) {
   return MakeNode(std::move(copy));
 }
 
+/// Ascending.
+std::vector<int> ColumnsCalled(const Relation& relation, std::string_view name) {
+  constexpr int kLookupsWithoutIndex = 100;
+  const Columns& columns = *relation.columns;
+  NameIndex& index = *relation.index;
+  std::vector<int> found;
+  if (++index.lookups <= kLookupsWithoutIndex) {
+    for (int i = 0, count = columns.num_columns(); i < count; ++i) {
+      if (SameName(columns.column_name(i), name)) found.push_back(i);
+    }
+    return found;
+  }
+  for (int i = static_cast<int>(index.columns.size()); i < columns.num_columns(); ++i) {
+    index.columns.emplace(LowerAscii(columns.column_name(i)), i);
+  }
+  for (auto [at, end] = index.columns.equal_range(LowerAscii(name)); at != end; ++at) {
+    found.push_back(at->second);
+  }
+  return found;
+}
+
 /// If `term` is `x op literal`, that `x`.
 const Expr* ComparedWithLiteral(const Expr& term, std::string_view op) {
   const bool fits = term.kind == Kind::kCall && term.name == op && IsLiteral(term.args[1]);
@@ -150,9 +171,8 @@ class Binder::Walk {
     for (const Relation& relation : scope_.relations) {
       if (qualifier != nullptr && !SameName(relation.name, *qualifier)) continue;
       int match = -1;
-      for (int i = 0, count = relation.columns->num_columns(); i < count; ++i) {
+      for (const int i : ColumnsCalled(relation, name)) {
         const std::string_view candidate = relation.columns->column_name(i);
-        if (!SameName(candidate, name)) continue;
         if (qualifier == nullptr && std::ranges::count(relation.qualified_only, i) > 0) continue;
         if (match < 0 || candidate == name) match = i;
         if (candidate == name) break;

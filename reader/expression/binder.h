@@ -19,6 +19,13 @@ namespace quire::expr {
 /// The values of `$name`, by name, and of the `?`s, as `1`, `2` and so on.
 using Parameters = std::map<std::string, std::shared_ptr<arrow::Scalar>>;
 
+/// Spares a query that names thousands of columns a pass over all names for each.
+struct NameIndex {
+  int lookups = 0;
+  /// Columns by their names in lower case, once there have been enough lookups.
+  std::multimap<std::string, int> columns;
+};
+
 /// One item of FROM. Its column `i` is input column `first_column + i`.
 struct Relation {
   std::string name;
@@ -27,6 +34,8 @@ struct Relation {
   int first_column = 0;
   /// Its columns that only a qualified name finds, such as the right side's of USING.
   std::vector<int> qualified_only;
+/// The binder fills it in.
+std::shared_ptr<NameIndex> index = std::make_shared<NameIndex>();
 };
 
 /// What names mean. A name matches in any case, but the exact spelling wins. A hook returns null

@@ -43,6 +43,12 @@ bool Widens(const TypePtr& from, const TypePtr& to) {
   return RangeOf(to).Holds(RangeOf(from).min) && RangeOf(to).Holds(RangeOf(from).max);
 }
 
+/// Whether `to` is a decimal with room for every digit of `from`.
+bool HasRoom(const TypePtr& from, const TypePtr& to) {
+  return IsExact(from) && to->id() == Type::DECIMAL128 && Scale(to) >= Scale(from) &&
+         Digits(to) - Scale(to) >= Digits(from) - Scale(from);
+}
+
 /// Whether a greater value never converts to a smaller one.
 bool KeepsOrder(const TypePtr& from, const TypePtr& to) {
   if (Widens(from, to)) return true;
@@ -293,7 +299,7 @@ arrow::Result<ExprPtr> BindCast(ExprPtr input, const TypePtr& written_to, bool o
   const bool uuid = IsUuid(input->type) && to->id() == Type::STRING;
   Call call{or_null ? "try_cast" : "cast", {std::move(input)}};
   if (uuid) return Rowwise(call, to, FormatUuid);
-  const bool sure = Widens(from, to) || to->id() == Type::STRING;
+  const bool sure = Widens(from, to) || (IsExact(from) && arrow::is_floating(to->id())) || HasRoom(from, to) || to->id() == Type::STRING;
   const Traits traits{.can_fail = !sure && !or_null,
                       .rises_with = KeepsOrder(from, to) && (sure || !or_null) ? 0 : -1};
   return Finish(call, to, traits, [to, or_null](const Arguments& args) {

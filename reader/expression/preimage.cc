@@ -24,11 +24,12 @@ constexpr int64_t kSafeDays = 70'000'000;
 bool KeysAreStored(const Expr& expr, const TypePtr& leaf) {
   const Expr& input = InputOfRising(expr);
   if (arrow::is_floating(leaf->id()) || arrow::is_integer(leaf->id())) {
-    const TypePtr type = SqlType(expr.type);
-    const bool widened = expr.name == "cast" && expr.args.size() == 1 &&
+    if (&input == &expr) return true;
+const TypePtr type = SqlType(expr.type);
+    return expr.name == "cast" && !expr.kernel->traits().can_fail && 
                          expr.args[0].get() == &input &&
                          (IsInteger(leaf) ? IsInteger(type) : type->id() == Type::DOUBLE);
-    return &input == &expr || widened;
+    
   }
   const TypePtr type = SqlType(leaf);
   if (&input != &expr) return false;
