@@ -8,7 +8,7 @@
 #include "format/values.h"
 
 /// The multi-dimensional key: some columns of a row as one byte string that sorts as SQL's ORDER BY
-/// does. NaN is the greatest number and -0.0 equals 0.0. spec/sort-order.md gives the bytes.
+/// does. NaN is the greatest number and -0.0 equals 0.0. spec/sort.md gives the bytes.
 namespace quire::index {
 
 /// One part of the key: a top-level column.
