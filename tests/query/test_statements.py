@@ -1,0 +1,135 @@
+"""Statements of every shape, compared with DuckDB on the same rows in tables of its own."""
+
+import math
+import random
+import uuid
+from decimal import Decimal
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+import pytest
+
+import quire
+
+ROWS = 6000
+LAYOUTS = {
+    "one blocklet": {},
+    "many row groups": {"row_group_rows": 1500, "blocklet_rows": 256},
+    "sorted and indexed": {"sort": ["city", "day desc"], "index": ["team", "n"]},
+}
+
+
+def tables():
+    rng = random.Random(7)
+
+    def column(make, kind=None, nulls=0.1):
+        return pa.array([None if rng.random() < nulls else make(i) for i in range(ROWS)], kind)
+
+    def part():
+        return {"kind": rng.choice("abc"), "grams": rng.randrange(50)}
+
+    cities = ["Oslo", "Lima", "", "Pune", "Kobe", "Saint-Rémy-de-Provence"]
+    floats = [0.0, -0.0, math.nan, math.inf, -math.inf, 1.5, -2.25]
+    extremes = [-(2**63), 2**63 - 1, 2**63 - 2, 0, -1]
+    events = {
+        "id": range(ROWS),
+        "city": column(lambda _: rng.choice(cities)),
+        "team": column(lambda _: rng.randrange(-3, 12), pa.int16()),
+        "day": column(lambda i: 19_000 + i // 400, pa.date32(), nulls=0),
+        "ts": column(lambda i: 17 * 10**14 + i * 7_654_321, pa.timestamp("us"), nulls=0),
+        "n": column(lambda _: rng.randrange(1000)),
+        "huge": column(lambda _: rng.choice(extremes)),
+        "serial": column(lambda _: 2**64 - rng.randrange(1, 9), pa.uint64()),
+        "odd": column(lambda _: rng.choice(floats)),
+        "weight": column(lambda _: rng.randrange(4000) / 4, pa.float32()),
+        "price": column(lambda _: Decimal(rng.randrange(-999, 999)) / 100, pa.decimal128(9, 2)),
+        "wide": column(lambda _: Decimal(rng.randrange(-9, 9) * 10**25), pa.decimal128(30, 0)),
+        "ok": column(lambda _: rng.random() < 0.7),
+        "path": column(lambda _: "deep/" * 20 + str(rng.randrange(3000)), pa.large_string()),
+        "code": column(lambda _: f"{rng.getrandbits(24):x}", pa.string_view()),
+        "tier": column(lambda _: rng.choice(["gold", "base"])).dictionary_encode(),
+        "owner": column(lambda _: {"name": rng.choice(cities), "floor": rng.randrange(4)}),
+        "tags": column(lambda _: rng.choices(["x", "y", "z", None], k=rng.randrange(4))),
+        "parts": column(lambda _: [part() for _ in range(rng.randrange(3))]),
+        "nothing": pa.nulls(ROWS, pa.int32()),
+    }
+    teams = {
+        "team": [0, 1, 2, 3, 5, 8, 100, None],
+        "label": ["zero", "one", None, "three", "five", "one", "far", "none"],
+    }
+    visits = {
+        "city": ["Oslo", "Lima", "Oslo", None, "Oslo", "Rome", "Saint-Rémy-de-Provence"],
+        "team": [1, 2, 1, 3, 4, 5, None],
+        "stars": [5, 3, 4, 1, 2, 5, 4],
+    }
+    return {"t": pa.table(events), "teams": pa.table(teams), "visits": pa.table(visits)}
+
+
+def statements():
+    lines = Path(__file__).with_name("statements.sql").read_text().splitlines()
+    text = "\n".join(line for line in lines if not line.startswith("--"))
+    return [" ".join(sql.split()) for sql in text.split(";") if sql.strip()]
+
+
+@pytest.fixture(scope="module")
+def engines(tmp_path_factory):
+    """DuckDB, and the sources for each layout."""
+    folder = tmp_path_factory.mktemp("statements")
+    sources = {layout: {} for layout in LAYOUTS}
+    with duckdb.connect(config={"autoinstall_known_extensions": False}) as duck:
+        for name, data in tables().items():
+            duck.from_arrow(data).create(name)
+            for layout, options in LAYOUTS.items():
+                path = folder / f"{name} {layout}.quire"
+                quire.write(data, path, **(options if name == "t" else {}))
+                sources[layout][name] = quire.open(path)
+        yield duck, sources
+
+
+def spelt(table):
+    def spell(value):
+        return f"{value + 0.0:.9g}" if isinstance(value, float) else repr(value)
+
+    return list(zip(*([spell(value) for value in column.to_pylist()] for column in table.columns)))
+
+
+def kinds(table):
+    texts = (pa.large_string(), pa.string_view())
+    return [str(pa.string() if kind in texts else kind).split("<")[0] for kind in table.schema.types]
+
+
+@pytest.mark.parametrize("sql", statements())
+def test_agrees_with_duckdb(engines, sql):
+    duck, sources = engines
+    expected = duck.sql(sql).to_arrow_table()
+    arrange = list if "ORDER BY" in sql.rpartition("FROM")[2] else sorted
+    expected_rows = arrange(spelt(expected))
+    for layout, named in sources.items():
+        others = {name: source for name, source in named.items() if name != "t"}
+        result = named["t"].query(sql, sources=others)
+        result.validate(full=True)
+        assert result.column_names == expected.column_names
+        assert kinds(result) == kinds(expected)
+        assert arrange(spelt(result)) == expected_rows, layout
+
+
+def test_selected_columns_keep_their_written_types(stored):
+    data = pa.table({
+        "key": pa.array([uuid.UUID(int=i % 2).bytes for i in range(3)], pa.uuid()),
+        "wait": pa.array([3, None, 1], pa.duration("ns")),
+        "exact": pa.array([10**50, 2, 3], pa.decimal256(60, 0)),
+        "pair": pa.array([[1, 2], None, [5, 6]], pa.list_(pa.int8(), 2)),
+        "views": pa.array([["a"], [], ["b" * 20]], pa.list_(pa.string_view())),
+    })
+    source = stored(data)
+    assert source.query("SELECT * FROM t").equals(data)
+    rows = data.to_pylist()
+    for limit in ("", "LIMIT 3"):
+        result = source.query(f"SELECT * FROM t ORDER BY wait {limit}")
+        assert result.schema == data.schema
+        assert result.to_pylist() == [rows[2], rows[0], rows[1]]
+    assert source.query("SELECT key, count(*) AS n FROM t GROUP BY key").to_pydict() == {
+        "key": [uuid.UUID(int=0), uuid.UUID(int=1)],
+        "n": [2, 1],
+    }
