@@ -10,7 +10,7 @@
 #include "index/network/entries.h"
 
 /// The networks of a row group, sorted and cut into blocks by address. Those that reach into a
-/// later block's addresses are in one more block, so an address needs two. See `spec/networks.md`.
+/// later block's addresses are in one more block, so an address needs two. See `spec/network-index.md`.
 namespace quire::index::network {
 
 arrow::Result<format::BuiltIndex> BuildIndex(const arrow::Field& field, const format::Leaf& leaf,

@@ -16,6 +16,7 @@
 #include "tests/support/check.h"
 #include "tests/support/instruction_sets.h"
 #include "tests/support/number_samples.h"
+#include "tests/support/spec_examples.h"
 #include "tools/bench/string_samples.h"
 
 namespace quire::encoding {
@@ -267,6 +268,24 @@ TEST(Strings, EachKindOfDataGetsItsPipeline) {
     EXPECT_TRUE(StringEncodingName(page[0]).starts_with(scheme)) << StringEncodingName(page[0]);
     EXPECT_GT(static_cast<double>(values.size_bytes()) / static_cast<double>(page.size()), ratio);
     CheckPage({OpenDecoder(encoder->shared_table()), page, values}, TextsOf(values), random);
+  }
+}
+
+TEST(Strings, TheExamplesOfTheSpecificationDecode) {
+  const std::vector<std::string> examples = testing::SpecExamples("strings.md");
+  const std::vector<Texts> expected = {{"ab", "cd"},
+                                       {"usr/lib", "usr/libexec", "usr/local"},
+                                       {std::string("\x80\0\0\0\0\0\0\x01\x2c", 9)},
+                                       {},
+                                       {"GET /index", "GET /b/a"},
+                                       {"id-1f0", "id-a07"},
+                                       {"a", "a", "a", "b", "b", "b"}};
+  ASSERT_EQ(examples.size(), expected.size());
+  const auto decoder = OpenDecoder(format::AsBytes(examples[3]));
+  for (size_t i = 0; i < examples.size(); ++i) {
+    StringColumn column;
+    for (const std::string& text : expected[i]) column.Add(text);
+    EXPECT_EQ(Ok(PageReader(decoder, examples[i], column.view()).Read()), expected[i]);
   }
 }
 
