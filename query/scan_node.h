@@ -41,6 +41,7 @@ class ScanNode final : public Node {
   int AddField(const format::FieldPath& path, int unused_column);
   /// A scan has at most one.
   void AddDerived(int column, std::unique_ptr<DerivedColumn> derived);
+  bool has_derived() const { return derived_ != nullptr; }
 
   bool filtered() const { return !filters_.empty(); }
   /// Whether its rows already come in this order, whose columns are the plan's.

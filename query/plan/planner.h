@@ -46,6 +46,7 @@ class Planner {
   ExprPtr NewColumn(TypePtr type, std::string name);
   int& next_column() { return next_column_; }
   Budget& budget() { return budget_; }
+  std::span<ScanNode* const> scans() const { return scans_; }
 
   arrow::Status Error(int position, std::string_view message) const {
     return expr::ErrorAt(binder_.sql(), position, message);

@@ -7,6 +7,7 @@
 
 #include "query/plan/grouping.h"
 #include "query/plan/planner.h"
+#include "query/search/score.h"
 
 namespace quire::query {
 namespace {
@@ -22,6 +23,7 @@ class Select {
         grouping_(planner),
         row_scope_{std::move(input.relations)} {
     row_scope_.fallback = [this](const expr::Node& name) { return ItemNamed(name); };
+    row_scope_.intercept = [this](const expr::Node& node) { return Score(node); };
     item_scope_ = row_scope_;
     item_scope_.intercept = [this](const expr::Node& node) { return Intercept(node); };
   }
@@ -29,8 +31,10 @@ class Select {
   arrow::Result<Plan> Run() {
     ARROW_RETURN_NOT_OK(BindItems());
     ARROW_RETURN_NOT_OK(BindOrder());
+    ARROW_RETURN_NOT_OK(BindKeys());
+    ARROW_ASSIGN_OR_RAISE(ExprPtr having, statement_.having ? BindHaving() : ExprPtr());
     ARROW_RETURN_NOT_OK(AddWhere());
-    ARROW_RETURN_NOT_OK(AddGrouping());
+    ARROW_RETURN_NOT_OK(AddGrouping(std::move(having)));
     node_ = MakeUnnest(std::move(node_), lists_, false);
     if (statement_.distinct) ARROW_RETURN_NOT_OK(AddDistinct());
     std::vector<NamedColumn> columns = AddItems();
@@ -51,7 +55,7 @@ class Select {
 
   arrow::Result<ExprPtr> Intercept(const expr::Node& node) {
     if (Grouping::IsAggregate(node)) return grouping_.AddAggregate(node, item_scope_);
-    if (node.kind != NodeKind::kCall || node.name != "unnest") return nullptr;
+    if (node.kind != NodeKind::kCall || node.name != "unnest") return Score(node);
     if (node.args.size() != 1) return planner_.Unsupported(node.position, "options of UNNEST");
     ARROW_ASSIGN_OR_RAISE(const auto list, planner_.Bind(*node.args[0], item_scope_));
     if (Unnests(*list)) return planner_.Unsupported(node.position, "UNNEST within UNNEST");
@@ -61,6 +65,15 @@ class Select {
     }
     lists_.emplace(element->index, list);
     return element;
+  }
+
+  /// Null unless `node` is a call of `score`.
+  arrow::Result<ExprPtr> Score(const expr::Node& node) {
+    if (node.kind != NodeKind::kCall || node.name != "score") return nullptr;
+    if (!node.args.empty()) return planner_.Error(node.position, "score() takes no arguments");
+    if (!score_) score_ = planner_.NewColumn(arrow::float64(), "score()");
+    score_position_ = node.position;
+    return score_;
   }
 
   bool Unnests(const expr::Expr& value) const {
@@ -183,8 +196,15 @@ class Select {
   }
 
   arrow::Status AddWhere() {
-    if (!statement_.where) return arrow::Status::OK();
-    ARROW_ASSIGN_OR_RAISE(const auto where, planner_.BindCondition(*statement_.where, row_scope_));
+    ExprPtr where;
+    if (statement_.where) {
+      ARROW_ASSIGN_OR_RAISE(where, planner_.BindCondition(*statement_.where, row_scope_));
+    }
+    if (score_) {
+      const arrow::Status added = AddScore(score_->index, where, planner_.scans());
+      if (!added.ok()) return planner_.Error(score_position_, added.message());
+    }
+    if (!where) return arrow::Status::OK();
     ARROW_RETURN_NOT_OK(CheckPerRow(*where, statement_.where->position, "WHERE"));
     return MakeFilter(std::move(node_), where).Value(&node_);
   }
@@ -232,9 +252,7 @@ class Select {
                                                 expr::ToString(*ungrouped)));
   }
 
-  arrow::Status AddGrouping() {
-    ARROW_RETURN_NOT_OK(BindKeys());
-    ARROW_ASSIGN_OR_RAISE(ExprPtr having, statement_.having ? BindHaving() : ExprPtr());
+  arrow::Status AddGrouping(ExprPtr having) {
     if (grouping_.empty() && !having) return arrow::Status::OK();
     for (Item& item : items_) ARROW_RETURN_NOT_OK(Lift(item.value, item.position, lists_));
     for (Order& order : order_) ARROW_RETURN_NOT_OK(Lift(order.key.expr, order.position, lists_));
@@ -323,6 +341,8 @@ class Select {
   std::vector<Order> order_;
   /// The lists that items unnest, by the columns of their elements.
   Definitions lists_;
+  ExprPtr score_;
+  int score_position_ = 0;
 };
 
 }  // namespace

@@ -6,7 +6,6 @@
 #include <vector>
 
 #include <arrow/array/array_base.h>
-#include <arrow/io/memory.h>
 #include <arrow/record_batch.h>
 #include <arrow/table.h>
 #include <gtest/gtest.h>
@@ -15,6 +14,7 @@
 #include "quire/source.h"
 #include "reader/snapshot.h"
 #include "tests/support/check.h"
+#include "tests/support/counting_file.h"
 #include "tests/support/events.h"
 
 namespace quire::testing {
@@ -22,29 +22,6 @@ namespace {
 
 constexpr int64_t kRows = 300'000;
 constexpr int64_t kPageBytes = 32 << 10;
-
-/// One call is one round trip, so with one column the calls are the dependent reads.
-class CountingFile : public storage::InputFile {
- public:
-  explicit CountingFile(const std::shared_ptr<arrow::Buffer>& bytes)
-      : file_(Ok(storage::WrapInput(std::make_shared<arrow::io::BufferReader>(bytes), "counted"))) {
-  }
-
-  const std::string& path() const override { return file_->path(); }
-  int64_t size_bytes() const override { return file_->size_bytes(); }
-  arrow::Result<std::vector<format::BufferPtr>> Read(
-      std::span<const storage::Range> ranges) const override {
-    ++calls;
-    for (const storage::Range range : ranges) bytes += range.size_bytes;
-    return file_->Read(ranges);
-  }
-
-  mutable std::atomic<int64_t> calls = 0;
-  mutable std::atomic<int64_t> bytes = 0;
-
- private:
-  std::shared_ptr<InputFile> file_;
-};
 
 const std::shared_ptr<arrow::RecordBatch>& Data() {
   static const auto data = Events(kRows);
