@@ -45,7 +45,7 @@ Offset<fb::SegmentEntry> ToFlat(FlatBufferBuilder& builder, const SegmentEntry& 
   const auto bitmap = deletes.bytes.empty() ? 0 : builder.CreateString(deletes.bytes);
   const auto bitmap_file = deletes.file ? ToFlat(builder, *deletes.file) : 0;
   return fb::CreateSegmentEntry(builder, file, segment.rows, ids, flat_statistics, deletes.rows,
-                                bitmap, bitmap_file, segment.has_spare_entries);
+                                bitmap, bitmap_file, segment.has_spare_entries, segment.layout);
 }
 
 arrow::Result<SegmentEntryPtr> ParseSegment(const fb::SegmentEntry& flat) {
@@ -54,7 +54,7 @@ arrow::Result<SegmentEntryPtr> ParseSegment(const fb::SegmentEntry& flat) {
                    .rows = flat.rows(),
                    .column_ids = {flat.column_ids()->begin(), flat.column_ids()->end()},
                    .deletes = {flat.deleted_rows(), flatbuffers::GetString(flat.deletes())},
-                   .has_spare_entries = flat.has_spare_entries()});
+                   .has_spare_entries = flat.has_spare_entries(), .layout = flat.layout()});
   if (flat.deletes_file() != nullptr) {
     segment->deletes.file = FromFlat(*flat.deletes_file(), TableFile::Kind::kDeletes);
   }

@@ -60,6 +60,8 @@ struct SegmentEntry {
   DeleteBitmap deletes;
   /// Whether its Arrow dictionaries may list values that none of its rows has.
   bool has_spare_entries = false;
+  /// A hash of the sort and indexes that it was written with, to spare needless compaction.
+  uint64_t layout = 0;
 
   int64_t live_rows() const { return rows - deletes.rows; }
 };
@@ -80,7 +82,7 @@ struct ColumnRole {
 struct Manifest {
   /// Random, and the same in every version of a table and of its copies.
   uint64_t table_id = 0;
-  /// From 1. A draft, which lists segments that await their commit, has 0.
+  /// From 1.
   int64_t version = 0;
   /// Random, so that a writer knows its own manifest; and that of the version before.
   uint64_t commit_id = 0;
@@ -95,7 +97,7 @@ struct Manifest {
   /// Versions below it are forgotten, and no new file with a `base_version` below it may be
   /// committed. So such a file can be removed unless a version from the floor on lists it.
   int64_t floor = 0;
-  /// The newest versions made by these operations, or 0.
+  /// The newest version made by a purge, and by a restore or replace; or 0.
   int64_t last_purge = 0;
   int64_t last_restore = 0;
   /// Until that time, automatic merges leave alone the segments with a base below that version:

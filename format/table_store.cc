@@ -14,7 +14,6 @@ using arrow::Status;
 using storage::IfExists;
 using storage::NameFlush;
 
-constexpr std::string_view kVersionsFolder = "_versions";
 /// How far past a free number a first search looks, lest lost manifests hide newer ones.
 constexpr int64_t kMaxGap = 1024;
 

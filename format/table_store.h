@@ -23,6 +23,8 @@ namespace quire::format {
 /// stalled writer can never take a number again. Threads may share it.
 class TableStore {
  public:
+  static constexpr std::string_view kVersionsFolder = "_versions";
+
   static arrow::Result<std::shared_ptr<TableStore>> Open(std::string path);
   TableStore(std::string path, std::shared_ptr<storage::Storage> storage);
 

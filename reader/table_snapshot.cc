@@ -208,8 +208,11 @@ arrow::Result<std::shared_ptr<const Snapshot>> OpenLoneFile(storage::Storage& st
 }  // namespace
 
 std::shared_ptr<const Snapshot> TableSnapshot(const std::shared_ptr<TableStore>& store,
-                                              ManifestPtr manifest) {
-  return std::make_shared<TableVersion>(store, std::move(manifest));
+                                              const format::Manifest& table,
+                                              std::vector<format::SegmentEntryPtr> segments) {
+  format::Manifest chosen{.version = table.version, .schema = table.schema,
+                          .column_ids = table.column_ids, .segments = std::move(segments)};
+  return std::make_shared<TableVersion>(store, std::make_shared<format::Manifest>(std::move(chosen)));
 }
 
 arrow::Result<roaring::Roaring> ReadDeletes(const TableStore& store, const SegmentEntry& segment) {

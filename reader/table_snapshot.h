@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <vector>
 
 #include <arrow/result.h>
 
@@ -10,9 +11,10 @@
 
 namespace quire::reader {
 
-/// The rows that `manifest` lists. Its parts are its segments, in order, and open on first use.
+/// These segments, under the columns of `table`. They are its parts, and open on first use.
 std::shared_ptr<const Snapshot> TableSnapshot(const std::shared_ptr<format::TableStore>& store,
-                                              format::ManifestPtr manifest);
+                                              const format::Manifest& table,
+                                              std::vector<format::SegmentEntryPtr> segments);
 
 /// The deleted rows of a segment, checked against its entry; empty if there are none.
 arrow::Result<roaring::Roaring> ReadDeletes(const format::TableStore& store,

@@ -7,7 +7,6 @@
 #include <arrow/type.h>
 #include <arrow/util/string.h>
 
-#include "index/sort/sorter.h"
 #include "quire/interrupt.h"
 #include "writer/file_writer.h"
 
@@ -108,14 +107,19 @@ arrow::Result<std::vector<format::SortKey>> ParseSort(const arrow::Schema& schem
   return order;
 }
 
+arrow::Result<std::unique_ptr<index::Sorter>> MakeSorter(std::shared_ptr<arrow::Schema> schema,
+    const WriteOptions& options, std::span<const format::SortKey> order) {
+  const auto memory_bytes =
+      static_cast<int64_t>(kSortMemoryShare * static_cast<double>(options.row_group_bytes));
+  return index::Sorter::Make(std::move(schema), ColumnsOf(order), {memory_bytes});
+}
+
 arrow::Result<std::unique_ptr<FileWriter>> OpenSortingWriter(
     std::unique_ptr<storage::OutputFile> file, std::shared_ptr<arrow::Schema> schema,
     const WriteOptions& options, const std::vector<format::SortKey>& order) {
   ARROW_ASSIGN_OR_RAISE(auto output, OpenOrderedWriter(std::move(file), schema, options, order));
   if (order.empty()) return output;
-  const auto memory_bytes =
-      static_cast<int64_t>(kSortMemoryShare * static_cast<double>(options.row_group_bytes));
-  ARROW_ASSIGN_OR_RAISE(auto sorter, index::Sorter::Make(schema, ColumnsOf(order), {memory_bytes}));
+  ARROW_ASSIGN_OR_RAISE(auto sorter, MakeSorter(schema, options, order));
   return std::make_unique<SortingWriter>(std::move(schema), std::move(sorter), std::move(output));
 }
 

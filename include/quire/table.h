@@ -36,6 +36,13 @@ struct AppendOptions {
   bool merge = true;
 };
 
+struct DeleteOptions {
+  /// The values of the predicate's `?` marks.
+  std::vector<std::shared_ptr<arrow::Scalar>> parameters;
+  /// Only count the rows.
+  bool dry_run = false;
+};
+
 struct AlterOptions {
   std::vector<std::string> drop;
   /// Old and new names, applied together after the drops.
@@ -71,6 +78,8 @@ struct Change {
   /// What the table holds at this version.
   int64_t rows = 0;
   int64_t segments = 0;
+  /// Why the merge after an append failed, if it did. The append stands.
+  std::string warning;
 };
 
 /// What a vacuum or purge removed, or would remove.
@@ -124,7 +133,7 @@ class Table {
 
   /// Deletes the rows for which the SQL predicate is true. They stay on disk until `Purge`, or
   /// until a merge and a vacuum have passed.
-  arrow::Result<Change> Delete(const std::string& where, bool dry_run = false) const;
+  arrow::Result<Change> Delete(const std::string& where, const DeleteOptions& options = {}) const;
   arrow::Result<Change> Alter(const AlterOptions& options) const;
   /// Rewrites the table in its sort order, without deleted rows, in bounded memory.
   arrow::Result<Change> Compact(const CompactOptions& options = {}) const;
@@ -160,9 +169,9 @@ class TableWriter {
                                                           const TableWriterOptions& options = {});
   virtual ~TableWriter() = default;
 
-  /// A batch that does not fit the table is refused, and the writer carries on. With a producer,
-  /// each batch has a `sequence`, and is skipped unless that is the highest so far.
-  virtual arrow::Status Write(const std::shared_ptr<arrow::RecordBatch>& batch,
+  /// Adds rows that one commit will hold. If they do not fit the table they are refused, and the
+  /// writer carries on. With a producer, they are skipped unless `sequence` is its highest so far.
+  virtual arrow::Status Write(const std::vector<std::shared_ptr<arrow::RecordBatch>>& batches,
                               std::optional<int64_t> sequence = {}) = 0;
   /// Returns once all that was written is committed.
   virtual arrow::Status Flush() = 0;

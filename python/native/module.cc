@@ -7,6 +7,7 @@ NB_MODULE(_native, module) {
   quire::python::BindSource(module);
   quire::python::BindLookup(module);
   quire::python::BindWriter(module);
+  quire::python::BindTable(module);
   quire::python::BindQuery(module);
   quire::python::BindExpression(module);
   quire::python::BindSearch(module);

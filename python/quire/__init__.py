@@ -8,11 +8,17 @@ logs.query("SELECT host, count(*) FROM t WHERE match(message, 'timeout') GROUP B
 
 from quire._native import __version__
 from quire._source import Source, open
+from quire._table import Change, Cleanup, Table, TableInfo, TableWriter
 from quire._writer import FileWriter, WriteOptions, write
 
 __all__ = [
+    "Change",
+    "Cleanup",
     "FileWriter",
     "Source",
+    "Table",
+    "TableInfo",
+    "TableWriter",
     "WriteOptions",
     "__version__",
     "open",

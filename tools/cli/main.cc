@@ -31,6 +31,7 @@ int main(int argc, char** argv) {
   AddSearchCommand(program.commands);
   AddLookupCommands(program.commands);
   AddReportCommands(program.commands);
+  AddTableCommands(program.commands);
   program.commands.push_back(std::make_unique<Completions>(program));
   return RunProgram(program, argc, argv);
 }

@@ -1,0 +1,167 @@
+#include "writer/table/segment_writer.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include <arrow/buffer.h>
+#include <arrow/extension_type.h>
+#include <arrow/io/memory.h>
+#include <arrow/record_batch.h>
+#include <arrow/type.h>
+#include <arrow/util/key_value_metadata.h>
+#include <xxhash.h>
+
+#include "quire/interrupt.h"
+#include "reader/segment.h"
+#include "writer/file_writer.h"
+#include "writer/table/roles.h"
+
+namespace quire::writer {
+namespace {
+
+using arrow::Status;
+
+/// A segment up to this size stays in memory, so it is never read back from storage.
+constexpr size_t kHeldBytes = size_t{4} << 20;
+/// A manifest has statistics for this many leading columns, and for those with a role.
+constexpr int kLeadingStatistics = 32;
+
+/// Creates the file as late as it can, and fills in `segment` as it publishes it.
+class SegmentOutput final : public storage::OutputFile {
+ public:
+  SegmentOutput(Transaction& transaction, int64_t base_version, NewSegment& segment)
+      : transaction_(transaction), file_{.base_version = base_version}, segment_(segment) {
+    XXH3_64bits_reset(hash_.get());
+  }
+
+  Status Append(format::ByteSpan bytes) override {
+    XXH3_64bits_update(hash_.get(), bytes.data(), bytes.size());
+    file_.size_bytes += std::ssize(bytes);
+    if (std::cmp_less_equal(file_.size_bytes, kHeldBytes)) {
+      held_ += format::AsText(bytes);
+      return Status::OK();
+    }
+    if (!output_) ARROW_RETURN_NOT_OK(Create());
+    return output_->Append(bytes);
+  }
+
+  Status Publish() override {
+    const bool is_held = !output_;
+    if (is_held) ARROW_RETURN_NOT_OK(Create());
+    ARROW_RETURN_NOT_OK(output_->Publish());
+    file_.checksum = XXH3_64bits_digest(hash_.get());
+    const std::string path = transaction_.store()->PathOf(file_);
+    ARROW_ASSIGN_OR_RAISE(
+        segment_.contents,
+        is_held ? storage::WrapInput(std::make_shared<arrow::io::BufferReader>(
+                                         arrow::Buffer::FromString(std::move(held_))),
+                                     path)
+                : transaction_.store()->storage().Open(path));
+    segment_.entry.file = file_;
+    return Status::OK();
+  }
+
+ private:
+  Status Create() {
+    ARROW_ASSIGN_OR_RAISE(output_, transaction_.CreateFile(file_));
+    return output_->Append(format::AsBytes(held_));
+  }
+
+  Transaction& transaction_;
+  TableFile file_;
+  NewSegment& segment_;
+  std::string held_;
+  std::unique_ptr<storage::OutputFile> output_;
+  std::unique_ptr<XXH3_state_t, XXH_errorcode (*)(XXH3_state_t*)> hash_{XXH3_createState(),
+                                                                        XXH3_freeState};
+};
+
+bool HasDictionary(const arrow::DataType& type) {
+  if (type.id() == arrow::Type::EXTENSION) {
+    return HasDictionary(*static_cast<const arrow::ExtensionType&>(type).storage_type());
+  }
+  return type.id() == arrow::Type::DICTIONARY ||
+         std::ranges::any_of(type.fields(),
+                             [](const auto& field) { return HasDictionary(*field->type()); });
+}
+
+/// Fills in what the manifest says of a finished segment.
+Status Describe(const Manifest& table, NewSegment& segment) {
+  ARROW_ASSIGN_OR_RAISE(const auto file, reader::Segment::Open(segment.contents));
+  SegmentEntry& entry = segment.entry;
+  entry.rows = file->footer().rows();
+  entry.column_ids = table.column_ids;
+  entry.layout = LayoutOf(table);
+  for (int column = 0; column < table.schema->num_fields(); ++column) {
+    const arrow::DataType& type = *table.schema->field(column)->type();
+    entry.has_spare_entries = entry.has_spare_entries || HasDictionary(type);
+    const uint32_t id = table.column_ids[column];
+    if (column >= kLeadingStatistics &&
+        std::ranges::count(table.roles, id, &format::ColumnRole::column_id) == 0) {
+      continue;
+    }
+    ARROW_ASSIGN_OR_RAISE(const auto* info, file->column(column));
+    if (info->leaves.size() != 1 || !info->leaves[0].path.empty()) continue;
+    for (const format::ChunkInfo& chunk : info->chunks[0]) {
+      entry.statistics[id].Merge(chunk.statistics);
+    }
+  }
+  return Status::OK();
+}
+
+}  // namespace
+
+arrow::Result<std::vector<NewSegment>> WriteSegments(Transaction& transaction,
+                                                     const Manifest& table, const BatchSource& rows,
+                                                     const WriteOptions& sizes,
+                                                     int64_t segment_rows) {
+  const auto schema = table.schema->WithMetadata(
+      arrow::key_value_metadata({std::string(format::kSegmentMark)}, {""}));
+  const WriteOptions options = OptionsOf(table, sizes);
+  std::vector<NewSegment> segments;
+  BatchPtr rest;
+  while (true) {
+    NewSegment segment;
+    // Opened even for no rows, since that checks the options.
+    ARROW_ASSIGN_OR_RAISE(
+        const auto writer,
+        OpenOrderedWriter(std::make_unique<SegmentOutput>(transaction, table.version, segment),
+                          schema, options, SortOf(table)));
+    int64_t room = segment_rows;
+    while (room > 0) {
+      ARROW_RETURN_NOT_OK(InterruptScope::Poll());
+      ARROW_ASSIGN_OR_RAISE(BatchPtr batch, rest ? std::exchange(rest, nullptr) : rows());
+      if (!batch) break;
+      if (batch->num_rows() > room) {
+        rest = batch->Slice(room);
+        batch = batch->Slice(0, room);
+      }
+      ARROW_RETURN_NOT_OK(writer->Write(batch));
+      room -= batch->num_rows();
+    }
+    if (room == segment_rows) return segments;
+    ARROW_RETURN_NOT_OK(writer->Finish());
+    ARROW_RETURN_NOT_OK(Describe(table, segment));
+    segments.push_back(segment);
+    if (room > 0) return segments;
+  }
+}
+
+Status WriteAgain(Transaction& transaction, int64_t base_version, NewSegment& segment) {
+  const auto contents = segment.contents;
+  if (!contents) {
+    return Status::Invalid(transaction.store()->PathOf(segment.entry.file),
+                           ": was written before a vacuum or purge, and must be written again");
+  }
+  SegmentOutput output(transaction, base_version, segment);
+  for (int64_t offset = 0; offset < contents->size_bytes(); offset += kHeldBytes) {
+    const storage::Range range{offset,
+                               std::min<int64_t>(kHeldBytes, contents->size_bytes() - offset)};
+    ARROW_ASSIGN_OR_RAISE(const auto bytes, contents->Read({&range, 1}));
+    ARROW_RETURN_NOT_OK(output.Append(bytes[0]->span_as<uint8_t>()));
+  }
+  return output.Publish();
+}
+
+}  // namespace quire::writer

@@ -1,0 +1,167 @@
+#include "writer/table/vacuum.h"
+
+#include <algorithm>
+#include <optional>
+#include <set>
+#include <utility>
+
+#include "format/parallel.h"
+#include "writer/table/transaction.h"
+
+namespace quire {
+namespace writer {
+namespace {
+
+using arrow::Status;
+using format::TableStore;
+
+/// A temporary file that is younger may belong to a writer at work.
+constexpr auto kTemporaryLife = std::chrono::days(1);
+
+struct Garbage {
+  std::vector<int64_t> versions;
+  Cleanup report;
+  /// The base versions of unlisted files that the floor still protects, and their times.
+  std::vector<std::pair<int64_t, std::chrono::system_clock::time_point>> spared;
+
+  void AddFile(std::string name, int64_t size_bytes) {
+    report.files_removed.push_back(std::move(name));
+    report.bytes_removed += size_bytes;
+  }
+};
+
+/// The ids of the files of the versions from `floor` to `newest`. Nothing if one of those was
+/// retired meanwhile, since a newer version may have restored it.
+arrow::Result<std::optional<std::set<uint64_t>>> ListedFiles(TableStore& store,
+                                                             const Manifest& newest,
+                                                             int64_t floor) {
+  std::set<uint64_t> ids;
+  for (const TableFile& file : newest.files()) ids.insert(file.id);
+  for (int64_t version = std::max<int64_t>(floor, 1); version < newest.version; ++version) {
+    const auto manifest = store.Read(version);
+    // Nobody can read or restore a version that is damaged or lost.
+    if (manifest.status().IsInvalid() || storage::IsNotFound(manifest.status())) continue;
+    ARROW_RETURN_NOT_OK(manifest);
+    if (*manifest) {
+      for (const TableFile& file : (*manifest)->files()) ids.insert(file.id);
+      continue;
+    }
+    ARROW_ASSIGN_OR_RAISE(const auto now, store.RequireNewest());
+    if (now->floor > version) return std::nullopt;
+  }
+  return ids;
+}
+
+bool IsStaleTemporary(const storage::Entry& entry, format::Time stale) {
+  // An empty one holds no secret, and may be about to retire a manifest.
+  return !entry.is_directory && entry.name.starts_with('.') &&
+         entry.name.ends_with(storage::kTemporarySuffix) &&
+         entry.modified <= (entry.size_bytes == 0 ? Now() - kTemporaryLife : stale);
+}
+
+/// What can go under the floor of the newest version, or under `floor` if that is higher.
+arrow::Result<Garbage> Survey(TableStore& store, int64_t floor, format::Time stale) {
+  Garbage garbage;
+  std::optional<std::set<uint64_t>> listed;
+  while (!listed) {
+    ARROW_ASSIGN_OR_RAISE(const auto newest, store.RequireNewest());
+    floor = std::max(floor, newest->floor);
+    garbage.report.version = newest->version;
+    ARROW_ASSIGN_OR_RAISE(listed, ListedFiles(store, *newest, floor));
+  }
+  ARROW_ASSIGN_OR_RAISE(const auto files, store.storage().List(store.path()));
+  for (const storage::Entry& entry : files) {
+    const auto file = entry.is_directory ? std::nullopt : TableFile::FromName(entry.name);
+    if (file && listed->contains(file->id)) continue;
+    if (file ? file->base_version < floor : IsStaleTemporary(entry, stale)) {
+      garbage.AddFile(entry.name, entry.size_bytes);
+    } else if (file) {
+      garbage.spared.emplace_back(file->base_version, entry.modified);
+    }
+  }
+  ARROW_ASSIGN_OR_RAISE(const auto manifests, store.storage().List(store.versions_path()));
+  for (const storage::Entry& entry : manifests) {
+    const auto version = TableStore::VersionOfName(entry.name);
+    if (version && *version < floor && entry.size_bytes > 0) {
+      garbage.versions.push_back(*version);
+    } else if (IsStaleTemporary(entry, stale)) {
+      garbage.AddFile(std::string(TableStore::kVersionsFolder) + "/" + entry.name,
+                      entry.size_bytes);
+    }
+  }
+  std::ranges::sort(garbage.versions);
+  std::ranges::sort(garbage.report.files_removed);
+  garbage.report.versions_removed = std::ssize(garbage.versions);
+  return garbage;
+}
+
+/// The newest version that was committed by `cutoff`, and so had superseded all before it.
+arrow::Result<int64_t> FloorAt(TableStore& store, const Manifest& newest, format::Time cutoff) {
+  int64_t floor = newest.floor;
+  for (int64_t too_new = newest.version + 1; floor + 1 < too_new;) {
+    const int64_t version = floor + (too_new - floor) / 2;
+    const auto manifest = store.Read(version);
+    const bool is_old = manifest.ok() && (!*manifest || (*manifest)->time <= cutoff);
+    (is_old ? floor : too_new) = version;
+  }
+  return floor;
+}
+
+/// Whether a vacuum to `floor` brings the removal of anything nearer.
+arrow::Result<bool> IsWorthACommit(TableStore& store, const Manifest& newest, int64_t floor,
+                                   format::Time cutoff) {
+  if (std::min(floor, newest.version) > std::max<int64_t>(newest.floor, 1)) return true;
+  // A dead writer's files outlive the version that it saw, so that version must be superseded.
+  ARROW_ASSIGN_OR_RAISE(const Garbage garbage, Survey(store, 0, cutoff));
+  return std::ranges::any_of(garbage.spared, [&](const auto& file) {
+    return file.first < floor || (file.first == newest.version && file.second <= cutoff);
+  });
+}
+
+}  // namespace
+
+arrow::Result<Cleanup> Sweep(TableStore& store, format::Time stale) {
+  ARROW_ASSIGN_OR_RAISE(Garbage garbage, Survey(store, 0, stale));
+  storage::Storage& storage = store.storage();
+  // The floor is durable before anything goes, and a version goes before its files.
+  ARROW_RETURN_NOT_OK(storage.FlushDirectory(store.versions_path()));
+  ARROW_RETURN_NOT_OK(
+      format::ParallelFor(std::ssize(garbage.versions), kWaitingWorkers,
+                          [&](int64_t i, int) { return store.Retire(garbage.versions[i]); }));
+  ARROW_RETURN_NOT_OK(storage.FlushDirectory(store.versions_path()));
+  const std::vector<std::string>& names = garbage.report.files_removed;
+  ARROW_RETURN_NOT_OK(format::ParallelFor(std::ssize(names), kWaitingWorkers, [&](int64_t i, int) {
+    return storage.Remove(store.path() + "/" + names[i]);
+  }));
+  ARROW_RETURN_NOT_OK(storage.FlushDirectory(store.versions_path()));
+  ARROW_RETURN_NOT_OK(storage.FlushDirectory(store.path()));
+  return std::move(garbage.report);
+}
+
+}  // namespace writer
+
+arrow::Result<Cleanup> Table::Vacuum(const VacuumOptions& options) const {
+  using namespace writer;
+  if (options.keep.count() < 0) return arrow::Status::Invalid("the time to keep is negative");
+  const format::Time now = Now();
+  const auto since_epoch = std::chrono::floor<std::chrono::milliseconds>(now.time_since_epoch());
+  const format::Time cutoff = now - std::min(options.keep, since_epoch);
+  const format::Time stale = std::min<format::Time>(cutoff, now - kTemporaryLife);
+  int64_t floor = 0;
+  const auto raise_floor = [&](const ManifestPtr& base, Manifest& next) -> arrow::Result<bool> {
+    floor = next.version;
+    if (options.keep.count() > 0) {
+      ARROW_ASSIGN_OR_RAISE(floor, FloorAt(*store_, *base, cutoff));
+    }
+    ARROW_ASSIGN_OR_RAISE(const bool is_due, IsWorthACommit(*store_, *base, floor, cutoff));
+    if (!is_due) floor = base->floor;
+    next.floor = floor;
+    return is_due && !options.dry_run;
+  };
+  ARROW_RETURN_NOT_OK(Transaction(store_).Commit(operation::kVacuum, raise_floor));
+  if (!options.dry_run) return Sweep(*store_, stale);
+  ARROW_ASSIGN_OR_RAISE(auto garbage, Survey(*store_, floor, stale));
+  return std::move(garbage.report);
+}
+
+}  // namespace quire
