@@ -9,15 +9,12 @@ namespace quire::cli {
 void AddConvertCommands(Commands& commands);
 /// `cat`, `head` and `query`.
 void AddReadCommands(Commands& commands);
-<<<<<<< Updated upstream
 /// `search`.
 void AddSearchCommand(Commands& commands);
 /// `lookup`.
 void AddLookupCommands(Commands& commands);
-=======
 /// `append`, `delete` and the others that change a table.
 void AddTableCommands(Commands& commands);
->>>>>>> Stashed changes
 /// `schema`, `inspect` and `verify`.
 void AddReportCommands(Commands& commands);
 

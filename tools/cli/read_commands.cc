@@ -7,13 +7,6 @@
 #include "tools/cli/shell/arguments.h"
 #include "tools/cli/shell/terminal.h"
 
-// TEMPORARY: weak, so that the program loads before the library defines these.
-namespace quire {
-[[gnu::weak]] std::string FormatSteps(const std::vector<QueryStep>&);
-[[gnu::weak]] arrow::Result<std::shared_ptr<QueryResult>> Query(const Source&, std::string_view,
-                                                                const QueryOptions&);
-}  // namespace quire
-
 namespace quire::cli {
 namespace {
 
