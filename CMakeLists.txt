@@ -20,6 +20,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
 endif()
 
 include(cmake/Dependencies.cmake)
+include(cmake/Units.cmake)
 include(cmake/Library.cmake)
 
 if(QUIRE_BUILD_TOOLS)

@@ -59,8 +59,9 @@ lint: build/build.ninja $(LINT)/.ready
 	$(LINT)/bin/ruff check
 	$(LINT)/bin/mypy
 	cmake --build --preset release --target quire_schemas
-	git ls-files '*.cc' | xargs -n 4 -P $(JOBS) $(LINT)/bin/clang-tidy -p build --quiet \
-		$(addprefix --extra-arg=,$(TIDY_FLAGS))
+	$(LINT)/bin/run-clang-tidy -p build -j $(JOBS) -quiet -config-file .clang-tidy \
+		-clang-tidy-binary $(LINT)/bin/clang-tidy $(addprefix -extra-arg=,$(TIDY_FLAGS)) '^(?!.*/nanobind/)'
+	$(LINT)/bin/clang-tidy --quiet examples/*/*.cc -- -std=c++20 -Iinclude $(TIDY_FLAGS)
 
 bench: build/build.ninja build/peers/.ready
 	cmake --build --preset release

@@ -30,6 +30,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS
   format/*.cc encoding/*.cc index/*.cc reader/*.cc query/*.cc writer/*.cc)
 add_library(quire SHARED ${sources})
 add_library(Quire::quire ALIAS quire)
+quire_compile_by_folder(quire)
 target_compile_features(quire PUBLIC cxx_std_20)
 target_include_directories(quire PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)

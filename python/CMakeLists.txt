@@ -7,6 +7,7 @@ find_package(nanobind CONFIG REQUIRED)
 set(package_dir ${CMAKE_CURRENT_BINARY_DIR}/quire)
 file(GLOB native_sources CONFIGURE_DEPENDS native/*.cc)
 nanobind_add_module(quire_python NB_SUPPRESS_WARNINGS ${native_sources})
+quire_compile_by_folder(quire_python)
 set_target_properties(quire_python PROPERTIES OUTPUT_NAME _native
                                               LIBRARY_OUTPUT_DIRECTORY ${package_dir})
 target_compile_definitions(quire_python PRIVATE QUIRE_VERSION="${PROJECT_VERSION}")

@@ -6,6 +6,7 @@ add_compile_options(-O0)
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cc)
 add_library(quire_test_support STATIC ${support_sources})
+quire_compile_by_folder(quire_test_support)
 target_link_libraries(quire_test_support PUBLIC quire quire_internal GTest::gmock GTest::gtest)
 
 add_custom_target(quire_tests)
@@ -23,3 +24,10 @@ foreach(source IN LISTS test_sources)
   endif()
   target_sources(${program} PRIVATE ${source})
 endforeach()
+
+add_library(quire_fuzz_targets STATIC fuzz/targets.cc)
+target_link_libraries(quire_fuzz_targets PUBLIC quire_test_support)
+target_link_libraries(test_fuzz PRIVATE quire_fuzz_targets)
+# Needs Clang: see `make fuzz`.
+add_executable(fuzzer EXCLUDE_FROM_ALL fuzz/fuzzer.cc)
+target_link_libraries(fuzzer PRIVATE quire_fuzz_targets -fsanitize=fuzzer)

@@ -16,6 +16,7 @@
 #include "tests/support/check.h"
 #include "tests/support/instruction_sets.h"
 #include "tests/support/number_samples.h"
+#include "tests/support/spec_examples.h"
 
 namespace quire::encoding {
 namespace {
@@ -236,6 +237,28 @@ TEST(Numbers, EachShapeGetsItsEncodingAndAFairEstimate) {
     EXPECT_LE(bits, max_bits);
     EXPECT_NEAR(EstimateNumberBits(values.view()), bits, 0.3 + bits / 5);
   }
+}
+
+template <typename T>
+void ExpectPage(const std::string& page, Physical kind, const std::vector<T>& expected) {
+  const size_t size = expected.size() * sizeof(T);
+  const std::vector<uint8_t> bytes = WithSlack(page.data(), page.size());
+  std::vector<uint8_t> out = WithSlack(nullptr, size);
+  Ok(DecodeNumbers({{kind, sizeof(T)}, std::ssize(expected), {bytes.data(), page.size()}},
+                   out.data()));
+  EXPECT_EQ(std::memcmp(out.data(), expected.data(), size), 0) << NumberEncodingName(page[0]);
+}
+
+TEST(Numbers, TheExamplesOfTheSpecificationDecode) {
+  const std::vector<std::string> examples = testing::SpecExamples("numbers.md");
+  ASSERT_EQ(examples.size(), 6);
+  ExpectPage<int32_t>(examples[0], Physical::kSigned, {100, 130, 110, 120});
+  ExpectPage<int32_t>(examples[1], Physical::kSigned, {7, 8, 1007, 7, 8});
+  ExpectPage<int32_t>(examples[2], Physical::kSigned, {10, 13, 16, 19});
+  ExpectPage<int32_t>(examples[3], Physical::kSigned, {5, 5, 5, 6, 6, 6});
+  ExpectPage<double>(examples[4], Physical::kFloat,
+                     {0.5, std::numeric_limits<double>::quiet_NaN(), 1.5});
+  ExpectPage<double>(examples[5], Physical::kFloat, {1.0, -2.0, 1.0});
 }
 
 TEST(Numbers, NoValuesTakeOneByte) {
