@@ -1,0 +1,40 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "format/storage/storage.h"
+
+namespace quire::storage {
+
+/// What a store such as S3 has beyond a file system: listings in order, and bytes that it keeps out
+/// of sight. A directory exists only while it holds a file.
+class ObjectStore : public Storage {
+ public:
+  /// Picks files by their names within a directory.
+  using NameFilter = std::function<bool(std::string_view name)>;
+
+  /// Null for other storage.
+  static ObjectStore* Of(Storage& storage) { return dynamic_cast<ObjectStore*>(&storage); }
+
+  bool is_remote() const final { return true; }
+
+  /// The first `limit` entries whose names sort after `after`: a round trip for each thousand.
+  virtual arrow::Result<std::vector<Entry>> ListAfter(const std::string& directory,
+                                                      const std::string& after, int64_t limit) = 0;
+  /// Reads none of the file. A missing one gives a status that `IsNotFound`.
+  virtual arrow::Result<int64_t> SizeOf(const std::string& path) = 0;
+
+  /// Drops the parts of unfinished files that were begun by `stale`.
+  virtual arrow::Status AbortUploads(const std::string& directory, const NameFilter& filter,
+                                     std::chrono::system_clock::time_point stale) = 0;
+  /// Erases what a versioned bucket keeps of removed and replaced files, or says why it cannot.
+  virtual arrow::Status EraseOldVersions(const std::string& directory,
+                                         const NameFilter& filter) = 0;
+};
+
+}  // namespace quire::storage
