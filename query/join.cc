@@ -5,6 +5,7 @@
 #include "format/leaf.h"
 #include "format/parallel.h"
 #include "query/join_table.h"
+#include "query/role.h"
 #include "query/scan_node.h"
 #include "query/steps.h"
 #include "quire/query.h"
@@ -57,6 +58,16 @@ class Join final : public Node {
     return std::max(input().EstimateRows(), right().EstimateRows());
   }
   ScanNode* Spine() override { return input().Spine(); }
+  ColumnSet Uses(const ColumnSet& needed) const override {
+    ColumnSet columns = needed;
+    for (const auto* exprs : {&left_keys_, &right_keys_, &others_}) {
+      for (const ExprPtr& expr : *exprs) AddColumns(*expr, columns);
+    }
+    return columns;
+  }
+  Role role() const override {
+    return {.kind = Role::Kind::kJoins, .join_keys = {left_keys_, right_keys_}};
+  }
 
  private:
   class Pairs;

@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "format/parallel.h"
+#include "query/role.h"
 #include "quire/interrupt.h"
 #include "quire/query.h"
 
@@ -32,6 +33,8 @@ arrow::Status Node::Prepare(const ColumnSet& needed) {
   const Timer timer(*this);
   return DoPrepare(needed);
 }
+
+Role Node::role() const { return {}; }
 
 int Node::workers() const { return inputs_.empty() ? format::ThreadCount() : input().workers(); }
 

@@ -20,6 +20,7 @@ namespace quire::query {
 
 class Node;
 class ScanNode;
+struct Role;
 using NodePtr = std::unique_ptr<Node>;
 
 /// The chunks of one morsel in order, none of them empty, and then null.
@@ -33,6 +34,8 @@ class Node {
   virtual ~Node() = default;
 
   const std::vector<NodePtr>& inputs() const { return inputs_; }
+  /// An input may be replaced, before `Prepare`, by a step that gives the columns that are used.
+  std::vector<NodePtr>& inputs() { return inputs_; }
 
   // While planning.
 
@@ -48,6 +51,10 @@ class Node {
   virtual ScanNode* Spine() { return nullptr; }
   /// Tells it that only the `rows` rows with the greatest values of `column` will be used.
   virtual void WantGreatest(int /*column*/, int64_t /*rows*/) {}
+
+  /// The columns that it reads from its inputs in order to give `needed`.
+  virtual ColumnSet Uses(const ColumnSet& needed) const = 0;
+  virtual Role role() const;
 
   // While running.
 

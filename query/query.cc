@@ -1,10 +1,9 @@
-#include "quire/query.h"
+#include "query/query.h"
 
 #include <arrow/type.h>
 #include <arrow/util/io_util.h>
 #include <fmt/format.h>
 
-#include "query/plan/plan.h"
 #include "query/steps.h"
 
 namespace quire {
@@ -12,10 +11,13 @@ namespace {
 
 class Result final : public QueryResult {
  public:
-  Result(std::unique_ptr<query::Budget> budget, query::Plan plan)
-      : budget_(std::move(budget)), root_(std::move(plan.root)), reader_(*root_) {
+  explicit Result(query::PlannedQuery query)
+      : needed_(query.ResultColumns()),
+        budget_(std::move(query.budget)),
+        root_(std::move(query.plan.root)),
+        reader_(*root_) {
     arrow::FieldVector fields;
-    for (auto& [name, value] : plan.columns) {
+    for (auto& [name, value] : query.plan.columns) {
       fields.push_back(arrow::field(std::move(name), query::ResultType(*value)));
       values_.push_back(std::move(value));
     }
@@ -41,11 +43,7 @@ class Result final : public QueryResult {
 
  private:
   arrow::Status Advance() try {
-    if (!std::exchange(prepared_, true)) {
-      query::ColumnSet needed;
-      for (const expr::ExprPtr& value : values_) query::AddColumns(*value, needed);
-      ARROW_RETURN_NOT_OK(root_->Prepare(needed));
-    }
+    if (!std::exchange(prepared_, true)) ARROW_RETURN_NOT_OK(root_->Prepare(needed_));
     ARROW_ASSIGN_OR_RAISE(ready_, reader_.NextBatches(values_, schema_));
     std::ranges::reverse(ready_);
     return arrow::Status::OK();
@@ -53,6 +51,7 @@ class Result final : public QueryResult {
     return arrow::Status::OutOfMemory("the machine has no more memory for the query");
   }
 
+  query::ColumnSet needed_;
   std::unique_ptr<query::Budget> budget_;
   query::NodePtr root_;
   query::OrderedReader reader_;
@@ -79,8 +78,15 @@ std::string FormatReads(const QueryStep::Reads& reads) {
 
 }  // namespace
 
-arrow::Result<std::shared_ptr<QueryResult>> Query(const Source& source, std::string_view sql,
-                                                  const QueryOptions& options) {
+query::ColumnSet query::PlannedQuery::ResultColumns() const {
+  ColumnSet columns;
+  for (const NamedColumn& column : plan.columns) AddColumns(*column.value, columns);
+  return columns;
+}
+
+arrow::Result<query::PlannedQuery> query::PlanQuery(const Source& source, std::string_view sql,
+                                                    const QueryOptions& options,
+                                                    expr::Parameters named) {
   static const int64_t machine_bytes = arrow::internal::GetTotalMemoryBytes();
   const int64_t limit_bytes = options.memory_limit_bytes.value_or(machine_bytes / 2);
   if (limit_bytes <= 0) return arrow::Status::Invalid("the memory limit must be above 0");
@@ -91,16 +97,24 @@ arrow::Result<std::shared_ptr<QueryResult>> Query(const Source& source, std::str
     }
     sources.emplace(name, other.snapshot());
   }
-  expr::Parameters parameters;
-  for (const auto& value : options.parameters) {
-    parameters.emplace(fmt::to_string(parameters.size() + 1), value);
+  for (size_t i = 0; i < options.parameters.size(); ++i) {
+    named.emplace(fmt::to_string(i + 1), options.parameters[i]);
   }
   auto budget = std::make_unique<query::Budget>(limit_bytes);
-  ARROW_ASSIGN_OR_RAISE(auto plan, query::MakePlan(sql, sources, std::move(parameters), *budget));
+  ARROW_ASSIGN_OR_RAISE(auto plan, query::MakePlan(sql, sources, std::move(named), *budget));
   // Groups come out in the order of their keys, not as threads happened to meet them.
   ARROW_ASSIGN_OR_RAISE(plan.root,
                         query::MakeOrdered(std::move(plan.root), {}, 0, std::nullopt, *budget));
-  return std::make_shared<Result>(std::move(budget), std::move(plan));
+  return PlannedQuery{std::move(budget), std::move(plan)};
+}
+
+std::shared_ptr<QueryResult> query::MakeResult(PlannedQuery query) {
+  return std::make_shared<Result>(std::move(query));
+}
+
+arrow::Result<std::shared_ptr<QueryResult>> Query(const Source& source, std::string_view sql,
+                                                  const QueryOptions& options) {
+  return query::PlanQuery(source, sql, options).Map(query::MakeResult);
 }
 
 std::string FormatSteps(const std::vector<QueryStep>& steps) {

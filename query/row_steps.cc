@@ -2,6 +2,7 @@
 
 #include <arrow/array/array_base.h>
 
+#include "query/role.h"
 #include "query/steps.h"
 #include "quire/query.h"
 
@@ -16,6 +17,7 @@ class SingleRow final : public Node {
   bool Provides(int /*column*/) const override { return false; }
   int64_t EstimateRows() const override { return 1; }
   std::vector<ExprPtr> TieBreakers() const override { return {}; }
+  ColumnSet Uses(const ColumnSet& /*needed*/) const override { return {}; }
   int64_t num_morsels() const override { return 1; }
 
  private:
@@ -35,11 +37,16 @@ class Filter final : public Node {
   }
   ScanNode* Spine() override { return input().Spine(); }
 
- private:
-  arrow::Status DoPrepare(const ColumnSet& needed) override {
+  Role role() const override { return {Role::Kind::kStreams}; }
+  ColumnSet Uses(const ColumnSet& needed) const override {
     ColumnSet columns = needed;
     for (const ExprPtr& term : terms_) AddColumns(*term, columns);
-    return input().Prepare(columns);
+    return columns;
+  }
+
+ private:
+  arrow::Status DoPrepare(const ColumnSet& needed) override {
+    return input().Prepare(Uses(needed));
   }
 
   arrow::Result<Cursor> DoOpen(int64_t morsel) override {
@@ -104,8 +111,8 @@ class Project final : public Node {
   ScanNode* Spine() override { return input().Spine(); }
   void WantGreatest(int column, int64_t rows) override { input().WantGreatest(column, rows); }
 
- private:
-  arrow::Status DoPrepare(const ColumnSet& needed) override {
+  Role role() const override { return {Role::Kind::kStreams}; }
+  ColumnSet Uses(const ColumnSet& needed) const override {
     ColumnSet columns;
     for (const auto& [column, type] : needed) {
       if (!variants_[0].contains(column)) {
@@ -114,7 +121,12 @@ class Project final : public Node {
       }
       for (const Definitions& variant : variants_) AddColumns(*variant.at(column), columns);
     }
-    return input().Prepare(columns);
+    return columns;
+  }
+
+ private:
+  arrow::Status DoPrepare(const ColumnSet& needed) override {
+    return input().Prepare(Uses(needed));
   }
 
   arrow::Result<Cursor> DoOpen(int64_t morsel) override {

@@ -57,6 +57,7 @@ class ScanNode final : public Node {
   std::vector<ExprPtr> TieBreakers() const override { return {}; }
   ScanNode* Spine() override { return this; }
   void WantGreatest(int column, int64_t rows) override;
+  ColumnSet Uses(const ColumnSet& /*needed*/) const override { return {}; }
   int64_t num_morsels() const override { return scan_->num_morsels(); }
   int workers() const override { return scan_->workers(); }
 

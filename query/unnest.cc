@@ -1,6 +1,7 @@
 #include <arrow/array/array_base.h>
 #include <arrow/array/util.h>
 
+#include "query/role.h"
 #include "query/steps.h"
 #include "quire/query.h"
 
@@ -81,14 +82,22 @@ class Unnest final : public Node {
   }
   ScanNode* Spine() override { return input().Spine(); }
 
+  Role role() const override { return {Role::Kind::kStreams}; }
+  ColumnSet Uses(const ColumnSet& needed) const override {
+    ColumnSet columns = needed;
+    for (const auto& [column, list] : lists_) {
+      columns.erase(column);
+      AddColumns(*list, columns);
+    }
+    return columns;
+  }
+
  private:
   arrow::Status DoPrepare(const ColumnSet& needed) override {
-    ColumnSet columns;
     for (const auto& column : needed) {
-      (lists_.contains(column.first) ? elements_ : columns).insert(column);
+      if (lists_.contains(column.first)) elements_.insert(column);
     }
-    for (const auto& [column, list] : lists_) AddColumns(*list, columns);
-    return input().Prepare(columns);
+    return input().Prepare(Uses(needed));
   }
 
   arrow::Result<Cursor> DoOpen(int64_t morsel) override {

@@ -34,10 +34,8 @@ class SpilledRun : public arrow::RecordBatchReader {
 
   arrow::Status ReadNext(BatchPtr* batch) override {
     if (!reader_) {
-      arrow::ipc::IpcReadOptions options;
-      options.max_recursion_depth = kMaxIpcDepth;
-      options.memory_pool = format::Pool();
-      ARROW_ASSIGN_OR_RAISE(reader_, arrow::ipc::RecordBatchStreamReader::Open(bytes_, options));
+      ARROW_ASSIGN_OR_RAISE(reader_,
+                            arrow::ipc::RecordBatchStreamReader::Open(bytes_, SpillReadOptions()));
     }
     return reader_->ReadNext(batch);
   }
@@ -49,6 +47,21 @@ class SpilledRun : public arrow::RecordBatchReader {
 };
 
 }  // namespace
+
+arrow::ipc::IpcWriteOptions SpillWriteOptions() {
+  arrow::ipc::IpcWriteOptions options;
+  options.allow_64bit = true;
+  options.max_recursion_depth = kMaxIpcDepth;
+  options.memory_pool = format::Pool();
+  return options;
+}
+
+arrow::ipc::IpcReadOptions SpillReadOptions() {
+  arrow::ipc::IpcReadOptions options;
+  options.max_recursion_depth = kMaxIpcDepth;
+  options.memory_pool = format::Pool();
+  return options;
+}
 
 arrow::Result<SpillFile> SpillFile::Create(std::string directory) {
   if (directory.empty()) {
@@ -69,17 +82,21 @@ arrow::Result<SpillFile> SpillFile::Create(std::string directory) {
   return file;
 }
 
+arrow::Result<int64_t> SpillFile::AddBytes(const format::BufferPtr& bytes) {
+  ARROW_ASSIGN_OR_RAISE(const int64_t start, output_->Tell());
+  const arrow::Status written = output_->Write(bytes);
+  if (!written.ok()) return SpillError(directory_, written.message());
+  return start;
+}
+
 arrow::Result<RunPtr> SpillFile::Add(arrow::RecordBatchReader& run) {
   const auto named = [&](const arrow::Status& status) {
     return status.IsIOError() ? SpillError(directory_, status.message()) : status;
   };
-  arrow::ipc::IpcWriteOptions options;
-  options.allow_64bit = true;
-  options.max_recursion_depth = kMaxIpcDepth;
-  options.memory_pool = format::Pool();
+
   ARROW_ASSIGN_OR_RAISE(const int64_t start, output_->Tell());
   ARROW_ASSIGN_OR_RAISE(const auto writer,
-                        arrow::ipc::MakeStreamWriter(output_, run.schema(), options));
+                        arrow::ipc::MakeStreamWriter(output_, run.schema(), SpillWriteOptions()));
   while (true) {
     ARROW_RETURN_NOT_OK(InterruptScope::Poll());
     ARROW_ASSIGN_OR_RAISE(const BatchPtr batch, run.Next());

@@ -6,6 +6,7 @@
 #include "format/parallel.h"
 #include "query/bounds.h"
 #include "query/group/grouper.h"
+#include "query/role.h"
 #include "query/scan_node.h"
 #include "query/steps.h"
 #include "quire/query.h"
@@ -79,6 +80,25 @@ class Group final : public Node {
     return columns;
   }
 
+  ColumnSet Uses(const ColumnSet& needed) const override {
+    ColumnSet columns;
+    for (const GroupKey& key : keys_) AddColumns(*key.value, columns);
+    for (const Aggregate& aggregate : aggregates_) {
+      if (aggregate.argument && needed.contains(aggregate.column->index))
+        AddColumns(*aggregate.argument, columns);
+    }
+    return columns;
+  }
+
+  Role role() const override {
+    const ScanNode* scan = WholeScan();
+    const auto is_known = [&](const Aggregate& aggregate) {
+      return FromStatistics(*scan, aggregate).ValueOr(nullptr) != nullptr;
+    };
+    if (scan != nullptr && std::ranges::all_of(aggregates_, is_known)) return {};
+    return {Role::Kind::kGroups, keys_, aggregates_};
+  }
+
   int64_t num_morsels() const override { return answered() ? 1 : std::ssize(pieces_); }
   int workers() const override { return format::ThreadCount(); }
 
@@ -105,20 +125,17 @@ class Group final : public Node {
     ARROW_RETURN_NOT_OK(UseStatistics());
     if (answered()) return arrow::Status::OK();
 
-    ColumnSet columns;
     std::vector<ExprPtr> values;
     std::vector<TypePtr> key_types;
     std::vector<States::Spec> specs;
     for (const GroupKey& key : keys_) {
-      AddColumns(*key.value, columns);
       values.push_back(key.value);
       key_types.push_back(key.value->type);
     }
     for (const Aggregate& aggregate : aggregates_) {
-      if (aggregate.argument) AddColumns(*aggregate.argument, columns);
       specs.push_back({aggregate.kind, aggregate.argument ? aggregate.argument->type : nullptr});
     }
-    ARROW_RETURN_NOT_OK(input().Prepare(columns));
+    ARROW_RETURN_NOT_OK(input().Prepare(Uses(needed)));
     const int64_t morsels = input().num_morsels();
     const int workers = std::clamp<int64_t>(morsels, 1, input().workers());
     grouper_.emplace(std::move(key_types), std::move(specs), workers, morsels, budget_);
@@ -134,10 +151,16 @@ class Group final : public Node {
     return arrow::Status::OK();
   }
 
+  /// The input, if it is an unfiltered scan that makes one group.
+  const ScanNode* WholeScan() const {
+    const auto* scan = dynamic_cast<const ScanNode*>(&input());
+    return keys_.empty() && scan != nullptr && !scan->filtered() ? scan : nullptr;
+  }
+
   /// Moves the aggregates that need no scan to `known_`.
   arrow::Status UseStatistics() {
-    const auto* scan = dynamic_cast<const ScanNode*>(&input());
-    if (!keys_.empty() || scan == nullptr || scan->filtered()) return arrow::Status::OK();
+    const ScanNode* scan = WholeScan();
+    if (scan == nullptr) return arrow::Status::OK();
     for (const Aggregate& aggregate : std::exchange(aggregates_, {})) {
       ARROW_ASSIGN_OR_RAISE(auto value, FromStatistics(*scan, aggregate));
       if (value) {

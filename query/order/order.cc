@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "query/role.h"
 #include "query/scan_node.h"
 #include "quire/query.h"
 
@@ -17,6 +18,8 @@ class Limit final : public Node {
       : Node(std::move(input)), offset_(offset), end_(end) {}
 
   int64_t EstimateRows() const override { return std::min(input().EstimateRows(), end_ - offset_); }
+  ColumnSet Uses(const ColumnSet& needed) const override { return needed; }
+  Role role() const override { return {.kind = Role::Kind::kKeepsFirst, .count = end_}; }
   int64_t num_morsels() const override { return offset_ < end_ ? 1 : 0; }
 
  private:
@@ -89,6 +92,11 @@ arrow::Result<NodePtr> MakeOrdered(NodePtr input, std::vector<OrderKey> keys, in
   }
   if (offset == 0 && !limit) return input;
   return std::make_unique<Limit>(std::move(input), offset, end);
+}
+
+ColumnSet WithKeys(ColumnSet columns, const std::vector<OrderKey>& keys) {
+  for (const OrderKey& key : keys) AddColumns(*key.expr, columns);
+  return columns;
 }
 
 std::string ListOf(const std::vector<OrderKey>& keys) {

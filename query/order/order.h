@@ -13,6 +13,9 @@ namespace quire::query {
 NodePtr MakeTop(NodePtr input, std::vector<OrderKey> keys, int64_t count, Budget& budget);
 NodePtr MakeSort(NodePtr input, std::vector<OrderKey> keys, Budget& budget);
 
+/// `columns`, and those that `keys` use.
+ColumnSet WithKeys(ColumnSet columns, const std::vector<OrderKey>& keys);
+
 /// `a, b desc`, for `Describe`.
 std::string ListOf(const std::vector<OrderKey>& keys);
 

@@ -6,6 +6,7 @@
 #include "format/leaf.h"
 #include "index/sort/sorter.h"
 #include "query/order/order.h"
+#include "query/role.h"
 #include "quire/query.h"
 
 namespace quire::query {
@@ -17,6 +18,8 @@ class Sort final : public Node {
       : Node(std::move(input)), keys_(std::move(keys)), budget_(budget) {}
 
   std::vector<ExprPtr> TieBreakers() const override { return {}; }
+  ColumnSet Uses(const ColumnSet& needed) const override { return WithKeys(needed, keys_); }
+  Role role() const override { return {.kind = Role::Kind::kKeepsFirst, .order = keys_}; }
   int64_t num_morsels() const override { return 1; }
 
  private:
@@ -26,10 +29,9 @@ class Sort final : public Node {
       columns_.push_back(column);
       values.push_back(expr::MakeColumn(column, format::Unwrap(type)));
     }
-    ColumnSet used = needed;
+
     std::vector<index::SortColumn> order;
     for (const OrderKey& key : keys_) {
-      AddColumns(*key.expr, used);
       const auto is_it = [&](const ExprPtr& value) {
         return key.expr->kind == expr::Kind::kColumn && value->kind == expr::Kind::kColumn &&
                value->index == key.expr->index;
@@ -38,7 +40,7 @@ class Sort final : public Node {
       if (place == std::ssize(values)) values.push_back(key.expr);
       order.push_back({place, key.descending, key.nulls_first});
     }
-    ARROW_RETURN_NOT_OK(input().Prepare(used));
+    ARROW_RETURN_NOT_OK(input().Prepare(Uses(needed)));
 
     arrow::FieldVector fields;
     for (const ExprPtr& value : values) fields.push_back(arrow::field("", ResultType(*value)));

@@ -12,6 +12,7 @@
 #include "query/bounds.h"
 #include "query/cells.h"
 #include "query/order/order.h"
+#include "query/role.h"
 #include "query/scan_node.h"
 #include "quire/query.h"
 
@@ -73,6 +74,10 @@ class Top final : public Node {
 
   int64_t EstimateRows() const override { return std::min(input().EstimateRows(), count_); }
   std::vector<ExprPtr> TieBreakers() const override { return {}; }
+  ColumnSet Uses(const ColumnSet& needed) const override { return WithKeys(needed, keys_); }
+  Role role() const override {
+    return {.kind = Role::Kind::kKeepsFirst, .order = keys_, .count = count_};
+  }
   int64_t num_morsels() const override { return (rows_kept_ + kChunkRows - 1) / kChunkRows; }
 
  private:
@@ -97,14 +102,13 @@ class Top final : public Node {
 
   arrow::Status DoPrepare(const ColumnSet& needed) override {
     needed_ = needed;
-    ColumnSet columns = needed;
-    for (const OrderKey& key : keys_) AddColumns(*key.expr, columns);
+
     const OrderKey& first = keys_[0];
     if (keys_.size() == 1 && first.descending && !first.nulls_first &&
         first.expr->kind == expr::Kind::kColumn) {
       input().WantGreatest(first.expr->index, count_);
     }
-    ARROW_RETURN_NOT_OK(input().Prepare(columns));
+    ARROW_RETURN_NOT_OK(input().Prepare(Uses(needed)));
     ARROW_ASSIGN_OR_RAISE(const KeyCells bounds, BestCases());
     Vector<uint32_t> morsels = Range(0, input().num_morsels());
     std::ranges::stable_sort(

@@ -264,8 +264,7 @@ class Binder::Walk {
   }
 
   arrow::Result<ExprPtr> Clock(std::string_view name) const {
-    ARROW_ASSIGN_OR_RAISE(ExprPtr now, MakeLiteral(std::make_shared<arrow::TimestampScalar>(
-                                           binder_.now_micros_, TimestampTz())));
+    ARROW_ASSIGN_OR_RAISE(ExprPtr now, MakeLiteral(binder_.parameters_.at(kNowParameter)));
     if (name == "localtimestamp") return MakeCast(now, Timestamp());
     return name == "current_date" || name == "today" ? MakeCast(now, arrow::date32()) : now;
   }
@@ -338,11 +337,11 @@ class Binder::Walk {
 };
 
 Binder::Binder(std::string_view sql, Parameters parameters)
-    : sql_(sql),
-      parameters_(std::move(parameters)),
-      now_micros_(std::chrono::duration_cast<std::chrono::microseconds>(
-                      std::chrono::system_clock::now().time_since_epoch())
-                      .count()) {}
+    : sql_(sql), parameters_(std::move(parameters)) {
+  const auto now = std::chrono::floor<std::chrono::microseconds>(std::chrono::system_clock::now());
+  parameters_.emplace(kNowParameter, std::make_shared<arrow::TimestampScalar>(
+                                         now.time_since_epoch().count(), TimestampTz()));
+}
 
 arrow::Result<ExprPtr> Binder::Bind(const Node& node, const Scope& scope) const {
   return Walk(*this, scope).Bind(node);

@@ -19,6 +19,9 @@ namespace quire::expr {
 /// The values of `$name`, by name, and of the `?`s, as `1`, `2` and so on.
 using Parameters = std::map<std::string, std::shared_ptr<arrow::Scalar>>;
 
+/// A parameter that no statement can name. If given, it is the value of `now()`.
+inline constexpr const char* kNowParameter = "now()";
+
 /// Spares a query that names thousands of columns a pass over all names for each.
 struct NameIndex {
   int lookups = 0;
@@ -34,8 +37,8 @@ struct Relation {
   int first_column = 0;
   /// Its columns that only a qualified name finds, such as the right side's of USING.
   std::vector<int> qualified_only;
-/// The binder fills it in.
-std::shared_ptr<NameIndex> index = std::make_shared<NameIndex>();
+  /// The binder fills it in.
+  std::shared_ptr<NameIndex> index = std::make_shared<NameIndex>();
 };
 
 /// What names mean. A name matches in any case, but the exact spelling wins. A hook returns null
@@ -69,7 +72,6 @@ class Binder {
 
   std::string_view sql_;
   Parameters parameters_;
-  int64_t now_micros_;
 };
 
 }  // namespace quire::expr
