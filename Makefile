@@ -6,11 +6,13 @@
 #   make wheel                     a self-contained wheel in dist/
 #   make lint                      clang-format, clang-tidy, ruff and mypy
 #   make asan, make tsan           the C++ tests under the sanitizers
+#   make fuzz [TARGETS=sql]        libFuzzer on each parser, for ten minutes
 #   make bench CORPUS=folder       measure beside the peers, and write docs/benchmarks.md
 
 ENV := $(CURDIR)/.conda
 LINT := $(CURDIR)/.conda-lint
 PYTHON := $(ENV)/bin/python
+TARGETS ?= footer pages indexes manifest sql search
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 
 export PATH := $(ENV)/bin:$(PATH)
@@ -23,7 +25,7 @@ export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 export CTEST_PARALLEL_LEVEL := $(JOBS)
 export AWS_EC2_METADATA_DISABLED := true
 
-.PHONY: build demo test test-packages wheel lint asan tsan bench clean
+.PHONY: build demo test test-packages wheel lint asan tsan fuzz bench clean
 .NOTPARALLEL:
 
 build: build/build.ninja
@@ -43,15 +45,21 @@ test-packages: build build/packages/.ready
 wheel: build/packages/.ready
 	PATH=$(CURDIR)/build/packages/bin:$$PATH python tools/setup/build_wheel.py . dist
 
-asan tsan: $(ENV)/.ready
-	cmake --preset $@
+# Clang must see the headers and the standard library that GCC uses.
+CLANG_FLAGS = --no-default-config -isystem$(ENV)/include --gcc-toolchain=$(ENV) \
+	--target=$(shell $(CXX) -dumpmachine) --sysroot=$(shell $(CXX) -print-sysroot)
+TIDY_FLAGS = $(CLANG_FLAGS) -Wno-unknown-warning-option -Wno-ignored-optimization-argument
+
+asan tsan: %: build-%/build.ninja
 	cmake --build --preset $@ --target quire_tests
 	ctest --preset $@
 
-# Clang must see the headers and the standard library that GCC uses.
-TIDY_FLAGS = -isystem$(ENV)/include --gcc-toolchain=$(ENV) --target=$(shell $(CXX) -dumpmachine) \
-	--sysroot=$(shell $(CXX) -print-sysroot) -Wno-unknown-warning-option \
-	-Wno-ignored-optimization-argument
+fuzz: build-asan/build.ninja
+	cmake --build --preset asan --target fuzzer
+	for target in $(TARGETS); do \
+		ARROW_DEFAULT_MEMORY_POOL=system build-asan/fuzzer build-asan/corpus/$$target \
+			-max_total_time=600 -timeout=30 -rss_limit_mb=6000 -artifact_prefix=build-asan/ || exit; \
+	done
 
 lint: build/build.ninja $(LINT)/.ready
 	git ls-files '*.cc' '*.h' | xargs $(LINT)/bin/clang-format --dry-run --Werror
@@ -73,6 +81,10 @@ clean:
 build/build.ninja: $(ENV)/.ready
 	cmake --preset release -DPython_EXECUTABLE=$(PYTHON)
 	echo $(CURDIR)/build/python > "$$($(PYTHON) -c 'import site; print(site.getsitepackages()[0])')/quire.pth"
+	touch $@
+
+build-asan/build.ninja build-tsan/build.ninja: build-%/build.ninja: $(ENV)/.ready $(LINT)/.ready
+	CXX=$(LINT)/bin/clang++ CXXFLAGS="$(CLANG_FLAGS)" LDFLAGS=-Wl,-rpath,$(ENV)/lib cmake --preset $*
 	touch $@
 
 # The peers stay out of the project's own environment.

@@ -47,7 +47,7 @@ def test_examples_run(page, tmp_path, monkeypatch):
     names = {}
     for language, block in BLOCK.findall(page.read_text()):
         if language == "python":
-            exec(block, names)
+            exec(block, names)  # noqa: S102
             continue
         for command, shown in COMMAND.findall(block):
             printed = on_terminal(command)
