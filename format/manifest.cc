@@ -54,7 +54,8 @@ arrow::Result<SegmentEntryPtr> ParseSegment(const fb::SegmentEntry& flat) {
                    .rows = flat.rows(),
                    .column_ids = {flat.column_ids()->begin(), flat.column_ids()->end()},
                    .deletes = {flat.deleted_rows(), flatbuffers::GetString(flat.deletes())},
-                   .has_spare_entries = flat.has_spare_entries(), .layout = flat.layout()});
+                   .has_spare_entries = flat.has_spare_entries(),
+                   .layout = flat.layout()});
   if (flat.deletes_file() != nullptr) {
     segment->deletes.file = FromFlat(*flat.deletes_file(), TableFile::Kind::kDeletes);
   }
@@ -168,7 +169,7 @@ arrow::Result<std::string> SerializeManifest(const Manifest& manifest) {
       manifest.parent_id, manifest.time.time_since_epoch().count(), operation, manifest.rows_added,
       manifest.rows_deleted, manifest.floor, manifest.last_purge, manifest.last_restore,
       manifest.claimed_version, manifest.claimed_until.time_since_epoch().count(), flat_schema, ids,
-      manifest.next_column_id, flat_roles, flat_producers, flat_segments);
+      manifest.next_column_id, flat_roles, flat_producers, flat_segments, manifest.is_copy);
   std::string bytes = std::string(kManifestMagic) + FinishFlat(builder, root);
   Put(bytes, Checksum(AsBytes(bytes)));
   return bytes;
@@ -191,7 +192,8 @@ arrow::Result<Manifest> ParseManifest(ByteSpan bytes) {
                     .last_restore = flat->last_restore(),
                     .claimed_version = flat->claimed_version(),
                     .claimed_until = Time(std::chrono::microseconds(flat->claimed_until_us())),
-                    .next_column_id = flat->next_column_id()};
+                    .next_column_id = flat->next_column_id(),
+                    .is_copy = flat->is_copy()};
   if (manifest.floor < 0 || manifest.floor > manifest.version) {
     return Damaged("the floor lies above the version");
   }

@@ -114,6 +114,8 @@ struct Manifest {
   std::map<std::string, int64_t> producers;
   /// In row order. Each has a live row.
   std::vector<SegmentEntryPtr> segments;
+  /// Whether `quire sync` published it. Any other commit makes the copy a table of its own.
+  bool is_copy = false;
 
   int64_t live_rows() const;
   /// Its segments and bitmap files.

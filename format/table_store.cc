@@ -5,7 +5,11 @@
 #include <utility>
 
 #include <arrow/buffer.h>
+#include <arrow/util/string.h>
 #include <fmt/format.h>
+
+#include "format/parallel.h"
+#include "format/storage/object_store.h"
 
 namespace quire::format {
 namespace {
@@ -16,8 +20,19 @@ using storage::NameFlush;
 
 /// How far past a free number a first search looks, lest lost manifests hide newer ones.
 constexpr int64_t kMaxGap = 1024;
+/// A reader opens all the files of a hint at once, before it knows which of them it needs.
+constexpr size_t kMaxHintedFiles = 32;
 
 std::string ManifestName(int64_t version) { return fmt::format("{:020}.manifest", version); }
+
+/// It holds no value of any row, so a stalled writer cannot undo a purge with it.
+std::string HintOf(const Manifest& manifest) {
+  std::string hint = std::to_string(manifest.version);
+  const std::vector<TableFile> files = manifest.files();
+  if (files.size() > kMaxHintedFiles) return hint;
+  for (const TableFile& file : files) hint += "\n" + file.name();
+  return hint;
+}
 
 }  // namespace
 
@@ -47,7 +62,28 @@ std::optional<int64_t> TableStore::VersionOfName(std::string_view name) {
   return version;
 }
 
+arrow::Result<std::optional<std::vector<TableFile>>> TableStore::FollowHint() {
+  const auto hint = storage_->ReadAll(hint_path());
+  if (storage::IsNotFound(hint.status())) return std::nullopt;
+  ARROW_RETURN_NOT_OK(hint);
+  const auto lines =
+      arrow::internal::SplitString(std::string_view(**hint), '\n', kMaxHintedFiles + 1);
+  int64_t version = 0;
+  std::from_chars(lines[0].data(), lines[0].data() + lines[0].size(), version);
+  seen_version_ = std::clamp<int64_t>(version, 0, INT64_MAX / 4);
+  std::vector<TableFile> files;
+  for (const std::string_view line : lines) {
+    if (const auto file = TableFile::FromName(line)) files.push_back(*file);
+  }
+  return files;
+}
+
 arrow::Result<bool> TableStore::IsTaken(int64_t version) {
+  if (auto* objects = storage::ObjectStore::Of(*storage_)) {
+    const Status found = objects->SizeOf(PathOf(version)).status();
+    if (!found.ok() && !storage::IsNotFound(found)) return found;
+    return found.ok();
+  }
   ARROW_ASSIGN_OR_RAISE(const auto kind, storage_->Find(PathOf(version)));
   return kind != storage::PathKind::kMissing;
 }
@@ -74,6 +110,7 @@ arrow::Result<int64_t> TableStore::HighestListed() {
 }
 
 arrow::Result<int64_t> TableStore::NewestVersion() {
+  if (seen_version_ == 0 && storage_->is_remote()) ARROW_RETURN_NOT_OK(FollowHint());
   const int64_t seen = seen_version_;
   int64_t newest = std::max<int64_t>(seen, 1);
   ARROW_ASSIGN_OR_RAISE(const bool taken, IsTaken(newest));
@@ -112,21 +149,46 @@ ManifestPtr TableStore::LastGoodBefore(int64_t version) {
   return nullptr;
 }
 
+Status TableStore::NamingLastGood(const Status& damage, int64_t version) {
+  const ManifestPtr good = LastGoodBefore(version);
+  if (!good) return Status::Invalid(damage.message(), "; no earlier version can be read");
+  return Status::Invalid(damage.message(), "; the last good version is ", good->version,
+                         ", which can be read or restored by its number");
+}
+
+/// In one round trip. Null if the search must go on.
+arrow::Result<ManifestPtr> TableStore::SeenIfNewest() {
+  if (seen_version_ == 0) ARROW_RETURN_NOT_OK(FollowHint());
+  const int64_t seen = seen_version_;
+  if (seen == 0) return nullptr;
+  ManifestPtr manifest;
+  bool is_superseded = false;
+  ARROW_RETURN_NOT_OK(ParallelFor(2, ThreadCount() + 1, [&](int64_t task, int) {
+    if (task == 0) return IsTaken(seen + 1).Value(&is_superseded);
+    manifest = Read(seen).ValueOr(nullptr);
+    return Status::OK();
+  }));
+  return is_superseded ? nullptr : manifest;
+}
+
 arrow::Result<ManifestPtr> TableStore::Newest() {
+  if (storage_->is_remote()) {
+    ARROW_ASSIGN_OR_RAISE(auto seen, SeenIfNewest());
+    if (seen) return seen;
+  }
   for (int64_t retired = 0;;) {
     ARROW_ASSIGN_OR_RAISE(const int64_t version, NewestVersion());
     if (version == 0) return nullptr;
-    // A version is retired only after a newer one is committed.
+    // A version is retired only after a newer one is committed, but in a copy that is catching up,
+    // the numbers between them may still be free.
+    if (version == retired) {
+      ARROW_ASSIGN_OR_RAISE(const int64_t highest, HighestListed());
+      seen_version_ = highest;
+      if (highest > version) continue;
+    }
     auto manifest =
         version == retired ? Status::Invalid(PathOf(version), ": damaged: empty") : Read(version);
-    if (manifest.status().IsInvalid()) {
-      const ManifestPtr good = LastGoodBefore(version);
-      return Status::Invalid(manifest.status().message(),
-                             good ? fmt::format("; the last good version is {}, which can be read "
-                                                "or restored by its number",
-                                                good->version)
-                                  : "; no earlier version can be read");
-    }
+    if (manifest.status().IsInvalid()) return NamingLastGood(manifest.status(), version);
     if (!manifest.ok() || *manifest) return manifest;
     retired = version;
   }
@@ -142,10 +204,15 @@ arrow::Result<ManifestPtr> TableStore::RequireNewest() {
 
 arrow::Result<ManifestPtr> TableStore::Require(int64_t version) {
   auto manifest = Read(version);
+  if (manifest.status().IsInvalid()) return NamingLastGood(manifest.status(), version);
   if (manifest.ok() ? *manifest != nullptr : !storage::IsNotFound(manifest.status())) {
     return manifest;
   }
   ARROW_ASSIGN_OR_RAISE(const auto newest, RequireNewest());
+  if (version >= std::max<int64_t>(newest->floor, 1) && version < newest->version &&
+      manifest.ok()) {
+    return NamingLastGood(Status::Invalid(PathOf(version), ": damaged: empty"), version);
+  }
   return Status::Invalid(path_, ": version ", version,
                          manifest.ok() ? " was removed by a vacuum or purge" : " does not exist",
                          "; the table has versions ", std::max<int64_t>(newest->floor, 1), " to ",
@@ -159,7 +226,7 @@ Status TableStore::CreateDirectories() {
   }
   ARROW_ASSIGN_OR_RAISE(const auto entries, storage_->List(path_));
   for (const storage::Entry& entry : entries) {
-    if (entry.name != kVersionsFolder && entry.name != "lost+found" &&
+    if (entry.name != kVersionsFolder && entry.name != kSyncFolder && entry.name != "lost+found" &&
         !entry.name.starts_with('.') && !TableFile::FromName(entry.name)) {
       return Status::Invalid(path_, ": not a Quire table, and not empty: it holds ", entry.name);
     }
@@ -181,6 +248,11 @@ arrow::Result<bool> TableStore::Publish(const Manifest& manifest) {
   }
   seen_version_ = manifest.version;
   ARROW_RETURN_NOT_OK(storage_->FlushDirectory(versions_path()));
+  if (storage_->is_remote()) {
+    // Without it, readers only take longer.
+    ARROW_UNUSED(storage::WriteFile(*storage_, hint_path(), AsBytes(HintOf(manifest)),
+                                    IfExists::kReplace, NameFlush::kByCaller));
+  }
   return true;
 }
 

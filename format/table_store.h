@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <arrow/result.h>
 
@@ -18,12 +19,15 @@ namespace quire::format {
 ///
 ///     0000000004-9f3a5c01d2e47b68.quire        segments and delete bitmaps: `TableFile::name`
 ///     _versions/00000000000000000005.manifest  one for each version; empty once it is retired
+///     _versions/newest                         on remote storage, a hint that spares round trips
+///     _sync/                                   in a copy, how far `quire sync` has come
 ///
 /// Version numbers have no gaps and are never freed, so the newest is found by bisection, and a
 /// stalled writer can never take a number again. Threads may share it.
 class TableStore {
  public:
   static constexpr std::string_view kVersionsFolder = "_versions";
+  static constexpr std::string_view kSyncFolder = "_sync";
 
   static arrow::Result<std::shared_ptr<TableStore>> Open(std::string path);
   TableStore(std::string path, std::shared_ptr<storage::Storage> storage);
@@ -35,6 +39,10 @@ class TableStore {
   std::string versions_path() const;
   /// The version of the manifest with that name, if it is one.
   static std::optional<int64_t> VersionOfName(std::string_view name);
+
+  /// Starts the next search at the version that the hint names, and returns that version's files
+  /// if they are few. Nothing if there is no hint. It may be out of date.
+  arrow::Result<std::optional<std::vector<TableFile>>> FollowHint();
 
   /// The highest number taken; 0 if there is no table.
   arrow::Result<int64_t> NewestVersion();
@@ -61,6 +69,9 @@ class TableStore {
   arrow::Result<bool> IsTaken(int64_t version);
   arrow::Result<int64_t> LastOfRun(int64_t taken);
   arrow::Result<int64_t> HighestListed();
+  arrow::Result<ManifestPtr> SeenIfNewest();
+  arrow::Status NamingLastGood(const arrow::Status& damage, int64_t version);
+  std::string hint_path() const { return versions_path() + "/newest"; }
 
   std::string path_;
   std::shared_ptr<storage::Storage> storage_;

@@ -11,6 +11,7 @@
 
 #include "format/bitmap.h"
 #include "format/checksum.h"
+#include "format/parallel.h"
 
 namespace quire::reader {
 namespace {
@@ -21,6 +22,8 @@ using format::SegmentEntry;
 using format::TableFile;
 using format::TableStore;
 using InputPtr = std::shared_ptr<const storage::InputFile>;
+/// By `TableFile::id`.
+using OpenFiles = std::unordered_map<uint64_t, InputPtr>;
 
 /// A snapshot of a local table opens up to this many segments at once, so that it outlives their
 /// removal by a vacuum or purge.
@@ -87,6 +90,17 @@ class TablePart final : public Part {
     ARROW_ASSIGN_OR_RAISE(file_, OpenFile(*store_, entry_.file));
     if (!entry_.deletes.file) return Status::OK();
     return OpenFile(*store_, *entry_.deletes.file).Value(&deletes_file_);
+  }
+
+  /// Takes those of its files that are open already.
+  void Adopt(const OpenFiles& files) {
+    const auto find = [&](const TableFile& file) -> InputPtr {
+      const auto found = files.find(file.id);
+      const bool fits = found != files.end() && found->second->size_bytes() == file.size_bytes;
+      return fits ? found->second : nullptr;
+    };
+    file_ = find(entry_.file);
+    if (entry_.deletes.file) deletes_file_ = find(*entry_.deletes.file);
   }
 
   int64_t stored_rows() const override { return entry_.rows; }
@@ -156,6 +170,10 @@ class TableVersion final : public Snapshot {
     return Status::OK();
   }
 
+  void Adopt(const OpenFiles& files) {
+    for (const auto& part : own_parts_) part->Adopt(files);
+  }
+
   const std::string& path() const override { return path_; }
   std::optional<int64_t> version() const override { return manifest_->version; }
   std::span<const std::shared_ptr<const Part>> parts() const override { return parts_; }
@@ -192,9 +210,29 @@ arrow::Result<std::shared_ptr<const Snapshot>> OpenTable(const std::shared_ptr<T
   }
 }
 
-arrow::Result<std::shared_ptr<const Snapshot>> OpenLoneFile(storage::Storage& storage,
-                                                            const std::string& path) {
-  ARROW_ASSIGN_OR_RAISE(auto file, storage.Open(path));
+/// Reads the manifest, and opens the files that it is expected to list in the same round trip.
+arrow::Result<std::shared_ptr<const Snapshot>> OpenHinted(const std::shared_ptr<TableStore>& store,
+                                                          const std::vector<TableFile>& hinted) {
+  OpenFiles files;
+  std::mutex mutex;
+  ManifestPtr manifest;
+  const auto open = [&](int64_t task, int /*worker*/) {
+    if (task == 0) return store->RequireNewest().Value(&manifest);
+    const TableFile& file = hinted[task - 1];
+    auto input = store->storage().Open(store->PathOf(file));
+    const std::lock_guard lock(mutex);
+    if (input.ok()) files[file.id] = *std::move(input);
+    return Status::OK();
+  };
+  const int tasks = static_cast<int>(hinted.size()) + 1;
+  ARROW_RETURN_NOT_OK(format::ParallelFor(tasks, format::ThreadCount() + tasks, open));
+  auto snapshot = std::make_shared<TableVersion>(store, std::move(manifest));
+  snapshot->Adopt(files);
+  return snapshot;
+}
+
+arrow::Result<std::shared_ptr<const Snapshot>> OpenLoneFile(InputPtr file) {
+  const std::string path = file->path();
   ARROW_ASSIGN_OR_RAISE(auto segment, Segment::Open(std::move(file)));
   const auto& metadata = segment->footer().metadata;
   if (metadata && metadata->Contains(format::kSegmentMark)) {
@@ -205,14 +243,35 @@ arrow::Result<std::shared_ptr<const Snapshot>> OpenLoneFile(storage::Storage& st
   return FileSnapshot(std::move(segment));
 }
 
+/// Asks in one round trip whether the path is a file or a table with a hint. Null if it is neither.
+arrow::Result<std::shared_ptr<const Snapshot>> OpenRemote(
+    const std::shared_ptr<TableStore>& store) {
+  arrow::Result<std::shared_ptr<storage::InputFile>> file;
+  arrow::Result<std::optional<std::vector<TableFile>>> hint;
+  const auto ask = [&](int64_t task, int /*worker*/) {
+    if (task == 0) file = store->storage().Open(store->path());
+    if (task == 1) hint = store->FollowHint();
+    return Status::OK();
+  };
+  const int tasks = store->path().ends_with(".quire") ? 1 : 2;
+  ARROW_RETURN_NOT_OK(format::ParallelFor(tasks, format::ThreadCount() + 1, ask));
+  if (hint.ok() && *hint) return OpenHinted(store, **hint);
+  if (file.ok() && (*file)->size_bytes() > 0) return OpenLoneFile(*file);
+  if (file.status().IsIOError() && !storage::IsNotFound(file.status())) return file.status();
+  return nullptr;
+}
+
 }  // namespace
 
 std::shared_ptr<const Snapshot> TableSnapshot(const std::shared_ptr<TableStore>& store,
                                               const format::Manifest& table,
                                               std::vector<format::SegmentEntryPtr> segments) {
-  format::Manifest chosen{.version = table.version, .schema = table.schema,
-                          .column_ids = table.column_ids, .segments = std::move(segments)};
-  return std::make_shared<TableVersion>(store, std::make_shared<format::Manifest>(std::move(chosen)));
+  format::Manifest chosen{.version = table.version,
+                          .schema = table.schema,
+                          .column_ids = table.column_ids,
+                          .segments = std::move(segments)};
+  return std::make_shared<TableVersion>(store,
+                                        std::make_shared<format::Manifest>(std::move(chosen)));
 }
 
 arrow::Result<roaring::Roaring> ReadDeletes(const TableStore& store, const SegmentEntry& segment) {
@@ -222,13 +281,17 @@ arrow::Result<roaring::Roaring> ReadDeletes(const TableStore& store, const Segme
 arrow::Result<std::shared_ptr<const Snapshot>> OpenSnapshot(const std::string& path,
                                                             std::optional<int64_t> version) {
   ARROW_ASSIGN_OR_RAISE(auto storage, storage::StorageFor(path));
+  const auto store = std::make_shared<TableStore>(path, storage);
+  if (storage->is_remote() && !version) {
+    ARROW_ASSIGN_OR_RAISE(auto snapshot, OpenRemote(store));
+    if (snapshot) return snapshot;
+  }
   ARROW_ASSIGN_OR_RAISE(const auto kind, storage->Find(path));
   if (kind == storage::PathKind::kMissing) return storage::NotFound(path);
-  if (kind == storage::PathKind::kDirectory) {
-    return OpenTable(std::make_shared<TableStore>(path, std::move(storage)), version);
-  }
+  if (kind == storage::PathKind::kDirectory) return OpenTable(store, version);
   if (version) return Status::Invalid(path, ": is a file, and only a table has versions");
-  return OpenLoneFile(*storage, path);
+  ARROW_ASSIGN_OR_RAISE(auto file, storage->Open(path));
+  return OpenLoneFile(std::move(file));
 }
 
 }  // namespace quire::reader

@@ -2,9 +2,11 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <filesystem>
 #include <system_error>
@@ -24,6 +26,7 @@ using arrow::internal::FileDescriptor;
 
 /// Smaller appends are gathered into one system call.
 constexpr size_t kWriteBufferBytes = size_t{256} << 10;
+constexpr int kFewOpenFiles = 128;
 
 /// The error in `errno`, as in `a.quire: cannot write: No space left on device`.
 Status SystemError(const std::string& path, const char* action) {
@@ -45,6 +48,16 @@ Status SyncDirectory(const std::string& path) {
   const FileDescriptor directory(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (directory.closed() || fsync(directory.fd()) != 0) return SystemError(path, "flush");
   return Status::OK();
+}
+
+/// A scan holds each segment of a table open, and the usual soft limit is only 1,024 files.
+void MakeRoomAfter(int descriptor) {
+  rlimit limit{};
+  if (descriptor < kFewOpenFiles || getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  const rlim_t wanted = std::min<rlim_t>(limit.rlim_max, rlim_t{2} * descriptor);
+  if (wanted <= limit.rlim_cur) return;
+  limit.rlim_cur = wanted;
+  setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 class LocalInput final : public InputFile {
@@ -119,11 +132,14 @@ class LocalOutput final : public OutputFile {
   Status Publish() override {
     ARROW_RETURN_NOT_OK(WritePending());
     if (fsync(file_.fd()) != 0) return SystemError(path_, "write");
+    const bool is_unnamed = temporary_name_.empty();
     if (!Link(path_)) {
       if (errno == EEXIST && if_exists_ == IfExists::kFail) return Taken(path_);
       if (if_exists_ == IfExists::kFail || !Replace()) return SystemError(path_, "create");
     }
     RemoveTemporaryName();
+    // The flush above recorded no link, and without a journal the directory's does not mend that.
+    if (is_unnamed && fsync(file_.fd()) != 0) return SystemError(path_, "write");
     return flush_ == NameFlush::kOnPublish ? SyncDirectory(ParentOf(path_)) : Status::OK();
   }
 
@@ -205,6 +221,7 @@ class Local final : public Storage {
     struct stat info{};
     if (file.closed() || fstat(file.fd(), &info) != 0) return SystemError(path, "open");
     if (!S_ISREG(info.st_mode)) return Status::IOError(path, ": not a regular file");
+    MakeRoomAfter(file.fd());
     return std::make_shared<LocalInput>(path, std::move(file), info.st_size);
   }
 

@@ -34,6 +34,9 @@ struct AppendOptions {
   bool replace = false;
   /// Whether small neighbouring segments merge afterwards, as a further version.
   bool merge = true;
+  /// The caller promises that the rows come in the table's sort order, so they are not sorted
+  /// again.
+  bool presorted = false;
 };
 
 struct DeleteOptions {

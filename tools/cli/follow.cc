@@ -29,7 +29,6 @@ using Clock = std::chrono::steady_clock;
 /// A signal may go to another thread, so a wait for input ends this often to look for one.
 constexpr int kPollMilliseconds = 50;
 constexpr size_t kReadBytes = size_t{1} << 20;
-constexpr int64_t kMaxRecordBytes = int64_t{1} << 30;
 
 std::atomic<bool> is_stopping = false;
 
@@ -121,15 +120,14 @@ class Follower {
   Status Submit() {
     ARROW_RETURN_NOT_OK(writer_->Flush());
     ARROW_ASSIGN_OR_RAISE(const auto info, table_.Info());
-    ARROW_ASSIGN_OR_RAISE(const auto batch, parser_->Take(info ? info->schema : nullptr, has_ended_));
+    ARROW_ASSIGN_OR_RAISE(const auto batch,
+                          parser_->Take(info ? info->schema : nullptr, has_ended_));
     new_bytes_ = 0;
     unparsed_.erase(0, std::max<int64_t>(0, std::ssize(unparsed_) - parser_->pending_bytes()));
     ARROW_RETURN_NOT_OK(rejects_.Flush());
     if (batch) ARROW_RETURN_NOT_OK(writer_->Write({batch}));
     rows_ += batch ? batch->num_rows() : 0;
-    if (parser_->pending_bytes() <= kMaxRecordBytes) return Status::OK();
-    ARROW_RETURN_NOT_OK(writer_->Flush());
-    return Status::Invalid(name_, ": a record is longer than ", HumanBytes(kMaxRecordBytes));
+    return Status::OK();
   }
 
   Status Finish() {

@@ -32,10 +32,12 @@ bool IsRepeat(const Manifest& table, const AppendOptions& options) {
 /// Adds drafts to whichever version is the newest.
 class Appender {
  public:
-  Appender(Transaction& transaction, std::vector<Draft> drafts, const AppendOptions& options)
+  Appender(Transaction& transaction, std::vector<Draft> drafts, const AppendOptions& options,
+           std::optional<int64_t> last_sequence = {})
       : transaction_(transaction),
         drafts_(std::move(drafts)),
         options_(options),
+        last_sequence_(last_sequence ? last_sequence : options.sequence),
         replacer_(transaction) {}
 
   arrow::Result<Change> Commit() {
@@ -55,7 +57,7 @@ class Appender {
  private:
   arrow::Result<bool> Edit(const Manifest& base, Manifest& next) {
     if (IsRepeat(base, options_)) return false;
-    if (options_.sequence) next.producers[options_.producer] = *options_.sequence;
+    if (last_sequence_) next.producers[options_.producer] = *last_sequence_;
     if (options_.replace) {
       next.rows_deleted = next.live_rows();
       next.last_restore = next.version;
@@ -63,7 +65,7 @@ class Appender {
     }
     const auto old_count = std::ssize(next.segments);
     for (Draft& draft : drafts_) {
-      ARROW_RETURN_NOT_OK(RaiseAboveFloor(base, draft));
+      ARROW_RETURN_NOT_OK(RaiseAboveFloor(transaction_, base, draft.segments));
       ARROW_ASSIGN_OR_RAISE(const auto segments, AdoptDraft(transaction_.store(), draft, next));
       next.segments.insert(next.segments.end(), segments.begin(), segments.end());
     }
@@ -78,14 +80,6 @@ class Appender {
     next.segments.insert(next.segments.end(), added.begin(), added.end());
     return !added.empty() || options_.sequence || options_.replace || next.roles != base.roles ||
            !next.schema->Equals(*base.schema);
-  }
-
-  Status RaiseAboveFloor(const Manifest& base, Draft& draft) {
-    for (NewSegment& segment : draft.segments) {
-      if (segment.entry.file.base_version >= base.floor) continue;
-      ARROW_RETURN_NOT_OK(WriteAgain(transaction_, base.version, segment));
-    }
-    return Status::OK();
   }
 
   Status CheckListedOnce(const Manifest& next) const {
@@ -119,6 +113,7 @@ class Appender {
   Transaction& transaction_;
   std::vector<Draft> drafts_;
   const AppendOptions& options_;
+  std::optional<int64_t> last_sequence_;
   Deleter replacer_;
   /// The new keys, and the columns that they were read under.
   std::unique_ptr<NewKeys> keys_;
@@ -129,14 +124,15 @@ class Appender {
 }  // namespace
 
 arrow::Result<Change> AppendRows(const StorePtr& store, std::span<const SchemaPtr> schemas,
-                                 const BatchSource& rows, const AppendOptions& options) {
+                                 const BatchSource& rows, const AppendOptions& options,
+                                 std::optional<int64_t> last_sequence) {
   ARROW_RETURN_NOT_OK(CheckProducer(options));
   Transaction transaction(store);
   ARROW_ASSIGN_OR_RAISE(const ManifestPtr base, NewestOrBlank(*store));
   if (IsRepeat(*base, options)) return Unchanged(*store, Successor(*base, operation::kAppend));
   std::vector<Draft> drafts(1);
   ARROW_ASSIGN_OR_RAISE(drafts[0], WriteDraft(transaction, *base, schemas, rows, options));
-  return Appender(transaction, std::move(drafts), options).Commit();
+  return Appender(transaction, std::move(drafts), options, last_sequence).Commit();
 }
 
 }  // namespace writer

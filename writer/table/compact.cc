@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <functional>
 #include <optional>
+#include <set>
 #include <span>
 #include <utility>
 
@@ -43,6 +44,8 @@ struct Job {
   /// whether that is worth a version by itself.
   std::function<arrow::Result<bool>(Manifest&)> prepare;
   RewriteOptions options;
+  /// Whether the version about to be committed does what was asked. If not, the job starts again.
+  std::function<bool(const Manifest&)> is_done;
 };
 
 struct Outcome {
@@ -73,6 +76,7 @@ arrow::Result<std::optional<Outcome>> TryJob(const StorePtr& store, const Manife
     for (size_t i = 0; holds && i < rewrites.size(); ++i) {
       ARROW_ASSIGN_OR_RAISE(holds, rewrites[i].Apply(*base, next, deleter));
     }
+    holds = holds && (!job.is_done || job.is_done(next));
     if (!holds) return false;
     if (job.operation != operation::kMerge) next.claimed_version = 0;
     ARROW_ASSIGN_OR_RAISE(const bool is_change, job.prepare ? job.prepare(next) : false);
@@ -86,8 +90,7 @@ arrow::Result<std::optional<Outcome>> TryJob(const StorePtr& store, const Manife
 
 /// Tries until it succeeds. After a loss it asks appenders to stop merging its segments, for a
 /// few times as long as the lost try took.
-arrow::Result<Outcome> RunJob(const StorePtr& store, const Job& job) {
-  ARROW_ASSIGN_OR_RAISE(ManifestPtr start, store->RequireNewest());
+arrow::Result<Outcome> RunJob(const StorePtr& store, ManifestPtr start, const Job& job) {
   for (int attempt = 0; attempt < kMaxRewrites; ++attempt) {
     const format::Time began = Now();
     ARROW_ASSIGN_OR_RAISE(auto outcome, TryJob(store, *start, job));
@@ -181,7 +184,8 @@ Groups ChooseForCompaction(const Manifest& table, int64_t segment_rows) {
     }
     if (!rest.empty()) groups.emplace_back(rest.begin(), rest.end());
   }
-  std::erase_if(groups, [&](const auto& group) { return group.size() == 1 && is_clean(*group[0]); });
+  std::erase_if(groups,
+                [&](const auto& group) { return group.size() == 1 && is_clean(*group[0]); });
   return groups;
 }
 
@@ -194,6 +198,17 @@ Groups ChooseForPurge(const Manifest& table) {
     }
   }
   return groups;
+}
+
+/// Whether a writer that began before the version `asked` has brought in a segment which may hold
+/// what was deleted by then, as a merge does with the rows of an input that was dropped meanwhile.
+bool HasLateSegment(const Manifest& asked, const Manifest& table) {
+  std::set<uint64_t> known;
+  for (const auto& segment : asked.segments) known.insert(segment->file.id);
+  return std::ranges::any_of(table.segments, [&](const auto& segment) {
+    return !known.contains(segment->file.id) && segment->file.base_version < asked.version &&
+           (segment->deletes.rows > 0 || HasDroppedColumn(table, *segment));
+  });
 }
 
 }  // namespace
@@ -228,7 +243,8 @@ arrow::Result<Change> Table::Compact(const CompactOptions& options) const {
     return ChooseForCompaction(table, options.segment_rows);
   };
   const Job job{operation::kCompact, choose, prepare, {options.write, options.segment_rows}};
-  ARROW_ASSIGN_OR_RAISE(const Outcome outcome, RunJob(store_, job));
+  ARROW_ASSIGN_OR_RAISE(const ManifestPtr start, store_->RequireNewest());
+  ARROW_ASSIGN_OR_RAISE(const Outcome outcome, RunJob(store_, start, job));
   return outcome.change;
 }
 
@@ -237,9 +253,14 @@ arrow::Result<Cleanup> Table::Purge() const {
     table.floor = table.last_purge = table.version;
     return true;
   };
-  const Job job{operation::kPurge, ChooseForPurge, forget_history, {.drop_spare_entries = true}};
-  ARROW_ASSIGN_OR_RAISE(const Outcome outcome, RunJob(store_, job));
-  ARROW_ASSIGN_OR_RAISE(Cleanup cleanup, Sweep(*store_, Now()));
+  ARROW_ASSIGN_OR_RAISE(const ManifestPtr start, store_->RequireNewest());
+  const Job job{operation::kPurge,
+                ChooseForPurge,
+                forget_history,
+                {.drop_spare_entries = true},
+                [&](const Manifest& next) { return !HasLateSegment(*start, next); }};
+  ARROW_ASSIGN_OR_RAISE(const Outcome outcome, RunJob(store_, start, job));
+  ARROW_ASSIGN_OR_RAISE(Cleanup cleanup, Erase(*store_));
   cleanup.segments_rewritten = outcome.segments_rewritten;
   return cleanup;
 }

@@ -30,14 +30,19 @@ BatchSource Conformed(const BatchSource& rows, std::span<const SchemaPtr> schema
   };
 }
 
-Status WriteSorted(Transaction& transaction, BatchSource rows, const WriteOptions& sizes,
-                   Draft& draft) {
-  ARROW_ASSIGN_OR_RAISE(rows,
-                        Sorted(std::move(rows), draft.table.schema, SortOf(draft.table), sizes));
+Status WriteInOrder(Transaction& transaction, const BatchSource& rows, const WriteOptions& sizes,
+                    Draft& draft) {
   ARROW_ASSIGN_OR_RAISE(auto segments, WriteSegments(transaction, draft.table, rows, sizes,
                                                      CompactOptions().segment_rows));
   std::ranges::move(segments, std::back_inserter(draft.segments));
   return Status::OK();
+}
+
+Status WriteSorted(Transaction& transaction, BatchSource rows, const WriteOptions& sizes,
+                   Draft& draft) {
+  ARROW_ASSIGN_OR_RAISE(rows,
+                        Sorted(std::move(rows), draft.table.schema, SortOf(draft.table), sizes));
+  return WriteInOrder(transaction, rows, sizes, draft);
 }
 
 /// The commit lets the last stored row of each key win. That is the last one given unless the sort
@@ -113,9 +118,13 @@ arrow::Result<Draft> WriteDraft(Transaction& transaction, const Manifest& base,
   if (options.replace) ClearTable(draft.table);
   ARROW_ASSIGN_OR_RAISE(Roles asked, PrepareTable(draft.table, schemas, options));
   const BatchSource conformed = Conformed(rows, schemas, draft.table);
-  ARROW_RETURN_NOT_OK(SortMixesKeys(draft.table)
-                          ? WriteDistinct(transaction, conformed, options.write, draft)
-                          : WriteSorted(transaction, conformed, options.write, draft));
+  if (options.presorted) {
+    ARROW_RETURN_NOT_OK(WriteInOrder(transaction, conformed, options.write, draft));
+  } else if (SortMixesKeys(draft.table)) {
+    ARROW_RETURN_NOT_OK(WriteDistinct(transaction, conformed, options.write, draft));
+  } else {
+    ARROW_RETURN_NOT_OK(WriteSorted(transaction, conformed, options.write, draft));
+  }
   draft.table.roles = std::move(asked);
   draft.table.next_column_id = base.next_column_id;
   return draft;

@@ -36,7 +36,7 @@ std::optional<size_t> PlaceOf(const Manifest& table, const SegmentEntry& segment
 arrow::Result<Rewrite> Rewrite::Run(Transaction& transaction, const Manifest& table,
                                     std::vector<SegmentEntryPtr> inputs,
                                     const RewriteOptions& options) {
-  Rewrite rewrite(transaction.store());
+  Rewrite rewrite(transaction);
   rewrite.table_ = table;
   rewrite.table_.segments = std::move(inputs);
   for (const auto& entry : rewrite.table_.segments) {
@@ -55,11 +55,10 @@ arrow::Result<Rewrite> Rewrite::Run(Transaction& transaction, const Manifest& ta
     ARROW_ASSIGN_OR_RAISE(const BatchPtr batch, rows());
     return batch ? rewrite.NotePlaces(*batch, options.segment_rows) : batch;
   };
-  ARROW_ASSIGN_OR_RAISE(auto segments, WriteSegments(transaction, table, placed, options.sizes,
-                                                     options.segment_rows));
-  for (NewSegment& segment : segments) {
+  ARROW_ASSIGN_OR_RAISE(rewrite.outputs_, WriteSegments(transaction, table, placed, options.sizes,
+                                                        options.segment_rows));
+  for (NewSegment& segment : rewrite.outputs_) {
     if (options.drop_spare_entries) segment.entry.has_spare_entries = false;
-    rewrite.outputs_.push_back(std::make_shared<SegmentEntry>(std::move(segment.entry)));
   }
   return rewrite;
 }
@@ -81,13 +80,15 @@ arrow::Result<bool> Rewrite::InputsAreSorted() const {
 }
 
 BatchSource Rewrite::ReadInputs(const RewriteOptions& options) const {
-  BatchSource rows = [this, next = 0, batches = std::shared_ptr<arrow::RecordBatchReader>()]()
-      mutable -> arrow::Result<BatchPtr> {
+  BatchSource rows =
+      [this, next = 0,
+       batches = std::shared_ptr<arrow::RecordBatchReader>()]() mutable -> arrow::Result<BatchPtr> {
     while (true) {
       ARROW_ASSIGN_OR_RAISE(const BatchPtr batch, batches ? batches->Next() : BatchPtr());
       if (batch) {
-        ARROW_ASSIGN_OR_RAISE(const auto origin, arrow::MakeArrayFromScalar(
-                                                     arrow::Int32Scalar(next - 1), batch->num_rows()));
+        ARROW_ASSIGN_OR_RAISE(
+            const auto origin,
+            arrow::MakeArrayFromScalar(arrow::Int32Scalar(next - 1), batch->num_rows()));
         return batch->AddColumn(batch->num_columns(), OriginField(), origin);
       }
       if (next == std::ssize(inputs_)) return batch;
@@ -156,7 +157,8 @@ void Rewrite::AddPlaces(const Input& input, const Roaring& rows, RowSets& places
 }
 
 arrow::Result<bool> Rewrite::Apply(const Manifest& base, Manifest& next, Deleter& deleter) {
-  if (base.floor > table_.version || base.last_restore > table_.version) return false;
+  // The outputs may hold what a purge has erased.
+  if (base.last_purge > table_.version || base.last_restore > table_.version) return false;
   RowSets deleted(outputs_.size());
   std::vector<size_t> places;
   for (Input& input : inputs_) {
@@ -165,17 +167,27 @@ arrow::Result<bool> Rewrite::Apply(const Manifest& base, Manifest& next, Deleter
     if (place && next.segments[*place]->deletes.rows == input.entry->deletes.rows) continue;
     if (!knows_places_) return false;
     if (place) {
-      ARROW_ASSIGN_OR_RAISE(const Roaring now, reader::ReadDeletes(*store_, *next.segments[*place]));
+      ARROW_ASSIGN_OR_RAISE(const Roaring now,
+                            reader::ReadDeletes(*store_, *next.segments[*place]));
       AddPlaces(input, now - input.deleted, deleted);
       continue;
     }
+    // A purge knows such outputs by their base, so that must not rise.
+    if (base.floor > table_.version) return false;
     if (!input.is_wholly_deleted) {
       ARROW_ASSIGN_OR_RAISE(input.is_wholly_deleted, WasWhollyDeleted(input, base.version));
       if (!input.is_wholly_deleted) return false;
     }
     for (size_t i = 0; i < deleted.size(); ++i) deleted[i] |= input.places[i];
   }
-  std::vector<SegmentEntryPtr> outputs = outputs_;
+  const arrow::Status raised = RaiseAboveFloor(*transaction_, base, outputs_);
+  if (storage::IsNotFound(raised)) return false;
+  ARROW_RETURN_NOT_OK(raised);
+  std::vector<SegmentEntryPtr> outputs;
+  outputs.reserve(outputs_.size());
+  for (const NewSegment& output : outputs_) {
+    outputs.push_back(std::make_shared<SegmentEntry>(output.entry));
+  }
   ARROW_RETURN_NOT_OK(deleter.Delete(base, deleted, outputs));
   ARROW_RETURN_NOT_OK(AdaptSegments(store_, table_, next, outputs));
   if (places.empty()) return true;

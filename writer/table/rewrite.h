@@ -42,7 +42,8 @@ class Rewrite {
     bool is_wholly_deleted = false;
   };
 
-  explicit Rewrite(StorePtr store) : store_(std::move(store)) {}
+  explicit Rewrite(Transaction& transaction)
+      : transaction_(&transaction), store_(transaction.store()) {}
 
   arrow::Result<bool> InputsAreSorted() const;
   BatchSource ReadInputs(const RewriteOptions& options) const;
@@ -51,10 +52,11 @@ class Rewrite {
   arrow::Result<bool> WasWhollyDeleted(const Input& input, int64_t missing_version) const;
   void AddPlaces(const Input& input, const roaring::Roaring& rows, RowSets& places) const;
 
+  Transaction* transaction_;
   StorePtr store_;
   Manifest table_;
   std::vector<Input> inputs_;
-  std::vector<SegmentEntryPtr> outputs_;
+  std::vector<NewSegment> outputs_;
   int64_t rows_written_ = 0;
   bool knows_places_ = true;
 };

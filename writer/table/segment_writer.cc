@@ -52,12 +52,12 @@ class SegmentOutput final : public storage::OutputFile {
     ARROW_RETURN_NOT_OK(output_->Publish());
     file_.checksum = XXH3_64bits_digest(hash_.get());
     const std::string path = transaction_.store()->PathOf(file_);
-    ARROW_ASSIGN_OR_RAISE(
-        segment_.contents,
-        is_held ? storage::WrapInput(std::make_shared<arrow::io::BufferReader>(
-                                         arrow::Buffer::FromString(std::move(held_))),
-                                     path)
-                : transaction_.store()->storage().Open(path));
+    ARROW_ASSIGN_OR_RAISE(segment_.contents,
+                          is_held && transaction_.MayHold(file_.size_bytes)
+                              ? storage::WrapInput(std::make_shared<arrow::io::BufferReader>(
+                                                       arrow::Buffer::FromString(std::move(held_))),
+                                                   path)
+                              : transaction_.store()->storage().Open(path));
     segment_.entry.file = file_;
     return Status::OK();
   }
@@ -110,6 +110,19 @@ Status Describe(const Manifest& table, NewSegment& segment) {
   return Status::OK();
 }
 
+Status WriteAgain(Transaction& transaction, int64_t base_version, NewSegment& segment) {
+  const auto contents = segment.contents;
+  if (!contents) return storage::NotFound(segment.entry.file.name());
+  SegmentOutput output(transaction, base_version, segment);
+  for (int64_t offset = 0; offset < contents->size_bytes(); offset += kHeldBytes) {
+    const storage::Range range{offset,
+                               std::min<int64_t>(kHeldBytes, contents->size_bytes() - offset)};
+    ARROW_ASSIGN_OR_RAISE(const auto bytes, contents->Read({&range, 1}));
+    ARROW_RETURN_NOT_OK(output.Append(bytes[0]->span_as<uint8_t>()));
+  }
+  return output.Publish();
+}
+
 }  // namespace
 
 arrow::Result<std::vector<NewSegment>> WriteSegments(Transaction& transaction,
@@ -148,20 +161,19 @@ arrow::Result<std::vector<NewSegment>> WriteSegments(Transaction& transaction,
   }
 }
 
-Status WriteAgain(Transaction& transaction, int64_t base_version, NewSegment& segment) {
-  const auto contents = segment.contents;
-  if (!contents) {
-    return Status::Invalid(transaction.store()->PathOf(segment.entry.file),
-                           ": was written before a vacuum or purge, and must be written again");
+Status RaiseAboveFloor(Transaction& transaction, const Manifest& base,
+                       std::vector<NewSegment>& segments) {
+  for (NewSegment& segment : segments) {
+    if (segment.entry.file.base_version >= base.floor) continue;
+    const Status written = WriteAgain(transaction, base.version, segment);
+    if (storage::IsNotFound(written)) {
+      return written.WithMessage(
+          transaction.store()->PathOf(segment.entry.file),
+          ": was written before a vacuum or purge, and must be written again");
+    }
+    ARROW_RETURN_NOT_OK(written);
   }
-  SegmentOutput output(transaction, base_version, segment);
-  for (int64_t offset = 0; offset < contents->size_bytes(); offset += kHeldBytes) {
-    const storage::Range range{offset,
-                               std::min<int64_t>(kHeldBytes, contents->size_bytes() - offset)};
-    ARROW_ASSIGN_OR_RAISE(const auto bytes, contents->Read({&range, 1}));
-    ARROW_RETURN_NOT_OK(output.Append(bytes[0]->span_as<uint8_t>()));
-  }
-  return output.Publish();
+  return Status::OK();
 }
 
 }  // namespace quire::writer

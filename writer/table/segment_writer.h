@@ -26,7 +26,9 @@ arrow::Result<std::vector<NewSegment>> WriteSegments(Transaction& transaction,
                                                      const WriteOptions& sizes,
                                                      int64_t segment_rows);
 
-/// Writes the same bytes under a new name, for a writer whose base has fallen below the floor.
-arrow::Status WriteAgain(Transaction& transaction, int64_t base_version, NewSegment& segment);
+/// Writes those of the segments that lie below the floor of `base` again, under new names. Fails
+/// with `storage::IsNotFound` if their bytes are gone.
+arrow::Status RaiseAboveFloor(Transaction& transaction, const Manifest& base,
+                              std::vector<NewSegment>& segments);
 
 }  // namespace quire::writer

@@ -39,6 +39,12 @@ arrow::Result<Change> RestorePastDamage(format::TableStore& store, int64_t versi
   Manifest next = Successor(good ? *good : *old, operation::kRestore);
   next.version = damaged + 1;
   Revert(*old, next);
+  // A vacuum retires the versions below its floor before it removes a file.
+  for (int64_t first = std::max<int64_t>(next.floor, 1); first < version; ++first) {
+    const auto manifest = store.Read(first);
+    if (!manifest.ok() || *manifest) break;
+    next.floor = first + 1;
+  }
   for (const TableFile& file : next.files()) {
     ARROW_RETURN_NOT_OK(store.storage().Open(store.PathOf(file)));
   }
@@ -64,20 +70,23 @@ arrow::Result<std::optional<TableInfo>> Table::Info() const {
 }
 
 arrow::Result<std::vector<Change>> Table::History(std::optional<int64_t> limit) const {
+  if (limit.value_or(0) < 0) return arrow::Status::Invalid("the limit is negative");
   ARROW_ASSIGN_OR_RAISE(const auto newest, store_->RequireNewest());
   std::vector<Change> changes;
-  for (int64_t version = newest->version;
-       version >= std::max<int64_t>(newest->floor, 1) && (!limit || std::ssize(changes) < *limit);
-       --version) {
-    const auto manifest = store_->Read(version);
-    if (manifest.status().IsInvalid() || storage::IsNotFound(manifest.status())) {
-      changes.push_back({.version = version, .operation = "damaged"});
-      continue;
-    }
-    ARROW_RETURN_NOT_OK(manifest);
-    if (*manifest) changes.push_back(ChangeOf(**manifest));
-  }
-  std::ranges::reverse(changes);
+  const int64_t end = newest->version + 1;
+  ARROW_RETURN_NOT_OK(
+      VisitVersions(*store_, std::max(newest->floor, end - limit.value_or(end)), end,
+                    [&](int64_t version, const arrow::Result<ManifestPtr>& manifest) {
+                      changes.push_back(manifest.ok() && *manifest
+                                            ? ChangeOf(**manifest)
+                                            : Change{.version = version, .operation = "damaged"});
+                    }));
+  // A vacuum may have retired some meanwhile.
+  ARROW_ASSIGN_OR_RAISE(const auto now, store_->RequireNewest());
+  std::erase_if(changes, [&](const Change& change) {
+    return !change.committed && change.version < now->floor;
+  });
+  std::ranges::sort(changes, {}, &Change::version);
   return changes;
 }
 
@@ -86,7 +95,8 @@ arrow::Result<Change> Table::Delete(const std::string& where, const DeleteOption
     return arrow::Status::Invalid("a delete needs a predicate; 'true' deletes every row");
   }
   const auto find = [&](const auto& snapshot) -> arrow::Result<RowSets> {
-    ARROW_ASSIGN_OR_RAISE(const auto filter, expr::BindPredicate(where, *snapshot, options.parameters));
+    ARROW_ASSIGN_OR_RAISE(const auto filter,
+                          expr::BindPredicate(where, *snapshot, options.parameters));
     return FindRows(snapshot, filter);
   };
   Transaction transaction(store_);

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <condition_variable>
 #include <mutex>
 #include <thread>
@@ -25,19 +26,33 @@ constexpr int64_t kColumnOverheadBytes = 512;
 /// The rows of one commit.
 struct Waiting {
   std::vector<BatchPtr> batches;
-  std::vector<SchemaPtr> schemas;
-  std::optional<int64_t> sequence;
+  /// For each batch, if the writer has a producer.
+  std::vector<int64_t> sequences;
   int64_t size_bytes = 0;
   Clock::time_point since;
 
-  void Add(const BatchPtr& batch) {
-    if (schemas.empty() || !schemas.back()->Equals(*batch->schema())) {
-      schemas.push_back(batch->schema());
-    }
+  void Add(const BatchPtr& batch, std::optional<int64_t> sequence) {
     batches.push_back(batch);
+    if (sequence) sequences.push_back(*sequence);
     for (const auto& column : batch->columns()) {
       size_bytes += format::ShreddedBytes(*column) + kColumnOverheadBytes;
     }
+  }
+
+  void DropUpTo(int64_t sequence) {
+    const auto count = std::ranges::upper_bound(sequences, sequence) - sequences.begin();
+    sequences.erase(sequences.begin(), sequences.begin() + count);
+    batches.erase(batches.begin(), batches.begin() + count);
+  }
+
+  std::vector<SchemaPtr> Schemas() const {
+    std::vector<SchemaPtr> schemas;
+    for (const BatchPtr& batch : batches) {
+      if (schemas.empty() || !schemas.back()->Equals(*batch->schema())) {
+        schemas.push_back(batch->schema());
+      }
+    }
+    return schemas;
   }
 };
 
@@ -66,11 +81,17 @@ class BackgroundWriter final : public TableWriter {
     changed_.wait(lock, [&] { return !IsFull() || !failure_.ok(); });
     ARROW_RETURN_NOT_OK(failure_);
     if (batches.empty() || (sequence && sequence <= sequence_)) return Status::OK();
-    ARROW_RETURN_NOT_OK(Admit(batches));
+    if (const Status refusal = Admit(batches); !refusal.ok()) {
+      if (committed_ < written_) return refusal;
+      // Someone else may have altered the table.
+      ARROW_ASSIGN_OR_RAISE(const auto newest, NewestOrBlank(*store_));
+      table_ = *newest;
+      ARROW_RETURN_NOT_OK(Admit(batches));
+    }
     const bool is_first = waiting_.batches.empty();
     if (is_first) waiting_.since = Clock::now();
-    for (const BatchPtr& batch : batches) waiting_.Add(batch);
-    waiting_.sequence = sequence_ = sequence;
+    for (const BatchPtr& batch : batches) waiting_.Add(batch, sequence);
+    sequence_ = sequence;
     ++written_;
     if (is_first || IsFull()) changed_.notify_all();
     return Status::OK();
@@ -124,8 +145,22 @@ class BackgroundWriter final : public TableWriter {
 
   Status Commit(Waiting rows) {
     AppendOptions options = options_.append;
-    options.sequence = rows.sequence;
-    return AppendRows(store_, rows.schemas, SourceOf(std::move(rows.batches)), options).status();
+    if (rows.sequences.empty()) {
+      const std::vector<SchemaPtr> schemas = rows.Schemas();
+      return AppendRows(store_, schemas, SourceOf(std::move(rows.batches)), options).status();
+    }
+    while (!rows.batches.empty()) {
+      options.sequence = rows.sequences.front();
+      ARROW_ASSIGN_OR_RAISE(const Change change,
+                            AppendRows(store_, rows.Schemas(), SourceOf(rows.batches), options,
+                                       rows.sequences.back()));
+      if (change.committed) break;
+      // Another writer for the producer, such as one thought dead, has sent some of them.
+      ARROW_ASSIGN_OR_RAISE(const auto newest, store_->RequireNewest());
+      const auto highest = newest->producers.find(options.producer);
+      if (highest != newest->producers.end()) rows.DropUpTo(highest->second);
+    }
+    return Status::OK();
   }
 
   const StorePtr store_;
@@ -155,8 +190,9 @@ arrow::Result<std::unique_ptr<TableWriter>> TableWriter::Open(const std::string&
   }
   if (options.commit_bytes < 1 || options.commit_interval.count() < 0 ||
       options.commit_interval > std::chrono::days(365)) {
-    return arrow::Status::Invalid("a table writer needs a positive commit size, and a commit "
-                                  "interval of at most a year");
+    return arrow::Status::Invalid(
+        "a table writer needs a positive commit size, and a commit "
+        "interval of at most a year");
   }
   ARROW_ASSIGN_OR_RAISE(auto store, format::TableStore::Open(path));
   ARROW_ASSIGN_OR_RAISE(const auto table, writer::NewestOrBlank(*store));

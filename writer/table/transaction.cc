@@ -5,6 +5,7 @@
 
 #include <arrow/type.h>
 
+#include "format/parallel.h"
 #include "quire/interrupt.h"
 
 namespace quire::writer {
@@ -15,6 +16,7 @@ using arrow::Status;
 /// Each lost race is another writer's progress, so only extreme contention reaches this.
 constexpr int kMaxAttempts = 10'000;
 constexpr int kMaxBackOffSlots = 8;
+constexpr int64_t kMaxHeldBytes = int64_t{32} << 20;
 
 /// Spreads the losers of a race over a few times the length of one try.
 void BackOff(int attempt, std::chrono::steady_clock::duration one_try) {
@@ -34,6 +36,24 @@ arrow::Result<ManifestPtr> NewestOrBlank(format::TableStore& store) {
   return std::make_shared<const Manifest>(Manifest{.schema = arrow::schema(arrow::FieldVector{})});
 }
 
+bool IsDamagedOrLost(const Status& failure) {
+  return failure.IsInvalid() || storage::IsNotFound(failure);
+}
+
+Status VisitVersions(format::TableStore& store, int64_t first, int64_t end,
+                     const std::function<void(int64_t, const arrow::Result<ManifestPtr>&)>& visit) {
+  first = std::max<int64_t>(first, 1);
+  std::mutex mutex;
+  const int workers = store.storage().is_remote() ? 4 * kWaitingWorkers : format::ThreadCount();
+  return format::ParallelFor(end - first, workers, [&](int64_t i, int) {
+    const auto manifest = store.Read(first + i);
+    if (!manifest.ok() && !IsDamagedOrLost(manifest.status())) return manifest.status();
+    const std::lock_guard lock(mutex);
+    visit(first + i, manifest);
+    return Status::OK();
+  });
+}
+
 Manifest Successor(const Manifest& base, std::string_view operation) {
   Manifest next = base;
   ++next.version;
@@ -43,6 +63,7 @@ Manifest Successor(const Manifest& base, std::string_view operation) {
   next.time = std::max(Now(), base.time);
   next.operation = operation;
   next.rows_added = next.rows_deleted = 0;
+  next.is_copy = false;
   return next;
 }
 
@@ -96,6 +117,11 @@ arrow::Result<std::unique_ptr<storage::OutputFile>> Transaction::CreateFile(Tabl
   }
   return store_->storage().Create(store_->PathOf(file), storage::IfExists::kFail,
                                   storage::NameFlush::kByCaller);
+}
+
+bool Transaction::MayHold(int64_t size_bytes) {
+  const std::lock_guard lock(mutex_);
+  return (held_bytes_ += size_bytes) <= kMaxHeldBytes;
 }
 
 Status Transaction::FlushFiles() {

@@ -38,6 +38,15 @@ format::Time Now();
 /// The newest version, or an empty version 0 if the table has yet to be created.
 arrow::Result<ManifestPtr> NewestOrBlank(format::TableStore& store);
 
+/// Whether `TableStore::Read` failed for good, and not for a passing reason.
+bool IsDamagedOrLost(const arrow::Status& failure);
+
+/// Reads the versions from `first` up to `end`, several at once, and shows them to `visit` one at a
+/// time in no order: null if retired, an error if damaged or lost.
+arrow::Status VisitVersions(
+    format::TableStore& store, int64_t first, int64_t end,
+    const std::function<void(int64_t, const arrow::Result<ManifestPtr>&)>& visit);
+
 /// The start of the version after `base`: the same contents, under a new number.
 Manifest Successor(const Manifest& base, std::string_view operation);
 
@@ -68,6 +77,8 @@ class Transaction {
   /// Gives `file`, whose kind and base version are set, a new id and starts to write it.
   /// Threads may call this at once.
   arrow::Result<std::unique_ptr<storage::OutputFile>> CreateFile(TableFile& file);
+  /// Whether the transaction may keep so many more bytes of its files in memory.
+  bool MayHold(int64_t size_bytes);
   /// Makes the files durable and leaves them for another transaction to commit.
   arrow::Status HandOver();
 
@@ -86,6 +97,7 @@ class Transaction {
   ManifestPtr result_;
   std::mutex mutex_;
   std::map<uint64_t, TableFile> unlisted_;
+  int64_t held_bytes_ = 0;
   bool has_directory_ = false;
   bool needs_flush_ = false;
 };

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "format/parallel.h"
+#include "format/storage/object_store.h"
 #include "writer/table/transaction.h"
 
 namespace quire {
@@ -30,49 +31,63 @@ struct Garbage {
   }
 };
 
-/// The ids of the files of the versions from `floor` to `newest`. Nothing if one of those was
-/// retired meanwhile, since a newer version may have restored it.
-arrow::Result<std::optional<std::set<uint64_t>>> ListedFiles(TableStore& store,
-                                                             const Manifest& newest,
-                                                             int64_t floor) {
+/// The files of the versions that are kept.
+struct Listed {
   std::set<uint64_t> ids;
-  for (const TableFile& file : newest.files()) ids.insert(file.id);
-  for (int64_t version = std::max<int64_t>(floor, 1); version < newest.version; ++version) {
-    const auto manifest = store.Read(version);
-    // Nobody can read or restore a version that is damaged or lost.
-    if (manifest.status().IsInvalid() || storage::IsNotFound(manifest.status())) continue;
-    ARROW_RETURN_NOT_OK(manifest);
-    if (*manifest) {
-      for (const TableFile& file : (*manifest)->files()) ids.insert(file.id);
-      continue;
-    }
-    ARROW_ASSIGN_OR_RAISE(const auto now, store.RequireNewest());
-    if (now->floor > version) return std::nullopt;
+  /// The first of those versions that is retired, damaged or lost.
+  std::optional<int64_t> first_unread;
+
+  void Add(const Manifest& manifest) {
+    for (const TableFile& file : manifest.files()) ids.insert(file.id);
   }
-  return ids;
+};
+
+arrow::Result<Listed> ListedFiles(TableStore& store, const Manifest& newest, int64_t floor) {
+  Listed listed;
+  listed.Add(newest);
+
+  ARROW_RETURN_NOT_OK(VisitVersions(
+      store, floor, newest.version,
+      [&](int64_t version, const arrow::Result<ManifestPtr>& manifest) {
+        if (manifest.ok() && *manifest) return listed.Add(**manifest);
+        listed.first_unread = std::min(version, listed.first_unread.value_or(version));
+      }));
+  return listed;
+}
+
+bool IsTableFile(std::string_view name) { return TableFile::FromName(name).has_value(); }
+bool IsManifest(std::string_view name) { return TableStore::VersionOfName(name).has_value(); }
+bool IsTemporary(std::string_view name) {
+  return name.starts_with('.') && name.ends_with(storage::kTemporarySuffix);
 }
 
 bool IsStaleTemporary(const storage::Entry& entry, format::Time stale) {
   // An empty one holds no secret, and may be about to retire a manifest.
-  return !entry.is_directory && entry.name.starts_with('.') &&
-         entry.name.ends_with(storage::kTemporarySuffix) &&
+  return !entry.is_directory && IsTemporary(entry.name) &&
          entry.modified <= (entry.size_bytes == 0 ? Now() - kTemporaryLife : stale);
 }
 
 /// What can go under the floor of the newest version, or under `floor` if that is higher.
 arrow::Result<Garbage> Survey(TableStore& store, int64_t floor, format::Time stale) {
   Garbage garbage;
-  std::optional<std::set<uint64_t>> listed;
-  while (!listed) {
-    ARROW_ASSIGN_OR_RAISE(const auto newest, store.RequireNewest());
+  Listed listed;
+  ARROW_ASSIGN_OR_RAISE(ManifestPtr newest, store.RequireNewest());
+  while (true) {
     floor = std::max(floor, newest->floor);
-    garbage.report.version = newest->version;
     ARROW_ASSIGN_OR_RAISE(listed, ListedFiles(store, *newest, floor));
+    if (!listed.first_unread) break;
+    // If it was retired meanwhile, a newer version may have restored it. If not, nobody can.
+    ARROW_ASSIGN_OR_RAISE(ManifestPtr now, store.RequireNewest());
+    if (now->floor <= *listed.first_unread) break;
+    newest = std::move(now);
   }
+  garbage.report.version = newest->version;
+  // The source of a copy can still restore a version that the copy lacks.
+  const bool spares_all = newest->is_copy && listed.first_unread;
   ARROW_ASSIGN_OR_RAISE(const auto files, store.storage().List(store.path()));
   for (const storage::Entry& entry : files) {
     const auto file = entry.is_directory ? std::nullopt : TableFile::FromName(entry.name);
-    if (file && listed->contains(file->id)) continue;
+    if (file && (spares_all || listed.ids.contains(file->id))) continue;
     if (file ? file->base_version < floor : IsStaleTemporary(entry, stale)) {
       garbage.AddFile(entry.name, entry.size_bytes);
     } else if (file) {
@@ -101,6 +116,7 @@ arrow::Result<int64_t> FloorAt(TableStore& store, const Manifest& newest, format
   for (int64_t too_new = newest.version + 1; floor + 1 < too_new;) {
     const int64_t version = floor + (too_new - floor) / 2;
     const auto manifest = store.Read(version);
+    if (!manifest.ok() && !IsDamagedOrLost(manifest.status())) return manifest.status();
     const bool is_old = manifest.ok() && (!*manifest || (*manifest)->time <= cutoff);
     (is_old ? floor : too_new) = version;
   }
@@ -135,7 +151,19 @@ arrow::Result<Cleanup> Sweep(TableStore& store, format::Time stale) {
   }));
   ARROW_RETURN_NOT_OK(storage.FlushDirectory(store.versions_path()));
   ARROW_RETURN_NOT_OK(storage.FlushDirectory(store.path()));
+  if (auto* objects = storage::ObjectStore::Of(storage)) {
+    ARROW_RETURN_NOT_OK(objects->AbortUploads(store.path(), IsTableFile, stale));
+  }
   return std::move(garbage.report);
+}
+
+arrow::Result<Cleanup> Erase(TableStore& store) {
+  ARROW_ASSIGN_OR_RAISE(Cleanup cleanup, Sweep(store, Now()));
+  if (auto* objects = storage::ObjectStore::Of(store.storage())) {
+    ARROW_RETURN_NOT_OK(objects->EraseOldVersions(store.path(), IsTableFile));
+    ARROW_RETURN_NOT_OK(objects->EraseOldVersions(store.versions_path(), IsManifest));
+  }
+  return cleanup;
 }
 
 }  // namespace writer
@@ -149,6 +177,8 @@ arrow::Result<Cleanup> Table::Vacuum(const VacuumOptions& options) const {
   const format::Time stale = std::min<format::Time>(cutoff, now - kTemporaryLife);
   int64_t floor = 0;
   const auto raise_floor = [&](const ManifestPtr& base, Manifest& next) -> arrow::Result<bool> {
+    // A version of its own would make a copy diverge. It keeps what its source keeps.
+    if (base->is_copy) return false;
     floor = next.version;
     if (options.keep.count() > 0) {
       ARROW_ASSIGN_OR_RAISE(floor, FloorAt(*store_, *base, cutoff));

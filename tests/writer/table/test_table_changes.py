@@ -51,12 +51,30 @@ WIDENINGS = [
     (labels(), "x", pa.large_string(), "y", labels(pa.int32())),
     (labels(), "x", pa.string_view(), "y", labels(pa.int32())),
     (labels(), "x", labels(pa.int16()), "y", labels(pa.int16())),
-    (pa.decimal128(5, 1), Decimal("1234.5"), pa.decimal128(4, 3), Decimal("1.234"), pa.decimal128(7, 3)),
-    (pa.timestamp("s", "UTC"), MOMENT, pa.timestamp("us", "+02:00"), MOMENT, pa.timestamp("us", "UTC")),
+    (
+        pa.decimal128(5, 1),
+        Decimal("1234.5"),
+        pa.decimal128(4, 3),
+        Decimal("1.234"),
+        pa.decimal128(7, 3),
+    ),
+    (
+        pa.timestamp("s", "UTC"),
+        MOMENT,
+        pa.timestamp("us", "+02:00"),
+        MOMENT,
+        pa.timestamp("us", "UTC"),
+    ),
     (pa.list_(pa.int8()), [1], pa.large_list(pa.int32()), [2**20], pa.list_(pa.int32())),
     (pa.list_view(pa.int8()), [1], pa.list_(pa.int32()), [2**20], pa.list_view(pa.int32())),
     (pa.list_(pa.int8()), [1], pa.list_view(pa.int8()), [2, 3], pa.list_(pa.int8())),
-    (pa.map_(pa.string(), pa.int8()), [("k", 1)], pa.map_(pa.string(), pa.int16()), [("k", 300)], pa.map_(pa.string(), pa.int16())),
+    (
+        pa.map_(pa.string(), pa.int8()),
+        [("k", 1)],
+        pa.map_(pa.string(), pa.int16()),
+        [("k", 300)],
+        pa.map_(pa.string(), pa.int16()),
+    ),
 ]
 
 
@@ -113,7 +131,10 @@ def test_options_are_remembered_through_a_rename(table):
     info = table.info()
     assert (info.sort, info.text, info.key) == (["b desc"], ["a"], ["a"])
     assert column(table, "b") == [2, 4, 3]
-    for options, message in [({"sort": "a"}, "compact can change"), ({"key": "b"}, "cannot change")]:
+    for options, message in [
+        ({"sort": "a"}, "compact can change"),
+        ({"key": "b"}, "cannot change"),
+    ]:
         with pytest.raises(ValueError, match=message):
             table.append({"b": [5], "a": ["w"]}, **options)
     with pytest.raises(ValueError, match="part of the table's key"):
@@ -260,7 +281,9 @@ def test_a_purge_leaves_no_trace(table):
     assert table.purge().segments_rewritten == 1 and untouched < files(table)
 
 
-@pytest.mark.parametrize("damage", [lambda data: b"", lambda data: data[:-9], lambda data: data[:99] + b"?" + data[100:]])
+@pytest.mark.parametrize(
+    "damage", [lambda data: b"", lambda data: data[:-9], lambda data: data[:99] + b"?" + data[100:]]
+)
 def test_a_damaged_manifest_is_an_error_that_restore_mends(table, damage):
     for number in range(3):
         table.append({"a": [number]})
@@ -289,7 +312,10 @@ def test_lost_manifests_and_damaged_bitmaps_are_noticed(table):
 
 def test_drafts(table, tmp_path):
     workers = [pickle.loads(pickle.dumps(table)) for _ in range(2)]
-    drafts = [workers[0].write_segments({"a": [1]}), workers[1].write_segments({"b": [2], "a": [3]})]
+    drafts = [
+        workers[0].write_segments({"a": [1]}),
+        workers[1].write_segments({"b": [2], "a": [3]}),
+    ]
     assert table.info() is None
     assert table.commit(drafts).version == 1
     assert table.open().read().to_pylist() == [{"a": 1, "b": None}, {"a": 3, "b": 2}]
@@ -299,7 +325,7 @@ def test_drafts(table, tmp_path):
     with pytest.raises(FileNotFoundError):
         quire.Table(tmp_path / "other").commit([stalled])
     table.vacuum(0)
-    with pytest.raises(ValueError, match="must be written again"):
+    with pytest.raises(FileNotFoundError, match="must be written again"):
         table.commit([stalled])
 
 
