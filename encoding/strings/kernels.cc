@@ -256,6 +256,29 @@ int64_t UnpackTokens(const TokenTable& table, const uint8_t* classes, int64_t co
   return values;
 }
 
+void SkipTokens(const TokenCode& code, const uint8_t* classes, int64_t count, int64_t row,
+                TokenPlace& place) {
+  const Bytes d;
+  const hn::Repartition<uint64_t, Bytes> d64;
+  const auto widths = hn::LoadDup128(d, code.widths.data());
+  const auto first_final = hn::Set(d, code.first_final_class);
+  const auto step = static_cast<int64_t>(2 * hn::Lanes(d));
+  auto bits = hn::Zero(d64);
+  auto [tokens, values, bits_before] = place;
+  for (; tokens + step <= count; tokens += step) {
+    const auto both = hn::LoadU(d, classes + tokens / 2);
+    const auto low = hn::And(both, hn::Set(d, 0x0f));
+    const auto high = hn::ShiftRight<4>(both);
+    const auto finals = static_cast<int64_t>(hn::CountTrue(d, hn::Ge(low, first_final)) +
+                                             hn::CountTrue(d, hn::Ge(high, first_final)));
+    if (values + finals >= row) break;
+    values += finals;
+    bits = hn::Add(bits, hn::SumsOf8(hn::Add(hn::TableLookupBytes(widths, low),
+                                             hn::TableLookupBytes(widths, high))));
+  }
+  place = {tokens, values, bits_before + static_cast<int64_t>(hn::ReduceSum(d64, bits))};
+}
+
 int64_t SpellTokens(const TokenTable& table, std::span<const uint16_t> ids, int64_t limit_bytes,
                     Output out) {
   const hn::CappedTag<uint8_t, kMaxTokenBytes> d;
@@ -294,6 +317,7 @@ HWY_EXPORT(RebuildFront);
 HWY_EXPORT(PackDigits);
 HWY_EXPORT(UnpackDigits);
 HWY_EXPORT(UnpackTokens);
+HWY_EXPORT(SkipTokens);
 HWY_EXPORT(SpellTokens);
 
 size_t FindSubstring(std::string_view text, std::string_view needle) {
@@ -324,6 +348,11 @@ int64_t UnpackTokens(const TokenTable& table, const uint8_t* classes, int64_t co
 int64_t SpellTokens(const TokenTable& table, std::span<const uint16_t> ids, int64_t limit_bytes,
                     Output out) {
   return HWY_DYNAMIC_DISPATCH(SpellTokens)(table, ids, limit_bytes, out);
+}
+
+void SkipTokens(const TokenCode& code, const uint8_t* classes, int64_t count, int64_t row,
+                TokenPlace& place) {
+  HWY_DYNAMIC_DISPATCH(SkipTokens)(code, classes, count, row, place);
 }
 
 int64_t FindTerminators(format::ByteSpan text, uint32_t* out) {

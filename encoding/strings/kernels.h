@@ -34,6 +34,18 @@ void UnpackDigits(format::ByteSpan bytes, uint8_t ten, uint8_t* out);
 int64_t UnpackTokens(const TokenTable& table, const uint8_t* classes, int64_t count,
                      format::ByteSpan places, uint16_t* ids, uint64_t* finals);
 
+/// Before one token of a page: the tokens, the whole values and the bits of places so far.
+struct TokenPlace {
+  int64_t tokens = 0;
+  int64_t values = 0;
+  int64_t bits = 0;
+};
+
+/// Moves `place` on by whole vectors, but not past the start of value `row` or the last of `count`
+/// tokens. It must be after an even number of tokens.
+void SkipTokens(const TokenCode& code, const uint8_t* classes, int64_t count, int64_t row,
+                TokenPlace& place);
+
 /// Decodes whole values. Returns their size, or -1 if that passes the limit.
 int64_t SpellTokens(const TokenTable& table, std::span<const uint16_t> ids, int64_t limit_bytes,
                     Output out);

@@ -1,6 +1,9 @@
 // Tokens: each value as pieces of up to 32 bytes from a table that was learned from its chunk.
 // The last token of a value says so itself, so the page stores no lengths.
 
+#include <optional>
+#include <utility>
+
 #include "encoding/kernels.h"
 #include "encoding/strings/kernels.h"
 #include "encoding/strings/predicate.h"
@@ -17,16 +20,29 @@ struct Tokens {
   const uint64_t* finals;
 };
 
+/// The same as they are stored.
+struct PackedTokens {
+  static std::optional<PackedTokens> Of(const Page& page) {
+    format::ByteReader in = page.body();
+    const uint64_t count = in.Varint();
+    const format::ByteSpan classes = in.Bytes(count / 2 + count % 2);
+    if (!in.ok() || page.tokens == nullptr || count == 0 || count > INT32_MAX) return std::nullopt;
+    return PackedTokens{static_cast<int64_t>(count), classes.data(), in.rest()};
+  }
+
+  int64_t count;
+  const uint8_t* classes;
+  format::ByteSpan places;
+};
+
 template <typename Use>
 bool WithTokens(const Page& page, const Use& use) {
-  format::ByteReader in = page.body();
-  const uint64_t count = in.Varint();
-  const format::ByteSpan classes = in.Bytes(count / 2 + count % 2);
-  if (!in.ok() || page.tokens == nullptr || count == 0 || count > INT32_MAX) return false;
+  const std::optional<PackedTokens> packed = PackedTokens::Of(page);
+  if (!packed) return false;
+  const auto [count, classes, places] = *packed;
   const Scratch<uint16_t> ids(count);
   const Scratch<uint64_t> finals(count / 64 + 1);
-  if (UnpackTokens(*page.tokens, classes.data(), count, in.rest(), ids.data(), finals.data()) !=
-      page.count) {
+  if (UnpackTokens(*page.tokens, classes, count, places, ids.data(), finals.data()) != page.count) {
     return false;
   }
   return ids[count - 1] >= page.tokens->code.first_final_id() &&
@@ -68,7 +84,45 @@ class Rows {
   Scratch<uint32_t> lasts_;
 };
 
+/// Finds each value by the classes alone, and unpacks only its own tokens.
+bool TakeFew(const Page& page, const PackedTokens& packed, Positions positions, Output out) {
+  const TokenCode& code = page.tokens->code;
+  const Scratch<uint16_t> ids(packed.count);
+  int64_t count = 0;
+  TokenPlace at;
+  for (const uint32_t row : positions) {
+    for (bool skipped = false; at.values <= row; ++at.tokens) {
+      if (at.tokens % 2 == 0 && !std::exchange(skipped, true)) {
+        SkipTokens(code, packed.classes, packed.count, row, at);
+      }
+      if (at.tokens == packed.count) return false;
+      const int token_class = packed.classes[at.tokens / 2] >> (at.tokens % 2 * 4) & 15;
+      const int width = code.widths[token_class];
+      const bool is_final = token_class >= code.first_final_class;
+      if (at.values == row) {
+        if (at.bits + width > std::ssize(packed.places) * 8) return false;
+        const uint32_t word = format::Load<uint32_t>(packed.places.data() + at.bits / 8);
+        const int id = code.first_ids[token_class] + (word >> at.bits % 8 & ((1 << width) - 1));
+        if (id >= page.tokens->list.size() || is_final != (id >= code.first_final_id())) {
+          return false;
+        }
+        ids[count++] = id;
+      }
+      at.bits += width;
+      at.values += is_final ? 1 : 0;
+    }
+  }
+  return SpellTokens(*page.tokens, ids.first(count), page.decoded_bytes, out) >= 0;
+}
+
 bool Take(const Page& page, Positions positions, Output out) {
+  // A token by itself costs several in a vector, and about half a vector precedes each value.
+  constexpr int64_t kScalarCost = 4;
+  constexpr int64_t kLeadingTokens = 32;
+  if (const auto packed = PackedTokens::Of(page); packed && page.count > 0) {
+    const int64_t visited = std::ssize(positions) * (kLeadingTokens + packed->count / page.count);
+    if (visited * kScalarCost < packed->count) return TakeFew(page, *packed, positions, out);
+  }
   return WithTokens(page,
                     [&](const Tokens& tokens) { return Rows(page, tokens).Spell(positions, out); });
 }

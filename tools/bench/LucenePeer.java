@@ -23,8 +23,8 @@ import org.apache.lucene.search.TopScoreDocCollector;
 import org.apache.lucene.store.MMapDirectory;
 
 /**
- * Lucene's side of search.py. `build INDEX TEXTS THREADS` prints the seconds that indexing took.
- * `search INDEX QUERIES SECONDS` prints what bench_search does.
+ * Lucene's side of search.py. `build INDEX TEXTS THREADS` prints the seconds that indexing took,
+ * and on one thread leaves one segment. `search INDEX QUERIES SECONDS` prints what bench_search does.
  */
 public class LucenePeer {
   static final String FIELD = "text";
@@ -73,7 +73,7 @@ public class LucenePeer {
           .forEach(i -> add(writer, texts.subList(i * share, Math.min(texts.size(), (i + 1) * share))));
       writer.commit();
       System.out.println((System.nanoTime() - start) / 1e9);
-      writer.forceMerge(1);
+      if (threads == 1) writer.forceMerge(1);
     }
   }
 

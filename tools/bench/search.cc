@@ -1,4 +1,4 @@
-// Times searches through the C++ API, for search.py: bench_search FILE COLUMN QUERIES SECONDS.
+// Times searches on one thread, for search.py: bench_search FILE COLUMN QUERIES SECONDS.
 // For each line of QUERIES it prints the number of matches, and the best nanoseconds for the top
 // 10, for the top 10 with their text, and for the count.
 
@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include <arrow/util/thread_pool.h>
 #include <fmt/format.h>
 
 namespace {
@@ -39,6 +40,7 @@ int main(int argc, char** argv) {
     fmt::print(stderr, "usage: bench_search FILE COLUMN QUERIES SECONDS\n");
     return 2;
   }
+  if (!arrow::SetCpuThreadPoolCapacity(1).ok()) return 1;
   const quire::Source source = quire::Source::Open(argv[1]).ValueOrDie();
   const quire::SearchOptions top{.in = {argv[2]}};
   const quire::SearchOptions count{.in = top.in, .limit = 0, .count = true};

@@ -5,22 +5,32 @@ Parts: `dictionary`, `logs` and `facets`.
 
 import random
 import re
+import shutil
 import statistics
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from tools.bench.harness import Bench, Table, mb, mean_ratio, ms, number, ratio, seconds
+from tools.bench.search_peers import (
+    ClickHouse,
+    Lucene,
+    Tantivy,
+    Timings,
+    built_once,
+    emptied,
+    timings_of,
+)
 
 import quire
-from tools.bench.harness import Bench, Table, mb, mean_ratio, ms, number, ratio, seconds
-from tools.bench.search_peers import ClickHouse, Lucene, Tantivy, Timings, timings_of
 
 COLUMNS = {"dictionary": "body", "logs": "message"}
 QUERIES_PER_KIND = 25
 SAMPLE_ROWS = 20_000
-BUDGET_SECONDS = 1.0
+BUILDING_ROWS = 2_000_000
+BUDGET_SECONDS = 0.5
 FACET_WORDS = ("upstream", "timeout", "cache", "cache miss", "connection reset", "18565")
 MEASURES: dict[str, Callable[[Timings], float]] = {
     "Top 10": lambda timings: timings.top,
@@ -67,9 +77,10 @@ def search_table(name: str, kinds: list[str], engines: list[list[Timings]]) -> T
         f"Searching {name}.{COLUMNS[name]}",
         f"The mean of {QUERIES_PER_KIND} queries of each kind, drawn from the text, each at its best"
         " of several rounds. A rare query has a word in at most 0.1% of rows; in a common one each"
-        " word is in 1% or more. Quire runs from C++ and is timed with parsing; the peers get parsed"
-        " queries. Lucene 8.7 has one segment and no query cache. Tantivy runs from Python, where"
-        " a count also finds the best hit. The ratio is against the faster peer.",
+        " word is in 1% or more. All run on one thread. Quire runs from C++ and is timed with"
+        " parsing; the peers get parsed queries and have one segment. Lucene 8.7 has no query cache."
+        " Tantivy runs from Python, where a count of several words also collects one unscored hit."
+        " The ratio is against the faster peer.",
         ["Measure", "Kind", "Quire, µs", "Lucene, µs", "Tantivy, µs", "Ratio"],
     )
     for measure, time_of in MEASURES.items():
@@ -84,17 +95,30 @@ def search_table(name: str, kinds: list[str], engines: list[list[Timings]]) -> T
     return table
 
 
+def time_building(bench: Bench, data: pa.Table, peers: Sequence[Lucene | Tantivy]) -> list[str]:
+    folder = bench.path("building")
+    theirs = [peer.build(data[0], emptied(folder), pa.cpu_count()) for peer in peers]
+    write = partial(quire.write, data, folder / "t.quire", text=data.column_names, overwrite=True)
+    ours = seconds(write, 1, warm=False)
+    shutil.rmtree(folder)
+    return [f"{len(data):,}", *map(number, (ours, *theirs)), ratio(min(theirs) / ours)]
+
+
 def measure(bench: Bench, name: str, building: Table, sizes: Table) -> None:
     column = COLUMNS[name]
     data = pq.read_table(bench.corpus / f"{name}.parquet", columns=[column])
-    path = bench.path(f"{name}.quire")
     peers = Lucene(bench.path(f"{name}.lucene")), Tantivy(bench.path(f"{name}.tantivy"))
-    peer_times, peer_bytes = zip(*(peer.build(data[column]) for peer in peers), strict=True)
-    our_time = seconds(partial(quire.write, data, path, text=[column], overwrite=True), 1, False)
+    building.rows.append([name, *time_building(bench, data[:BUILDING_ROWS], peers)])
+
+    path = bench.path(f"{name}.quire")
+    quire.write(data, path, text=[column], overwrite=True)
     our_bytes = path.stat().st_size
-    times = map(number, (our_time, *peer_times))
-    building.rows.append([name, *times, ratio(min(peer_times) / our_time)])
-    sizes.rows.append([name, *map(mb, (our_bytes, *peer_bytes)), ratio(our_bytes / peer_bytes[0])])
+    peer_bytes = [
+        built_once(peer.folder, partial(peer.build, data[0], threads=1)) for peer in peers
+    ]
+    sizes.rows.append(
+        [name, *map(mb, (our_bytes, *peer_bytes)), ratio(our_bytes / min(peer_bytes))]
+    )
 
     by_kind = draw_queries(data[column])
     queries = [query for of_kind in by_kind.values() for query in of_kind]
@@ -141,11 +165,11 @@ def run(bench: Bench) -> None:
         "Building the index",
         "Storing one text column with its index, on all cores, from memory to a flushed file."
         " Merging segments afterwards is not counted. One Python thread feeds Tantivy.",
-        ["Text", "Quire, s", "Lucene, s", "Tantivy, s", "Ratio"],
+        ["Text", "Rows", "Quire, s", "Lucene, s", "Tantivy, s", "Ratio"],
     )
     sizes = Table(
         "Text plus index",
-        "The stored text and an index with positions. The ratio is to Lucene; below 1 is a win.",
+        "The stored text and an index with positions. The ratio is to the smaller peer; below 1 is a win.",
         ["Text", "Quire, MB", "Lucene, MB", "Tantivy, MB", "Ratio"],
     )
     for name in filter(bench.wants, COLUMNS):

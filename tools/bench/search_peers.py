@@ -1,6 +1,6 @@
 """Lucene, Tantivy and ClickHouse, as the search benchmark runs them.
 
-Their indexes take long to build, so each is kept, with the time that it took.
+The indexes that they search take long to build, so each is kept between runs.
 """
 
 import shutil
@@ -14,7 +14,6 @@ import pyarrow as pa
 import tantivy
 from chdb import session
 
-THREADS = pa.cpu_count()
 LUCENE_JARS = ("core", "analyzers-common", "queryparser")
 
 
@@ -35,14 +34,19 @@ def timings_of(command: Sequence[str | Path]) -> list[Timings]:
     return [Timings(matches, *(ns / 1e9 for ns in times)) for matches, *times in rows]
 
 
-def built_once(folder: Path, build: Callable[[], float]) -> tuple[float, int]:
-    """The seconds that `build` took to fill `folder`, and the folder's bytes."""
-    note = folder.with_name(folder.name + ".seconds")
-    if not note.exists():
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir()
-        note.write_text(str(build()))
-    return float(note.read_text()), sum(file.stat().st_size for file in folder.iterdir())
+def emptied(folder: Path) -> Path:
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    return folder
+
+
+def built_once(folder: Path, build: Callable[[Path], object]) -> int:
+    """The bytes of `folder`, which `build` fills unless an earlier run did."""
+    done = folder.with_name(folder.name + ".done")
+    if not done.exists():
+        build(emptied(folder))
+        done.touch()
+    return sum(file.stat().st_size for file in folder.iterdir())
 
 
 class Lucene:
@@ -56,16 +60,14 @@ class Lucene:
         source = Path(__file__).with_name("LucenePeer.java")
         self.java: list[str | Path] = ["java", "-Xmx6g", "-cp", ":".join(jars), source]
 
-    def build(self, texts: pa.ChunkedArray) -> tuple[float, int]:
-        def index() -> float:
-            dump = self.folder.with_name("texts.txt")
-            dump.write_text("\0".join(texts.to_pylist()))
-            command = [*self.java, "build", self.folder, dump, str(THREADS)]
-            elapsed = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
-            dump.unlink()
-            return float(elapsed)
-
-        return built_once(self.folder, index)
+    def build(self, texts: pa.ChunkedArray, folder: Path, threads: int) -> float:
+        """The seconds that indexing took."""
+        dump = folder.with_name("texts.txt")
+        dump.write_text("\0".join(texts.to_pylist()))
+        command = [*self.java, "build", folder, dump, str(threads)]
+        elapsed = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
+        dump.unlink()
+        return float(elapsed)
 
     def search(self, queries: Path, budget: float) -> list[Timings]:
         return timings_of([*self.java, "search", self.folder, queries, str(budget)])
@@ -87,27 +89,26 @@ class Tantivy:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
-    def build(self, texts: pa.ChunkedArray) -> tuple[float, int]:
-        def index() -> float:
-            schema = tantivy.SchemaBuilder().add_text_field("text", stored=True).build()
-            writer = tantivy.Index(schema, str(self.folder)).writer(10**9, THREADS)
-            strings = texts.to_pylist()
-            start = time.perf_counter()
-            for text in strings:
-                document = tantivy.Document()
-                document.add_text("text", text)
-                writer.add_document(document)
-            writer.commit()
-            elapsed = time.perf_counter() - start
-            writer.wait_merging_threads()
-            return elapsed
-
-        return built_once(self.folder, index)
+    def build(self, texts: pa.ChunkedArray, folder: Path, threads: int) -> float:
+        schema = tantivy.SchemaBuilder().add_text_field("text", stored=True).build()
+        writer = tantivy.Index(schema, str(folder)).writer(2 * 10**9, threads)
+        strings = texts.to_pylist()
+        start = time.perf_counter()
+        for text in strings:
+            document = tantivy.Document()
+            document.add_text("text", text)
+            writer.add_document(document)
+        writer.commit()
+        elapsed = time.perf_counter() - start
+        writer.wait_merging_threads()
+        return elapsed
 
     def search(self, queries: Path, budget: float) -> list[Timings]:
         index = tantivy.Index.open(str(self.folder))
         searcher = index.searcher()
-        parsed = [index.parse_query(line) for line in queries.read_text().splitlines()]
+        lines = queries.read_text().splitlines()
+        parsed = [index.parse_query(line) for line in lines]
+        unscored = [tantivy.Query.const_score_query(query, 1) for query in parsed]
         matches = [0] * len(parsed)
 
         def top(i: int) -> list[tuple[float, tantivy.DocAddress]]:
@@ -120,7 +121,10 @@ class Tantivy:
             return [searcher.doc(address).get_first("text") for _, address in top(i)]
 
         def count(i: int) -> None:
-            matches[i] = searcher.search(parsed[i], 1, True).count
+            if lines[i].isalnum():
+                matches[i] = searcher.doc_freq("text", lines[i])
+            else:
+                matches[i] = searcher.search(unscored[i], 1, True).count
 
         times = [best_times(len(parsed), budget, job) for job in (top, with_text, count)]
         return [Timings(*row) for row in zip(matches, *times, strict=True)]
@@ -130,15 +134,13 @@ class ClickHouse:
     """The logs' service and message, with a text index on the message."""
 
     def __init__(self, folder: Path, logs: Path) -> None:
-        self.folder = folder
         self.logs = logs
         built_once(folder, self._load)
         self.session = session.Session(str(folder))
         self.session.query("SET use_query_condition_cache = 0")
 
-    def _load(self) -> float:
-        start = time.perf_counter()
-        loading = session.Session(str(self.folder))
+    def _load(self, folder: Path) -> None:
+        loading = session.Session(str(folder))
         loading.query("CREATE DATABASE bench")
         loading.query(
             "CREATE TABLE bench.t (service LowCardinality(String), message String, INDEX words"
@@ -150,7 +152,6 @@ class ClickHouse:
         )
         loading.query("OPTIMIZE TABLE bench.t FINAL")
         loading.close()
-        return time.perf_counter() - start
 
     def by_service(self, words: str) -> pa.Table:
         return self.session.query(
