@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include <arrow/record_batch.h>
 
 #include "tools/cli/commands.h"
@@ -61,7 +63,9 @@ class Convert final : public Command {
     const std::string path = paths_.back();
     paths_.pop_back();
     ARROW_ASSIGN_OR_RAISE(auto output, output_.OptionsFor(path));
-    if (input_.rejects_path() == path) return UsageError("--rejects must differ from the output");
+    if (input_.rejects_path() == path || std::ranges::count(paths_, input_.rejects_path()) > 0) {
+      return UsageError("--rejects must differ from the inputs and the output");
+    }
     input_.overwrite = output.write.overwrite;
     ARROW_ASSIGN_OR_RAISE(auto input, input_.Options());
     input.version = version_;

@@ -1,6 +1,7 @@
 #include "tools/convert/cells.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <iterator>
 #include <ranges>
@@ -37,6 +38,18 @@ CellReader Spelled(const ArrayData& array, Spell spell) {
   };
 }
 
+/// The same for short values: `write(row, out)` gives the end of its text. Of the literals, JSON
+/// lacks `NaN` and `Infinity`.
+template <typename Write>
+CellReader Written(const ArrayData& array, Cell::Kind kind, Write write) {
+  const uint8_t* validity = array.buffers[0] ? array.buffers[0]->data() : nullptr;
+  return [=, offset = array.offset, out = std::array<char, 80>()](int64_t row) mutable {
+    if (validity && !arrow::bit_util::GetBit(validity, offset + row)) return Cell{};
+    const std::string_view text(out.data(), write(row, out.data()));
+    return Cell{text.back() > '9' ? Cell::kFormatted : kind, text};
+  };
+}
+
 /// The bytes of one row of a fixed-width array.
 const uint8_t* ValueAt(const ArrayData& array, int width, int64_t row) {
   return array.GetValues<uint8_t>(1, (array.offset + row) * width);
@@ -67,33 +80,30 @@ struct Integers {
 };
 
 CellReader IntegerCells(const ArrayData& array, const arrow::DataType& type) {
-  return Spelled(array, [values = Integers(array, type)](int64_t row, std::string& out) {
+  return Written(array, Cell::kLiteral, [values = Integers(array, type)](int64_t row, char* out) {
     const int64_t value = values(row);
-    const auto text =
-        values.is_signed ? fmt::format_int(value) : fmt::format_int(static_cast<uint64_t>(value));
-    out.append(text.data(), text.size());
-    return Cell::kLiteral;
+    return values.is_signed ? fmt::format_to(out, FMT_COMPILE("{}"), value)
+                            : fmt::format_to(out, FMT_COMPILE("{}"), static_cast<uint64_t>(value));
   });
 }
 
 /// The shortest text that reads back as the same float, and not as an integer.
 template <typename T>
-Cell::Kind AppendFloat(T value, std::string& out) {
+char* WriteFloat(T value, char* out) {
   if (!std::isfinite(value)) {
-    out += std::isnan(value) ? "NaN" : value > 0 ? "Infinity" : "-Infinity";
-    return Cell::kFormatted;
+    const std::string_view name = std::isnan(value) ? "NaN" : value > 0 ? "Infinity" : "-Infinity";
+    return std::ranges::copy(name, out).out;
   }
-  char text[32];
-  out.append(text, fmt::format_to(text, FMT_COMPILE("{}"), value));
-  if (std::ranges::none_of(out, [](char c) { return c == '.' || c == 'e'; })) out += ".0";
-  return Cell::kLiteral;
+  char* const end = fmt::format_to(out, FMT_COMPILE("{}"), value);
+  const bool is_marked = std::any_of(out, end, [](char c) { return c == '.' || c == 'e'; });
+  return is_marked ? end : std::copy_n(".0", 2, end);
 }
 
 CellReader FloatCells(const ArrayData& array, int width) {
-  return Spelled(array, [&array, width](int64_t row, std::string& out) {
+  return Written(array, Cell::kLiteral, [&array, width](int64_t row, char* out) {
     const uint8_t* value = ValueAt(array, width, row);
-    if (width == 8) return AppendFloat(format::Load<double>(value), out);
-    return AppendFloat(
+    if (width == 8) return WriteFloat(format::Load<double>(value), out);
+    return WriteFloat(
         width == 4 ? format::Load<float>(value) : arrow::util::Float16::FromBytes(value).ToFloat(),
         out);
   });
@@ -105,7 +115,9 @@ CellReader DecimalCells(const ArrayData& array, const arrow::DecimalType& type) 
     const uint8_t* value = ValueAt(array, width, row);
     uint8_t wide[32];
     std::fill(std::copy_n(value, width, wide), std::end(wide), value[width - 1] & 0x80 ? 0xff : 0);
-    out = arrow::Decimal256(wide).ToIntegerString();
+    const arrow::Decimal256 number(wide);
+    const auto low = static_cast<int64_t>(number.low_bits());
+    out = number == low ? fmt::format_int(low).str() : number.ToIntegerString();
     if (scale < 0 || scale > arrow::Decimal256Type::kMaxPrecision) {
       out += fmt::format("e{}", -int64_t{scale});
     } else if (scale > 0) {
@@ -123,37 +135,32 @@ CellReader TimeCells(const ArrayData& array, const arrow::DataType& type) {
   const int64_t ticks = id == Type::DATE32 ? 0 : TicksPerSecond(type);
   const bool zoned =
       id == Type::TIMESTAMP && !static_cast<const arrow::TimestampType&>(type).timezone().empty();
-  return Spelled(array, [=, values = Integers(array, type)](int64_t row, std::string& out) {
-    const int64_t value = values(row);
-    if (id == Type::DATE32) {
-      AppendDate(value, out);
-    } else if (id == Type::DATE64 && value % (kSecondsPerDay * ticks) == 0) {
-      AppendDate(value / (kSecondsPerDay * ticks), out);
-    } else if (id == Type::TIMESTAMP || id == Type::DATE64) {
-      AppendTimestamp(value, ticks, out);
-      if (zoned) out += 'Z';
-    } else {
-      AppendTime(value, ticks, out);
-    }
-    return Cell::kFormatted;
-  });
+  return Written(array, Cell::kFormatted,
+                 [=, values = Integers(array, type)](int64_t row, char* out) {
+                   const int64_t value = values(row);
+                   if (id == Type::DATE32) return WriteDate(value, out);
+                   if (id == Type::DATE64 && value % (kSecondsPerDay * ticks) == 0) {
+                     return WriteDate(value / (kSecondsPerDay * ticks), out);
+                   }
+                   if (id != Type::TIMESTAMP && id != Type::DATE64)
+                     return WriteTime(value, ticks, out);
+                   out = WriteTimestamp(value, ticks, out);
+                   if (zoned) *out++ = 'Z';
+                   return out;
+                 });
 }
 
 /// ISO 8601, each part with its own sign: `P1M2DT00:00:03`.
 CellReader IntervalCells(const ArrayData& array, const arrow::DataType& type) {
-  return Spelled(array, [&array, &type](int64_t row, std::string& out) {
+  return Written(array, Cell::kFormatted, [&array, &type](int64_t row, char* out) {
     const uint8_t* value = ValueAt(array, type.byte_width(), row);
     const auto first = format::Load<int32_t>(value);
-    if (type.id() == Type::INTERVAL_MONTHS) {
-      out = fmt::format("P{}M", first);
-    } else if (type.id() == Type::INTERVAL_DAY_TIME) {
-      out = fmt::format("P{}DT", first);
-      AppendTime(format::Load<int32_t>(value + 4), 1'000, out);
-    } else {
-      out = fmt::format("P{}M{}DT", first, format::Load<int32_t>(value + 4));
-      AppendTime(format::Load<int64_t>(value + 8), 1'000'000'000, out);
-    }
-    return Cell::kFormatted;
+    if (type.id() == Type::INTERVAL_MONTHS) return fmt::format_to(out, "P{}M", first);
+    const auto second = format::Load<int32_t>(value + 4);
+    if (type.id() == Type::INTERVAL_DAY_TIME)
+      return WriteTime(second, 1'000, fmt::format_to(out, "P{}DT", first));
+    return WriteTime(format::Load<int64_t>(value + 8), kNanosPerSecond,
+                     fmt::format_to(out, "P{}M{}DT", first, second));
   });
 }
 

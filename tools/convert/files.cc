@@ -124,7 +124,8 @@ Result<std::shared_ptr<storage::InputFile>> Spool(const std::string& path) {
   return storage::WrapInput(std::move(file), path);
 }
 
-Result<std::shared_ptr<arrow::io::InputStream>> OpenDecompressed(const FilePtr& file) {
+Result<std::shared_ptr<arrow::io::InputStream>> OpenDecompressed(const FilePtr& file,
+                                                                 int64_t read_bytes) {
   ARROW_ASSIGN_OR_RAISE(const int64_t size_bytes, file->GetSize());
   ARROW_ASSIGN_OR_RAISE(const auto start, file->ReadAt(0, std::min<int64_t>(size_bytes, 10)));
   ARROW_RETURN_NOT_OK(file->Seek(0));
@@ -133,7 +134,7 @@ Result<std::shared_ptr<arrow::io::InputStream>> OpenDecompressed(const FilePtr& 
   // The stream takes its decompressor from the codec, and does not keep the codec.
   ARROW_ASSIGN_OR_RAISE(const auto codec, arrow::util::Codec::Create(compression));
   ARROW_ASSIGN_OR_RAISE(const auto buffered,
-                        arrow::io::BufferedInputStream::Create(kReadBytes, format::Pool(), file));
+                        arrow::io::BufferedInputStream::Create(read_bytes, format::Pool(), file));
   return arrow::io::CompressedInputStream::Make(codec.get(), buffered, format::Pool());
 }
 

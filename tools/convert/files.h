@@ -23,8 +23,10 @@ FilePtr AsArrowFile(std::shared_ptr<storage::InputFile> file);
 /// `-` is standard input.
 arrow::Result<std::shared_ptr<storage::InputFile>> Spool(const std::string& path);
 
-/// All of `file` from its start, decompressed if its first bytes say that it is compressed.
-arrow::Result<std::shared_ptr<arrow::io::InputStream>> OpenDecompressed(const FilePtr& file);
+/// `file` itself, at its start, unless its first bytes say that it is compressed: then its
+/// contents, for which it is read `read_bytes` at a time.
+arrow::Result<std::shared_ptr<arrow::io::InputStream>> OpenDecompressed(const FilePtr& file,
+                                                                        int64_t read_bytes);
 
 /// A file that nobody sees before `Publish`, or standard output. `Close` changes nothing, since
 /// Arrow's writers also call it when they are abandoned.

@@ -32,6 +32,8 @@ struct Input {
   std::shared_ptr<storage::InputFile> spooled;
 
   arrow::Result<FilePtr> Open() const;
+  /// Whether each read costs a round trip.
+  bool is_remote() const;
 };
 
 /// An input whose types are settled. It holds no open file, since there may be very many.

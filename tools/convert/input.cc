@@ -193,7 +193,9 @@ class Concatenation {
     }
     if (column->type()->Equals(field.type())) return column;
     // The cast is checked: a value that the common type cannot hold is an error.
-    return arrow::compute::Cast(*column, field.type());
+    auto cast = arrow::compute::Cast(*column, field.type());
+    if (cast.ok()) return cast;
+    return Status::Invalid(cast.status().message(), "; --types can give the column another type");
   }
 
   std::vector<Input> inputs_;
@@ -219,6 +221,11 @@ Result<FilePtr> Input::Open() const {
   ARROW_ASSIGN_OR_RAISE(const auto store, storage::StorageFor(path));
   ARROW_ASSIGN_OR_RAISE(auto file, store->Open(path));
   return AsArrowFile(std::move(file));
+}
+
+bool Input::is_remote() const {
+  const auto store = storage::StorageFor(path);
+  return !spooled && store.ok() && (*store)->is_remote();
 }
 
 Result<Part> ImportQuire(const Input& input, const InputOptions& options) {

@@ -5,8 +5,8 @@
 #include <arrow/io/compressed.h>
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
-#include <arrow/util/key_value_metadata.h>
 #include <arrow/util/compression.h>
+#include <arrow/util/key_value_metadata.h>
 
 #include "index/network/address.h"
 #include "tools/convert/exporter.h"

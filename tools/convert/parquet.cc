@@ -27,12 +27,14 @@ constexpr int64_t kReadBufferBytes = int64_t{64} << 20;
 
 Result<ParquetReader> OpenReader(const Input& input, TimeUnit::type int96_unit, int columns) {
   parquet::ReaderProperties file_properties(format::Pool());
-  file_properties.enable_buffered_stream();
+  // From afar, a row group's columns are fetched together. Otherwise a part of each at a time.
+  const bool is_remote = input.is_remote();
+  if (!is_remote) file_properties.enable_buffered_stream();
   file_properties.set_buffer_size(
       std::clamp<int64_t>(kReadBufferBytes / (columns + 1), 4096, 4 << 20));
   file_properties.set_page_checksum_verification(true);
   parquet::ArrowReaderProperties properties(/*use_threads=*/true);
-  properties.set_pre_buffer(false);
+  properties.set_pre_buffer(is_remote);
   properties.set_arrow_extensions_enabled(true);
   properties.set_coerce_int96_timestamp_unit(int96_unit);
 

@@ -26,10 +26,12 @@ TypePtr InferKeyType(const Values& values) {
   TypePtr type;
   if (profile.Allows(ScalarProfile::kBool)) type = arrow::boolean();
   // With a mark it may be a version, where 1.10 is not 1.1.
-  if (profile.Allows(ScalarProfile::kPoint) && profile.point.FitInteger(*arrow::int64()) && !profile.point.has_marks()) {
+  if (profile.Allows(ScalarProfile::kPoint) && profile.point.FitInteger(*arrow::int64()) &&
+      !profile.point.has_marks()) {
     type = arrow::int64();
   }
-  if (profile.Allows(ScalarProfile::kMoment) && profile.moments.are_uniform_iso()) type = profile.moments.Type();
+  if (profile.Allows(ScalarProfile::kMoment) && profile.moments.are_uniform_iso())
+    type = profile.moments.Type();
   return type ? type : arrow::utf8();
 }
 
@@ -41,7 +43,8 @@ Result<BatchPtr> PartitionValues(std::span<const Input> inputs, const InputOptio
     for (const auto& [name, value] : inputs[i].partition) {
       auto key = std::ranges::find(keys, name, [](const auto& entry) { return entry.first; });
       if (key == keys.end()) key = keys.emplace(keys.end(), name, Values(inputs.size()));
-      if (!IsUtf8(name) || !IsUtf8(value.value_or(""))) return Status::Invalid(inputs[i].path, ": the path is not UTF-8");
+      if (!IsUtf8(name) || !IsUtf8(value.value_or("")))
+        return Status::Invalid(inputs[i].path, ": the path is not UTF-8");
       key->second[i] = value;
     }
   }
@@ -50,12 +53,15 @@ Result<BatchPtr> PartitionValues(std::span<const Input> inputs, const InputOptio
   for (const auto& [name, values] : keys) {
     TypePtr type = ForcedType(options, name);
     const auto known = options.known ? options.known->GetFieldByName(name) : nullptr;
-    if (!type) type = known && known->type()->id() != arrow::Type::NA ? known->type() : InferKeyType(values);
+    if (!type)
+      type = known && known->type()->id() != arrow::Type::NA ? known->type() : InferKeyType(values);
     const auto builder = ColumnBuilder::Make(type, name, {}, std::ssize(values));
     for (size_t i = 0; i < values.size(); ++i) {
+      const std::string padded =
+          std::string(values[i].value_or("")).append(format::kSlackBytes, ' ');
       if (!values[i]) {
         builder->AppendNull();
-      } else if (!builder->AppendText(*values[i])) {
+      } else if (!builder->AppendText({padded.data(), values[i]->size()})) {
         return Status::Invalid(inputs[i].path, ": ", builder->refusal());
       }
     }
@@ -71,8 +77,10 @@ PathValues PartitionOfPath(const std::string& path) {
   for (const std::string_view part : arrow::internal::SplitString(directory, '/')) {
     const size_t split = part.find('=');
     if (split == 0 || split == std::string_view::npos) continue;
-    auto& [name, value] = partition.emplace_back(arrow::util::UriUnescape(part.substr(0, split)), std::nullopt);
-    if (part.substr(split + 1) != kNullPartition) value = arrow::util::UriUnescape(part.substr(split + 1));
+    auto& [name, value] =
+        partition.emplace_back(arrow::util::UriUnescape(part.substr(0, split)), std::nullopt);
+    if (part.substr(split + 1) != kNullPartition)
+      value = arrow::util::UriUnescape(part.substr(split + 1));
   }
   return partition;
 }

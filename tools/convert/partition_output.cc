@@ -34,7 +34,8 @@ constexpr size_t kMaxPartitions = 100'000;
 void AppendEscaped(std::string_view text, std::string& out) {
   for (size_t i = 0; i < text.size(); ++i) {
     const auto c = static_cast<uint8_t>(text[i]);
-    const bool is_plain = std::isalnum(c) != 0 || c >= 0x80 || c == '-' || c == '_' || (c == '.' && i > 0);
+    const bool is_plain =
+        std::isalnum(c) != 0 || c >= 0x80 || c == '-' || c == '_' || (c == '.' && i > 0);
     if (is_plain && (i > 0 || text != kNullPartition)) {
       out += text[i];
     } else {
@@ -59,10 +60,13 @@ class DeferredSignals {
     if (caught_signal != 0) std::raise(caught_signal);
   }
 
-  static Status Check() { return caught_signal == 0 ? Status::OK() : Status::Cancelled("interrupted"); }
+  static Status Check() {
+    return caught_signal == 0 ? Status::OK() : Status::Cancelled("interrupted");
+  }
 
  private:
-  std::pair<int, void (*)(int)> handlers_[3] = {{SIGINT, nullptr}, {SIGTERM, nullptr}, {SIGHUP, nullptr}};
+  std::pair<int, void (*)(int)> handlers_[3] = {
+      {SIGINT, nullptr}, {SIGTERM, nullptr}, {SIGHUP, nullptr}};
 };
 
 /// A directory of files that appears whole. On disk it is built under a hidden name and renamed.
@@ -82,12 +86,16 @@ class Directory {
     while (path.size() > 1 && path.ends_with('/')) path.pop_back();
     ARROW_ASSIGN_OR_RAISE(store_, storage::StorageFor(path));
     ARROW_ASSIGN_OR_RAISE(const auto kind, store_->Find(path));
-    if (kind == storage::PathKind::kFile) return Status::AlreadyExists(path, " is a file, not a directory");
+    if (kind == storage::PathKind::kFile)
+      return Status::AlreadyExists(path, " is a file, not a directory");
     ARROW_ASSIGN_OR_RAISE(const auto entries, store_->List(path));
     replaces_ = !entries.empty();
     if (replaces_) ARROW_RETURN_NOT_OK(CheckReplaceable(path, entries, overwrite));
-    staging_ = path_ = store_->is_remote() ? path : fs::weakly_canonical(fs::absolute(path)).string();
-    if (!store_->is_remote()) staging_ = fmt::format("{}/.quire-{:x}.tmp", fs::path(path_).parent_path().string(), static_cast<uint64_t>(arrow::internal::GetRandomSeed()));
+    staging_ = path_ =
+        store_->is_remote() ? path : fs::weakly_canonical(fs::absolute(path)).string();
+    if (!store_->is_remote())
+      staging_ = fmt::format("{}/.quire-{:x}.tmp", fs::path(path_).parent_path().string(),
+                             static_cast<uint64_t>(arrow::internal::GetRandomSeed()));
     return Status::OK();
   }
 
@@ -112,7 +120,8 @@ class Directory {
   }
 
  private:
-  Status CheckReplaceable(const std::string& path, const std::vector<storage::Entry>& entries, bool overwrite) const {
+  Status CheckReplaceable(const std::string& path, const std::vector<storage::Entry>& entries,
+                          bool overwrite) const {
     const auto is_exported = [](const storage::Entry& entry) {
       return entry.is_directory ? entry.name.find('=') != std::string::npos
                                 : entry.name == kDoneMarker || entry.name.starts_with("part-");
@@ -121,7 +130,8 @@ class Directory {
         std::ranges::count(entries, kDoneMarker, &storage::Entry::name) == 0) {
       return Status::AlreadyExists(path, " is not empty; name a new directory");
     }
-    return overwrite ? Status::OK() : Status::AlreadyExists(path, " already exists; --force replaces it");
+    return overwrite ? Status::OK()
+                     : Status::AlreadyExists(path, " already exists; --force replaces it");
   }
 
   std::shared_ptr<storage::Storage> store_;
@@ -160,16 +170,20 @@ class PartitionWriter final : public FileWriter {
     ARROW_ASSIGN_OR_RAISE(values, Widen(*values, plain));
     for (auto& [name, rows] : Group(*batch)) {
       const auto count = std::ssize(rows);
-      const auto indices = arrow::ArrayData::Make(arrow::int64(), count, {nullptr, arrow::Buffer::FromVector(std::move(rows))});
-      ARROW_ASSIGN_OR_RAISE(const auto taken, arrow::compute::CallFunction("take", {values, indices}));
-      const int64_t bytes = BytesOf(*taken.record_batch()) + kArrayOverheadBytes * std::ssize(others_);
+      const auto indices = arrow::ArrayData::Make(
+          arrow::int64(), count, {nullptr, arrow::Buffer::FromVector(std::move(rows))});
+      ARROW_ASSIGN_OR_RAISE(const auto taken,
+                            arrow::compute::CallFunction("take", {values, indices}));
+      const int64_t bytes =
+          BytesOf(*taken.record_batch()) + kArrayOverheadBytes * std::ssize(others_);
       Partition& partition = partitions_[name];
       partition.batches.push_back(taken.record_batch());
       partition.bytes += bytes;
       waiting_bytes_ += bytes;
     }
     if (partitions_.size() > kMaxPartitions) {
-      return Status::Invalid("--partition-by gives over ", Grouped(kMaxPartitions), " directories; choose coarser columns");
+      return Status::Invalid("--partition-by gives over ", Grouped(kMaxPartitions),
+                             " directories; choose coarser columns");
     }
     return waiting_bytes_ > kWaitingBytes ? FlushDownTo(kWaitingBytes / 2) : Status::OK();
   }
@@ -195,7 +209,8 @@ class PartitionWriter final : public FileWriter {
   }
 
   /// Row numbers by the directory that they belong in.
-  std::unordered_map<std::string, std::vector<int64_t>> Group(const arrow::RecordBatch& batch) const {
+  std::unordered_map<std::string, std::vector<int64_t>> Group(
+      const arrow::RecordBatch& batch) const {
     std::vector<CellReader> cells;
     cells.reserve(keys_.size());
     for (const int key : keys_) cells.push_back(CellsOf(*batch.column_data()[key]));
@@ -220,7 +235,8 @@ class PartitionWriter final : public FileWriter {
     return fmt::format("{}part-{:05}.{}", partition, number, NameOf(*options_.format));
   }
 
-  Status WriteFile(const std::string& name, const SchemaPtr& schema, const std::vector<BatchPtr>& batches) {
+  Status WriteFile(const std::string& name, const SchemaPtr& schema,
+                   const std::vector<BatchPtr>& batches) {
     ARROW_RETURN_NOT_OK(DeferredSignals::Check());
     ARROW_ASSIGN_OR_RAISE(const std::string path, directory_.Prepare(name));
     ARROW_ASSIGN_OR_RAISE(const WriterPtr writer, OpenOutput(path, schema, options_));
@@ -235,7 +251,8 @@ class PartitionWriter final : public FileWriter {
       if (waiting_bytes_ <= bytes) break;
       Partition& partition = partitions_[name];
       const auto batches = std::exchange(partition.batches, {});
-      ARROW_RETURN_NOT_OK(WriteFile(FileName(name, partition.files++), batches[0]->schema(), batches));
+      ARROW_RETURN_NOT_OK(
+          WriteFile(FileName(name, partition.files++), batches[0]->schema(), batches));
       waiting_bytes_ -= std::exchange(partition.bytes, 0);
     }
     return Status::OK();
@@ -253,7 +270,8 @@ class PartitionWriter final : public FileWriter {
 
 }  // namespace
 
-Result<WriterPtr> ExportPartitioned(const std::string& directory, const SchemaPtr& schema, const OutputOptions& options) {
+Result<WriterPtr> ExportPartitioned(const std::string& directory, const SchemaPtr& schema,
+                                    const OutputOptions& options) {
   auto writer = std::make_unique<PartitionWriter>(options);
   ARROW_RETURN_NOT_OK(writer->Open(directory, schema));
   return writer;

@@ -56,8 +56,9 @@ class AheadReader final : public arrow::RecordBatchReader {
     while (true) {
       const Result<BatchPtr> batch = Caught(stream_);
       const bool more = batch.ok() && *batch;
-      const int64_t bytes =
-          more ? arrow::util::TotalBufferSize(**batch) + kColumnOverheadBytes * (1 + schema_->num_fields()) : 0;
+      const int64_t bytes = more ? arrow::util::TotalBufferSize(**batch) +
+                                       kColumnOverheadBytes * (1 + schema_->num_fields())
+                                 : 0;
       std::unique_lock lock(mutex_);
       changed_.notify_all();
       if (!more) {

@@ -34,8 +34,7 @@ class BlockReader {
   void Skip(size_t size_bytes);
   /// About `size_bytes`, or more if one record needs it. `cut` gives the length of the whole
   /// records with which a text starts. The last block may be empty.
-  arrow::Result<Block> Next(size_t size_bytes,
-                                           const std::function<size_t(std::string_view)>& cut);
+  arrow::Result<Block> Next(size_t size_bytes, const std::function<size_t(std::string_view)>& cut);
 
   /// Bytes of text consumed.
   int64_t position() const { return position_; }
@@ -43,9 +42,13 @@ class BlockReader {
   double fraction() const;
 
  private:
+  /// That much from `position_` on, or what is left.
+  arrow::Result<format::BufferPtr> ReadOn(int64_t size_bytes);
+
   FilePtr file_;
   std::shared_ptr<arrow::io::InputStream> stream_;
-  int64_t unread_limit_bytes_ = 0;
+  size_t least_read_bytes_ = 0;
+  int64_t limit_bytes_ = 0;
   int64_t position_ = 0;
   Block pending_;
 };

@@ -2,6 +2,7 @@
 
 #include <charconv>
 #include <cmath>
+#include <cstring>
 
 #include <arrow/array/array_base.h>
 #include <arrow/array/util.h>
@@ -33,11 +34,23 @@ class FixedBuilder final : public ColumnBuilder {
         parse_(parse) {}
 
   bool AppendText(std::string_view text) override {
-    T value{};
-    if (!parse_(TrimSpaces(text), value)) return Refuse(text);
-    Put(value);
-    CountValue();
-    return true;
+    return Append(TrimSpaces(text)) || Refuse(text);
+  }
+
+  size_t AppendPlain(const FieldRun& fields, size_t row) override {
+    for (; row < fields.count; ++row) {
+      if (fields[row].is_empty()) {
+        AppendNull();
+      } else if (!Append(fields[row].text)) {
+        break;
+      }
+    }
+    return row;
+  }
+
+  bool AppendToken(const Token& token) override {
+    return (token.kind != Token::kNull && token.kind <= Token::kString && Append(token.text)) ||
+           ColumnBuilder::AppendToken(token);
   }
 
   void AppendNull() override {
@@ -48,13 +61,25 @@ class FixedBuilder final : public ColumnBuilder {
   Result<DataPtr> Finish() override {
     ARROW_ASSIGN_OR_RAISE(auto values, values_.Finish());
     if (type_->id() == Type::BOOL) {
-      ARROW_ASSIGN_OR_RAISE(values, arrow::internal::BytesToBits(values->template span_as<uint8_t>()));
+      ARROW_ASSIGN_OR_RAISE(values,
+                            arrow::internal::BytesToBits(values->template span_as<uint8_t>()));
     }
     return MakeData({std::move(values)});
   }
 
  private:
-  void Put(T value) { width_ == sizeof(T) ? values_.Put(value) : values_.Append(&value, width_); }
+  HWY_INLINE bool Append(std::string_view text) {
+    T value{};
+    if (!parse_(text, value)) return false;
+    Put(value);
+    CountValue();
+    return true;
+  }
+
+  void Put(T value) {
+    std::memcpy(values_.Room(width_), &value, sizeof(T));
+    values_.Advance(width_);
+  }
 
   const int width_;
   Bytes values_;
@@ -69,11 +94,20 @@ BuilderPtr MakeFixed(const TypePtr& type, std::string path, int64_t expected_row
 /// Integers and decimals: the number times ten to the `scale`, from `min` to `max`.
 struct ScaledParser {
   template <typename T>
-  bool operator()(std::string_view text, T& value) const {
+  HWY_INLINE bool operator()(std::string_view text, T& value) const {
     Number number;
-    const auto scaled = ParseNumber(text, mark, number) ? ToScaled(number, scale) : std::nullopt;
-    value = static_cast<T>(scaled.value_or(0));
-    return scaled && *scaled >= min && *scaled <= max;
+    const bool is_plain = ParsePlainNumber(text, mark, number) && number.scale == scale;
+    const auto magnitude = static_cast<__int128>(number.mantissa);
+    const auto scaled = is_plain ? (number.negative ? -magnitude : magnitude) : Rescale(text);
+    value = static_cast<T>(scaled);
+    return scaled >= min && scaled <= max;
+  }
+
+  /// Out of range if it is no such number.
+  __int128 Rescale(std::string_view text) const {
+    Number number;
+    return ParsePaddedNumber(text, mark, number) ? ToScaled(number, scale).value_or(max + 1)
+                                                 : max + 1;
   }
 
   char mark;
@@ -96,7 +130,7 @@ ScaledParser ScaledParserFor(const arrow::DataType& type, char mark) {
 struct FloatParser {
   bool operator()(std::string_view text, double& value) const {
     Number number;
-    if (!ParseNumber(text, spelling.decimal_mark, number)) return false;
+    if (!ParsePaddedNumber(text, spelling.decimal_mark, number)) return false;
     value = ToDouble(number);
     return spelling.may_round ? std::isfinite(value) == number.is_finite : FitsDouble(number);
   }
@@ -118,18 +152,18 @@ struct FloatParser {
 };
 
 /// Dates, times and timestamps, as a count of `tick_nanos`.
-struct MomentParser {
+struct TickParser {
   bool operator()(std::string_view text, int64_t& value) const {
-    constexpr int64_t kNanosPerDay = kSecondsPerDay * 1'000'000'000;
     Moment moment;
     if (!ParseMoment(text, moment) || moment.has_date != has_date) return false;
-    std::optional<int32_t> days = order == DateOrder::kMonthFirst ? moment.month_first : moment.day_first;
+    std::optional<int32_t> days =
+        order == DateOrder::kMonthFirst ? moment.month_first : moment.day_first;
     if (order == DateOrder::kUnknown) {
       if (days && moment.month_first && days != moment.month_first) return false;
       if (!days) days = moment.month_first;
     }
     if ((has_date && !days) || moment.nanos % tick_nanos != 0) return false;
-    const __int128 ticks = __int128{days.value_or(0)} * (kNanosPerDay / tick_nanos) + moment.nanos / tick_nanos;
+    const __int128 ticks = __int128{days.value_or(0)} * day_ticks + moment.nanos / tick_nanos;
     value = static_cast<int64_t>(ticks);
     return value == ticks;
   }
@@ -137,33 +171,50 @@ struct MomentParser {
   DateOrder order;
   bool has_date;
   int64_t tick_nanos;
+  int64_t day_ticks = kSecondsPerDay * kNanosPerSecond / tick_nanos;
 };
 
-MomentParser MomentParserFor(const arrow::DataType& type, DateOrder order) {
-  constexpr int64_t kNanosPerSecond = 1'000'000'000;
+TickParser TickParserFor(const arrow::DataType& type, DateOrder order) {
   const Type::type id = type.id();
   return {order, id == Type::DATE32 || id == Type::DATE64 || id == Type::TIMESTAMP,
-          id == Type::DATE32 ? kSecondsPerDay * kNanosPerSecond : kNanosPerSecond / TicksPerSecond(type)};
+          id == Type::DATE32 ? kSecondsPerDay * kNanosPerSecond
+                             : kNanosPerSecond / TicksPerSecond(type)};
 }
 
 /// Strings, bytes and JSON text.
 class TextBuilder final : public ColumnBuilder {
  public:
   TextBuilder(const TypePtr& type, std::string path, int64_t expected_rows)
-      : ColumnBuilder(type, std::move(path)), offsets_(4 * (expected_rows + 1)), bytes_(16 * expected_rows) {
+      : ColumnBuilder(type, std::move(path)),
+        offsets_(4 * (expected_rows + 1)),
+        expected_rows_(expected_rows),
+        is_string_(type->id() == Type::STRING) {
     offsets_.Put<int32_t>(0);
   }
 
   bool AppendText(std::string_view text) override {
-    if (type_->id() == Type::STRING) return Append(text);
+    if (is_string_) return AppendPadded(text);
     if (type_->id() == Type::BINARY) return Append(DecodeHex(text) ? scratch_ : text);
     if (!tape_) tape_ = std::make_unique<JsonTape>();
     return AppendToken(tape_->ParseValue(text).ok() ? tape_->root()
                                                     : Token{.text = text, .kind = Token::kString});
   }
 
+  size_t AppendPlain(const FieldRun& fields, size_t row) override {
+    for (; is_string_ && row < fields.count; ++row) {
+      if (fields[row].is_empty()) {
+        AppendNull();
+      } else {
+        AppendPadded(fields[row].text);
+      }
+    }
+    return row;
+  }
+
   bool AppendToken(const Token& token) override {
-    if (token.kind == Token::kNull || (type_->id() != Type::EXTENSION && token.kind <= Token::kString)) {
+    if (is_string_ && token.kind == Token::kString) return AppendPadded(token.text);
+    if (token.kind == Token::kNull ||
+        (type_->id() != Type::EXTENSION && token.kind <= Token::kString)) {
       return ColumnBuilder::AppendToken(token);
     }
     scratch_.clear();
@@ -187,9 +238,27 @@ class TextBuilder final : public ColumnBuilder {
 
  private:
   bool Append(std::string_view text) {
-    bytes_.Append(text.data(), text.size());
+    bytes_.Append(text);
+    return EndValue();
+  }
+
+  HWY_INLINE bool AppendPadded(std::string_view text) {
+    constexpr size_t kChunk = 32;
+    char* const out = bytes_.Room(text.size());
+    std::memcpy(out, text.data(), kChunk);
+    for (size_t at = kChunk; at < text.size(); at += kChunk)
+      std::memcpy(out + at, &text[at], kChunk);
+    bytes_.Advance(text.size());
+    return EndValue();
+  }
+
+  HWY_INLINE bool EndValue() {
+    constexpr int64_t kSampleRows = 64, kMostGuessedBytes = int64_t{4} << 20;
     offsets_.Put(static_cast<int32_t>(bytes_.size()));
     CountValue();
+    if (length_ == kSampleRows) [[unlikely]] {
+      bytes_.Room(std::min(bytes_.size() * expected_rows_ / kSampleRows, kMostGuessedBytes));
+    }
     return true;
   }
 
@@ -204,6 +273,8 @@ class TextBuilder final : public ColumnBuilder {
   }
 
   Bytes offsets_, bytes_;
+  const int64_t expected_rows_;
+  const bool is_string_;
   std::string scratch_;
   std::unique_ptr<JsonTape> tape_;
 };
@@ -227,12 +298,17 @@ class CastBuilder final : public ColumnBuilder {
   CastBuilder(const TypePtr& type, std::string path, BuilderPtr plain)
       : ColumnBuilder(type, std::move(path)), plain_(std::move(plain)) {}
 
-  bool AppendText(std::string_view text) override { return plain_->AppendText(text) || Refuse(*plain_); }
-  bool AppendToken(const Token& token) override { return plain_->AppendToken(token) || Refuse(*plain_); }
+  bool AppendText(std::string_view text) override {
+    return plain_->AppendText(text) || Refuse(*plain_);
+  }
+  bool AppendToken(const Token& token) override {
+    return plain_->AppendToken(token) || Refuse(*plain_);
+  }
   void AppendNull() override { plain_->AppendNull(); }
   Result<DataPtr> Finish() override {
     ARROW_ASSIGN_OR_RAISE(const DataPtr plain, plain_->Finish());
-    ARROW_ASSIGN_OR_RAISE(const auto cast, At("column " + Quoted(path_), arrow::compute::Cast(plain, type_)));
+    ARROW_ASSIGN_OR_RAISE(const auto cast,
+                          At("column " + Quoted(path_), arrow::compute::Cast(plain, type_)));
     return cast.array();
   }
 
@@ -253,11 +329,14 @@ TypePtr PlainerType(const arrow::DataType& type) {
     case Type::HALF_FLOAT:
       return arrow::float32();
     case Type::DECIMAL256:
-      return arrow::decimal128(kMaxDecimalDigits, static_cast<const arrow::DecimalType&>(type).scale());
+      return arrow::decimal128(kMaxDecimalDigits,
+                               static_cast<const arrow::DecimalType&>(type).scale());
     case Type::DICTIONARY:
       return static_cast<const arrow::DictionaryType&>(type).value_type();
     case Type::EXTENSION:
-      return type.Equals(JsonType()) ? nullptr : static_cast<const arrow::ExtensionType&>(type).storage_type();
+      return type.Equals(JsonType())
+                 ? nullptr
+                 : static_cast<const arrow::ExtensionType&>(type).storage_type();
     default:
       return nullptr;
   }
@@ -272,13 +351,15 @@ BuilderPtr ColumnBuilder::Make(const TypePtr& type, std::string path, const Spel
     return std::make_unique<CastBuilder>(type, path, Make(plainer, path, spelling, expected_rows));
   }
   if (arrow::is_integer(id)) {
-    return MakeFixed<uint64_t>(type, path, expected_rows, ScaledParserFor(*type, spelling.decimal_mark));
+    return MakeFixed<uint64_t>(type, path, expected_rows,
+                               ScaledParserFor(*type, spelling.decimal_mark));
   }
   if (arrow::is_decimal(id)) {
-    return MakeFixed<__int128>(type, path, expected_rows, ScaledParserFor(*type, spelling.decimal_mark));
+    return MakeFixed<__int128>(type, path, expected_rows,
+                               ScaledParserFor(*type, spelling.decimal_mark));
   }
   if (arrow::is_temporal(id) || id == Type::DURATION) {
-    return MakeFixed<int64_t>(type, path, expected_rows, MomentParserFor(*type, spelling.date_order));
+    return MakeFixed<int64_t>(type, path, expected_rows, TickParserFor(*type, spelling.date_order));
   }
   if (id == Type::STRUCT || arrow::is_list_like(id)) {
     return MakeNestedBuilder(type, path, spelling, expected_rows);
@@ -289,11 +370,12 @@ BuilderPtr ColumnBuilder::Make(const TypePtr& type, std::string path, const Spel
     case Type::FLOAT:
       return MakeFixed<float>(type, path, expected_rows, FloatParser{spelling});
     case Type::BOOL:
-      return MakeFixed<uint8_t>(type, path, expected_rows, [](std::string_view text, uint8_t& value) {
-        const std::optional<bool> parsed = ParseBool(text);
-        value = parsed.value_or(text == "1");
-        return parsed || text == "0" || text == "1";
-      });
+      return MakeFixed<uint8_t>(type, path, expected_rows,
+                                [](std::string_view text, uint8_t& value) {
+                                  const std::optional<bool> parsed = ParseBool(text);
+                                  value = parsed.value_or(text == "1");
+                                  return parsed || text == "0" || text == "1";
+                                });
     case Type::STRING:
     case Type::BINARY:
     case Type::EXTENSION:
@@ -317,8 +399,8 @@ bool ColumnBuilder::Refuse(std::string_view text) {
   TypePtr own = profile.Allows(ScalarProfile::kPoint) ? profile.point.Type() : nullptr;
   if (profile.Allows(ScalarProfile::kBool)) own = arrow::boolean();
   if (profile.Allows(ScalarProfile::kMoment)) own = profile.moments.Type();
-  refusal_ = fmt::format("column {} is {}, which cannot hold {} ({}){}", Quoted(path_), type_->ToString(),
-                         Quoted(text), own ? own->ToString() : "string",
+  refusal_ = fmt::format("column {} is {}, which cannot hold {} ({}){}", Quoted(path_),
+                         type_->ToString(), Quoted(text), own ? own->ToString() : "string",
                          profile.moments.is_ambiguous() ? "; --date-order says how it reads" : "");
   return false;
 }
@@ -327,8 +409,9 @@ bool ColumnBuilder::Refuse(const Token& token) {
   if (token.kind <= Token::kString) return Refuse(token.text);
   std::string json;
   AppendJson(token, json);
-  refusal_ = fmt::format("column {} is {}, which cannot hold {} ({})", Quoted(path_), type_->ToString(),
-                         Quoted(json), token.kind == Token::kArray ? "list" : "struct");
+  refusal_ =
+      fmt::format("column {} is {}, which cannot hold {} ({})", Quoted(path_), type_->ToString(),
+                  Quoted(json), token.kind == Token::kArray ? "list" : "struct");
   return false;
 }
 
@@ -343,14 +426,12 @@ void ColumnBuilder::CountNull() {
   ++nulls_;
 }
 
-Result<DataPtr> ColumnBuilder::MakeData(arrow::BufferVector buffers, std::vector<DataPtr> children) {
+Result<DataPtr> ColumnBuilder::MakeData(arrow::BufferVector buffers,
+                                        std::vector<DataPtr> children) {
   if (nulls_ > 0) validity_.resize(length_ / 8 + 1, 0xff);
-  buffers.insert(buffers.begin(), nulls_ > 0 ? arrow::Buffer::FromVector(std::move(validity_)) : nullptr);
+  buffers.insert(buffers.begin(),
+                 nulls_ > 0 ? arrow::Buffer::FromVector(std::move(validity_)) : nullptr);
   return arrow::ArrayData::Make(type_, length_, std::move(buffers), std::move(children), nulls_);
-}
-
-void Bytes::Grow(int64_t more_bytes) {
-  if (!builder_.Reserve(more_bytes).ok()) throw std::bad_alloc();
 }
 
 }  // namespace quire::convert

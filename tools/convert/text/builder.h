@@ -6,9 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include <arrow/buffer_builder.h>
-
-#include "format/memory.h"
+#include "tools/convert/text/buffer.h"
+#include "tools/convert/text/csv_splitter.h"
 #include "tools/convert/text/json_tape.h"
 #include "tools/convert/text/scalar_profile.h"
 
@@ -17,7 +16,8 @@ namespace quire::convert {
 using DataPtr = std::shared_ptr<arrow::ArrayData>;
 
 /// Parses values into an array of one type. A value that the type would change is refused; the
-/// builder still takes values after that, but only to check them. Throws `std::bad_alloc`.
+/// builder still takes values after that, but only to check them. Every text given to it is
+/// followed by `format::kSlackBytes` that can be read. Throws `std::bad_alloc`.
 class ColumnBuilder {
  public:
   /// `path` names the column in messages. `expected_rows` is a hint.
@@ -27,6 +27,9 @@ class ColumnBuilder {
 
   /// A CSV field; nested values are spelled as JSON.
   virtual bool AppendText(std::string_view text) = 0;
+  /// Appends the fields from `row` on for as long as they need no further thought, the empty ones
+  /// as NULL, and gives the row of the first that it leaves.
+  virtual size_t AppendPlain(const FieldRun& /*fields*/, size_t row) { return row; }
   virtual bool AppendToken(const Token& token);
   virtual void AppendNull() = 0;
   virtual arrow::Result<DataPtr> Finish() = 0;
@@ -56,28 +59,6 @@ class ColumnBuilder {
   /// Reaches as far as the last null.
   std::vector<uint8_t> validity_;
   int64_t nulls_ = 0;
-};
-
-/// A growing buffer from Quire's pool. Throws `std::bad_alloc`.
-class Bytes {
- public:
-  explicit Bytes(int64_t capacity_bytes) : builder_(format::Pool()) { Grow(capacity_bytes + 1); }
-
-  void Append(const void* bytes, int64_t size_bytes) {
-    if (builder_.length() + size_bytes > builder_.capacity()) Grow(size_bytes);
-    if (size_bytes > 0) builder_.UnsafeAppend(bytes, size_bytes);
-  }
-  template <typename T>
-  void Put(T value) {
-    Append(&value, sizeof(T));
-  }
-  int64_t size() const { return builder_.length(); }
-  arrow::Result<format::BufferPtr> Finish() { return builder_.Finish(/*shrink_to_fit=*/false); }
-
- private:
-  void Grow(int64_t more_bytes);
-
-  arrow::BufferBuilder builder_;
 };
 
 /// The builder of a struct, a list or a map. If `last_takes_rest`, the struct's last field is a

@@ -6,23 +6,43 @@
 
 #include <hwy/highway.h>
 
-/// Searches that read up to 15 bytes past the end of their text. Fields are short, so the vectors
-/// of the baseline instruction set do as well as wider ones and need no dispatch.
+/// Searches that read past the end of their text, into the `format::kSlackBytes` after it. Fields
+/// are short, so the baseline instruction set does as well as wider ones and needs no dispatch.
 namespace quire::convert {
+
+using ByteTag = hwy::HWY_NAMESPACE::CappedTag<uint8_t, 16>;
+
+template <typename... Chars>
+HWY_INLINE auto MatchAny(const char* bytes, char first, Chars... wanted) {
+  namespace hn = hwy::HWY_NAMESPACE;
+  const ByteTag d;
+  const auto vector = hn::LoadU(d, reinterpret_cast<const uint8_t*>(bytes));
+  auto found = hn::Eq(vector, hn::Set(d, first));
+  ((found = hn::Or(found, hn::Eq(vector, hn::Set(d, wanted)))), ...);
+  return found;
+}
 
 /// The first of `wanted` in `[next, end)`, or `end`.
 template <typename... Chars>
-HWY_INLINE const char* FindAny(const char* next, const char* end, char first, Chars... wanted) {
+HWY_INLINE const char* FindAny(const char* next, const char* end, Chars... wanted) {
   namespace hn = hwy::HWY_NAMESPACE;
-  const hn::CappedTag<uint8_t, 16> d;
-  for (; next < end; next += hn::Lanes(d)) {
-    const auto bytes = hn::LoadU(d, reinterpret_cast<const uint8_t*>(next));
-    auto found = hn::Eq(bytes, hn::Set(d, first));
-    ((found = hn::Or(found, hn::Eq(bytes, hn::Set(d, wanted)))), ...);
-    const intptr_t lane = hn::FindFirstTrue(d, found);
+  for (; next < end; next += hn::Lanes(ByteTag())) {
+    const intptr_t lane = hn::FindFirstTrue(ByteTag(), MatchAny(next, wanted...));
     if (lane >= 0) return std::min(next + lane, end);
   }
   return end;
+}
+
+/// A bit for each of 64 bytes that is one of `wanted`.
+template <typename... Chars>
+HWY_INLINE uint64_t BitsOfAny(const char* bytes, Chars... wanted) {
+  namespace hn = hwy::HWY_NAMESPACE;
+  uint64_t bits = 0;
+  HWY_UNROLL(4)
+  for (size_t at = 0; at < 64; at += hn::Lanes(ByteTag())) {
+    bits |= hn::BitsFromMask(ByteTag(), MatchAny(bytes + at, wanted...)) << at;
+  }
+  return bits;
 }
 
 }  // namespace quire::convert

@@ -1,18 +1,21 @@
 #include "tools/convert/text/calendar.h"
 
+#include <algorithm>
 #include <chrono>
 #include <span>
+#include <utility>
 
 #include <arrow/type.h>
-#include <arrow/util/string.h>
-#include <fmt/format.h>
+
+#include <fmt/compile.h>
+
+#include "format/bytes.h"
 
 namespace quire::convert {
 namespace {
 
 namespace chrono = std::chrono;
 
-constexpr int64_t kNanosPerSecond = 1'000'000'000;
 constexpr std::string_view kMonths[] = {"january",   "february", "march",    "april",
                                         "may",       "june",     "july",     "august",
                                         "september", "october",  "november", "december"};
@@ -25,10 +28,24 @@ std::pair<int64_t, int64_t> Divide(int64_t value, int64_t divisor) {
   return {value / divisor - (rest < 0), rest < 0 ? rest + divisor : rest};
 }
 
-void AppendPadded(uint64_t value, size_t digits, std::string& out) {
-  const fmt::format_int text(value);
-  for (size_t size = text.size(); size < digits; ++size) out += '0';
-  out.append(text.data(), text.size());
+/// The last `digits` digits of `value`.
+char* WriteDigits(uint32_t value, int digits, char* out) {
+  for (int i = digits - 1; i >= 0; --i, value /= 10) out[i] = static_cast<char>('0' + value % 10);
+  return out + digits;
+}
+
+char* WriteClock(uint64_t seconds, uint32_t nanos, char* out) {
+  const uint64_t hours = seconds / 3600;
+  out = hours < 100 ? WriteDigits(hours, 2, out) : fmt::format_to(out, FMT_COMPILE("{}"), hours);
+  *out++ = ':';
+  out = WriteDigits(seconds / 60 % 60, 2, out);
+  *out++ = ':';
+  out = WriteDigits(seconds % 60, 2, out);
+  if (nanos == 0) return out;
+  *out++ = '.';
+  for (uint32_t unit = 1'000'000; nanos != 0; nanos %= unit, unit /= 1000)
+    out = WriteDigits(nanos / unit, 3, out);
+  return out;
 }
 
 std::optional<int32_t> DaysOf(int year, int month, int day) {
@@ -46,7 +63,7 @@ class MomentParser {
   bool Parse() {
     if (end_ - next_ < 6) return false;
     if (next_[1] == ':' || next_[2] == ':') return Time(true) && next_ == end_;
-    if (!Date() || !(moment_.day_first || moment_.month_first)) return false;
+    if (!(IsoDate() || Date()) || !(moment_.day_first || moment_.month_first)) return false;
     moment_.has_date = true;
     if (next_ == end_) return true;
     if (!Skip('T') && !Skip(' ')) {
@@ -66,12 +83,13 @@ class MomentParser {
 
   /// Reads up to `most` digits, and returns how many there were.
   int Digits(int most, int& value) {
-    int count = 0;
-    for (value = 0; count < most && next_ != end_ && static_cast<uint8_t>(*next_ - '0') < 10;
-         ++count) {
-      value = value * 10 + (*next_++ - '0');
-    }
-    return count;
+    const char* next = next_;
+    const char* const stop = next + std::min<int64_t>(most, end_ - next);
+    int sum = 0;
+    for (; next != stop && static_cast<uint8_t>(*next - '0') < 10; ++next)
+      sum = sum * 10 + (*next - '0');
+    value = sum;
+    return static_cast<int>(next - std::exchange(next_, next));
   }
 
   /// One of `names`, or its first three letters, in any case. Gives its place from 1, or 0.
@@ -81,8 +99,9 @@ class MomentParser {
       ++stop;
     const std::string_view word(next_, stop);
     for (size_t i = 0; i < names.size() && !word.empty(); ++i) {
-      if (arrow::internal::AsciiEqualsCaseInsensitive(word, names[i]) ||
-          arrow::internal::AsciiEqualsCaseInsensitive(word, names[i].substr(0, 3))) {
+      if ((word.size() == names[i].size() || word.size() == 3) &&
+          std::ranges::equal(word, names[i].substr(0, word.size()), {},
+                             [](char c) { return c | 0x20; })) {
         next_ = stop;
         return static_cast<int>(i) + 1;
       }
@@ -100,6 +119,31 @@ class MomentParser {
   bool SetDate(int year, int month, int day) {
     moment_.day_first = moment_.month_first = DaysOf(year, month, day);
     return true;
+  }
+
+  /// Whether eight bytes match `pattern`, in which a zero stands for any digit. Byte i of `pairs`
+  /// is then the number that the digits at i and i + 1 spell.
+  static bool Matches(const char* text, const char* pattern, uint64_t& pairs) {
+    constexpr uint64_t kOnes = 0x0101010101010101;
+    uint64_t limits = 0;
+    for (int i = 0; i < 8; ++i) limits |= (pattern[i] == '0' ? 0x76ULL : 0x7fULL) << 8 * i;
+    const uint64_t word = format::Load<uint64_t>(text) ^ format::Load<uint64_t>(pattern);
+    pairs = word * 10 + (word >> 8);
+    return ((word | (word + limits)) & 0x80 * kOnes) == 0;
+  }
+
+  static int PairAt(uint64_t pairs, int place) { return static_cast<uint8_t>(pairs >> 8 * place); }
+
+  /// The usual spelling, quickly. It consumes nothing else.
+  bool IsoDate() {
+    uint64_t head = 0, tail = 0;
+    if (end_ - next_ < 10 || !Matches(next_, "0000-00-", head) ||
+        !Matches(next_ + 2, "00-00-00", tail)) {
+      return false;
+    }
+    next_ += 10;
+    moment_.is_iso = true;
+    return SetDate(PairAt(head, 0) * 100 + PairAt(head, 2), PairAt(tail, 3), PairAt(tail, 6));
   }
 
   bool Date() {
@@ -152,14 +196,20 @@ class MomentParser {
 
   bool Time(bool needs_seconds) {
     int hour = 0, minute = 0, second = 0, fraction = 0;
-    const int hour_digits = Digits(2, hour);
-    if (hour_digits == 0 || !Skip(':') || Digits(2, minute) != 2) return false;
-    if (Skip(':')) {
-      if (Digits(2, second) != 2) return false;
-      if ((Skip('.') || Skip(',')) && !Fraction(fraction)) return false;
-    } else if (needs_seconds) {
-      return false;
+    int hour_digits = 2;
+    bool has_seconds = true;
+    if (uint64_t pairs = 0; end_ - next_ >= 8 && Matches(next_, "00:00:00", pairs)) {
+      hour = PairAt(pairs, 0);
+      minute = PairAt(pairs, 3);
+      second = PairAt(pairs, 6);
+      next_ += 8;
+    } else {
+      hour_digits = Digits(2, hour);
+      if (hour_digits == 0 || !Skip(':') || Digits(2, minute) != 2) return false;
+      has_seconds = Skip(':');
+      if (has_seconds ? Digits(2, second) != 2 : needs_seconds) return false;
     }
+    if (has_seconds && (Skip('.') || Skip(',')) && !Fraction(fraction)) return false;
     const int half = Meridiem();
     if (half != 0) {
       if (hour < 1 || hour > 12) return false;
@@ -182,7 +232,7 @@ class MomentParser {
   /// 1 for AM, 2 for PM, or 0.
   int Meridiem() {
     constexpr std::string_view kHalves[] = {"am", "pm"};
-    if (end_ - next_ < 2) return 0;
+    if (end_ - next_ < 2 || *next_ == '+' || *next_ == '-') return 0;
     const char* start = next_;
     Skip(' ');
     const int half = Name(kHalves);
@@ -195,7 +245,7 @@ class MomentParser {
     moment_.has_offset = true;
     if (Skip('Z')) return true;
     Skip(' ');
-    if (Name(kUniversal) != 0 && next_ == end_) return true;
+    if (next_ != end_ && *next_ > '9' && Name(kUniversal) != 0 && next_ == end_) return true;
     const int sign = Skip('+') ? 1 : Skip('-') ? -1 : 0;
     int hours = 0, minutes = 0;
     if (sign == 0 || Digits(2, hours) != 2) return false;
@@ -221,41 +271,30 @@ int64_t TicksPerSecond(const arrow::DataType& type) {
   return kTicks[static_cast<const arrow::TimeType&>(type).unit()];
 }
 
-void AppendDate(int64_t days, std::string& out) {
+char* WriteDate(int64_t days, char* out) {
   // The calendar repeats every 400 years, which brings any day within the range of <chrono>.
   const auto [eras, day_of_era] = Divide(days, 146'097);
   const chrono::year_month_day date{chrono::sys_days(chrono::days(day_of_era))};
   const int64_t year = static_cast<int>(date.year()) + eras * 400;
-  if (year < 0 || year > 9999) out += year < 0 ? '-' : '+';
-  AppendPadded(std::abs(year), 4, out);
-  out += '-';
-  AppendPadded(static_cast<unsigned>(date.month()), 2, out);
-  out += '-';
-  AppendPadded(static_cast<unsigned>(date.day()), 2, out);
+  out = year >= 0 && year <= 9999 ? WriteDigits(year, 4, out) : fmt::format_to(out, "{:+05}", year);
+  *out++ = '-';
+  out = WriteDigits(static_cast<unsigned>(date.month()), 2, out);
+  *out++ = '-';
+  return WriteDigits(static_cast<unsigned>(date.day()), 2, out);
 }
 
-void AppendTime(int64_t ticks, int64_t ticks_per_second, std::string& out) {
-  if (ticks < 0) out += '-';
+char* WriteTime(int64_t ticks, int64_t ticks_per_second, char* out) {
+  if (ticks < 0) *out++ = '-';
   const uint64_t magnitude = ticks < 0 ? -static_cast<uint64_t>(ticks) : ticks;
-  const uint64_t seconds = magnitude / ticks_per_second;
-  AppendPadded(seconds / 3600, 2, out);
-  out += ':';
-  AppendPadded(seconds / 60 % 60, 2, out);
-  out += ':';
-  AppendPadded(seconds % 60, 2, out);
-  uint64_t fraction = magnitude % ticks_per_second * (kNanosPerSecond / ticks_per_second);
-  if (fraction == 0) return;
-  size_t digits = 9;
-  for (; fraction % 1000 == 0; fraction /= 1000) digits -= 3;
-  out += '.';
-  AppendPadded(fraction, digits, out);
+  return WriteClock(magnitude / ticks_per_second,
+                    magnitude % ticks_per_second * (kNanosPerSecond / ticks_per_second), out);
 }
 
-void AppendTimestamp(int64_t ticks, int64_t ticks_per_second, std::string& out) {
+char* WriteTimestamp(int64_t ticks, int64_t ticks_per_second, char* out) {
   const auto [days, of_day] = Divide(ticks, kSecondsPerDay * ticks_per_second);
-  AppendDate(days, out);
-  out += 'T';
-  AppendTime(of_day, ticks_per_second, out);
+  out = WriteDate(days, out);
+  *out++ = 'T';
+  return WriteTime(of_day, ticks_per_second, out);
 }
 
 bool ParseMoment(std::string_view text, Moment& moment) {

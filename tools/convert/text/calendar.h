@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <optional>
-#include <string>
 #include <string_view>
 
 #include <arrow/type_fwd.h>
@@ -11,16 +10,19 @@
 namespace quire::convert {
 
 inline constexpr int64_t kSecondsPerDay = 86'400;
+inline constexpr int64_t kNanosPerSecond = 1'000'000'000;
 
 /// Of a timestamp, a time, a duration or a date64.
 int64_t TicksPerSecond(const arrow::DataType& type);
 
+// These write up to 40 bytes at `out`, and give their end.
+
 /// `2025-03-04`, from days since 1970.
-void AppendDate(int64_t days, std::string& out);
+char* WriteDate(int64_t days, char* out);
 /// `10:30:00.250`. The hours may pass 23 and the time may be negative, as in a duration.
-void AppendTime(int64_t ticks, int64_t ticks_per_second, std::string& out);
+char* WriteTime(int64_t ticks, int64_t ticks_per_second, char* out);
 /// `2025-03-04T10:30:00.250`.
-void AppendTimestamp(int64_t ticks, int64_t ticks_per_second, std::string& out);
+char* WriteTimestamp(int64_t ticks, int64_t ticks_per_second, char* out);
 
 /// A date, a time of day, or both.
 struct Moment {

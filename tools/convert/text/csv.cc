@@ -16,6 +16,20 @@ namespace {
 
 using arrow::Result;
 
+/// Rows are taken a column at a time, in groups of about this many fields, which stay in the cache.
+constexpr size_t kGroupFields = 1024;
+constexpr size_t kLeastGroupRows = 16;
+
+/// Some rows of the same width.
+struct RowGroup {
+  std::span<const CsvField> fields;
+  std::span<const std::string_view> records;
+
+  FieldRun column(size_t index) const {
+    return {&fields[index], fields.size() / records.size(), records.size()};
+  }
+};
+
 /// Where one field of each row goes.
 struct Target {
   Target(const arrow::Field& field, const Plan::Column& plan, int64_t expected_rows)
@@ -25,16 +39,22 @@ struct Target {
     is_text = arrow::is_base_binary_like(id) || arrow::is_binary_view_like(id);
   }
 
-  bool Append(const CsvField& field) const {
-    if (!is_text && (empty_is_null || !field.quoted) && TrimSpaces(field.text).empty()) {
-      builder->AppendNull();
-      return true;
+  void Append(const RowGroup& group, Flaws& flaws) const {
+    const FieldRun fields = group.column(column);
+    for (size_t row = 0; (row = builder->AppendPlain(fields, row)) < fields.count; ++row) {
+      const CsvField& field = fields[row];
+      if (field.is_empty() ||
+          (!is_text && (empty_is_null || !field.quoted) && TrimSpaces(field.text).empty())) {
+        builder->AppendNull();
+      } else if (!builder->AppendText(field.text) &&
+                 !flaws.Add(group.records[row], builder->refusal())) {
+        return;
+      }
     }
-    return builder->AppendText(field.text);
   }
 
   std::unique_ptr<ColumnBuilder> builder;
-  size_t field = 0;
+  size_t column = 0;
   bool empty_is_null;
   bool is_text;
 };
@@ -50,24 +70,21 @@ class CsvLayout final : public Layout {
   size_t Cut(std::string_view text) const override { return CutCsv(text, head_->dialect); }
 
   /// Spreadsheets end a file with rows of bare delimiters, for cells that were once in use.
-  Result<std::string_view> Trim(std::string_view block, const Notify& notify) const override {
+  std::string_view Trim(std::string_view block) const override {
     if (columns < 2 || !(block.ends_with('\n') || block.ends_with('\r'))) return block;
     const char padding[] = {head_->dialect.delimiter, '\r', '\n', '\0'};
     const size_t last = block.find_last_not_of(padding);
     const size_t end = last == std::string_view::npos ? 0 : block.find_first_of("\r\n", last);
-    if (block.find(head_->dialect.delimiter, end) == std::string_view::npos) return block;
-    notify("left out the rows of empty fields at the end");
-    return block.substr(0, end);
+    return block.find(head_->dialect.delimiter, end) == std::string_view::npos
+               ? block
+               : block.substr(0, end);
   }
 
   std::unique_ptr<Survey> Scan(std::string_view block, Flaws& flaws) const override {
     auto survey = std::make_unique<CsvSurvey>(head_);
-    ForEachRow(block, flaws, [&](const std::vector<CsvField>& fields, std::string_view) {
-      ++survey->rows;
-      for (size_t i = 0, count = std::min(fields.size(), columns); i < count; ++i) {
-        if (!IsNull(fields[i])) survey->columns[i].Add(fields[i]);
-      }
-      return true;
+    ForEachGroup(block, flaws, [&](const RowGroup& group) {
+      survey->rows += std::ssize(group.records);
+      for (size_t i = 0; i < columns; ++i) survey->columns[i].Add(group.column(i));
     });
     return survey;
   }
@@ -80,22 +97,13 @@ class CsvLayout final : public Layout {
       const int place = plan.schema->GetFieldIndex(head_->names[i]);
       if (place < 0) continue;
       fields.push_back(plan.schema->field(place));
-      targets.emplace_back(*fields.back(), plan.columns[place], expected_rows).field = i;
+      targets.emplace_back(*fields.back(), plan.columns[place], expected_rows).column = i;
     }
     int64_t rows = 0;
-    ForEachRow(block, flaws, [&](const std::vector<CsvField>& row, std::string_view record) {
-      ++rows;
-      for (const std::string& name : plan.required) {
-        if (!HasValue(row, name)) return flaws.Add(record, Lacks(name));
-      }
-      for (const Target& target : targets) {
-        if (target.field >= row.size() || IsNull(row[target.field])) {
-          target.builder->AppendNull();
-        } else if (!target.Append(row[target.field])) {
-          return flaws.Add(record, target.builder->refusal());
-        }
-      }
-      return true;
+    ForEachGroup(block, flaws, [&](const RowGroup& group) {
+      rows += std::ssize(group.records);
+      for (const std::string& name : plan.required) Require(name, group, flaws);
+      for (const Target& target : targets) target.Append(group, flaws);
     });
     if (!flaws.found.empty()) return nullptr;
     arrow::ArrayDataVector arrays;
@@ -107,40 +115,58 @@ class CsvLayout final : public Layout {
   }
 
  private:
-  bool IsNull(const CsvField& field) const {
-    if (field.quoted && !head_->quotes_everything) return false;
-    return field.is_empty() || (!nulls_.empty() && std::ranges::find(nulls_, field.text) != nulls_.end());
+  void Require(const std::string& name, const RowGroup& group, Flaws& flaws) const {
+    const size_t column = std::ranges::find(head_->names, name) - head_->names.begin();
+    for (size_t row = 0; row < group.records.size(); ++row) {
+      if (column < columns && !TrimSpaces(group.column(column)[row].text).empty()) continue;
+      if (!flaws.Add(group.records[row], Lacks(name))) return;
+    }
   }
 
-  bool HasValue(const std::vector<CsvField>& row, const std::string& name) const {
-    const size_t field = std::ranges::find(head_->names, name) - head_->names.begin();
-    return field < std::min(row.size(), columns) && !IsNull(row[field]) && !TrimSpaces(row[field].text).empty();
+  /// Empties the fields that `--null` names.
+  void ClearNulls(std::span<CsvField> fields) const {
+    for (CsvField& field : fields) {
+      if (field.quoted && !head_->quotes_everything) continue;
+      if (std::ranges::find(nulls_, field.text) != nulls_.end()) field = {field.text.substr(0, 0)};
+    }
   }
 
   /// Only empty fields may be extra, and only unnamed ones missing.
-  bool HasRightWidth(const std::vector<CsvField>& fields) const {
+  bool HasRightWidth(std::span<const CsvField> fields) const {
     if (fields.size() <= columns) return fields.size() >= head_->named_columns;
-    return std::all_of(fields.begin() + columns, fields.end(), std::mem_fn(&CsvField::is_empty));
+    return std::ranges::all_of(fields.subspan(columns), &CsvField::is_empty);
   }
 
-  /// Calls `visit(fields, record)` for each good row, until it or `flaws` says to stop.
-  template <typename Visit>
-  void ForEachRow(std::string_view block, Flaws& flaws, const Visit& visit) const {
+  std::string FaultOf(CsvSplitter& row) const {
+    if (!IsUtf8(row.record())) return std::string(kNotUtf8);
+    if (row.is_broken()) return "a quote opens a field and does not close it";
+    return fmt::format("it has {}, but the first row has {}", Counted(row.fields().size(), "field"),
+                       Grouped(columns));
+  }
+
+  /// Calls `visit` for the well-formed rows, until `flaws` wants no more.
+  void ForEachGroup(std::string_view block, Flaws& flaws,
+                    const std::function<void(const RowGroup&)>& visit) const {
     const bool is_utf8 = IsUtf8(block);
-    bool go_on = true;
-    for (CsvSplitter row(block, head_->dialect); go_on && row.Next();) {
-      // With one column, an empty line is a NULL.
-      if (columns > 1 && row.is_blank()) continue;
-      if (!is_utf8 && !IsUtf8(row.record())) {
-        go_on = flaws.Add(row.record(), std::string(kNotUtf8));
-      } else if (row.is_broken()) {
-        go_on = flaws.Add(row.record(), "a quote opens a field and does not close it");
-      } else if (!HasRightWidth(row.fields())) {
-        go_on = flaws.Add(row.record(), fmt::format("it has {}, but the first row has {}",
-                                                    Counted(row.fields().size(), "field"), Grouped(columns)));
-      } else {
-        go_on = visit(row.fields(), row.record());
+    const size_t group_rows = std::max(kGroupFields / (columns + 1), kLeastGroupRows);
+    std::vector<std::string_view> records;
+    CsvSplitter row(block, head_->dialect);
+    for (bool more = true; more && flaws.wants_more(); records.clear(), row.DropKept()) {
+      while (records.size() < group_rows && flaws.wants_more()) {
+        more = row.Next();
+        if (!more) break;
+        // With one column, an empty line is a NULL.
+        if (columns != 1 && row.is_blank()) continue;
+        if (row.is_broken() || !HasRightWidth(row.fields()) ||
+            (!is_utf8 && !IsUtf8(row.record()))) {
+          flaws.Add(row.record(), FaultOf(row));
+          continue;
+        }
+        if (!nulls_.empty()) ClearNulls(row.fields());
+        row.Keep(columns);
+        records.push_back(row.record());
       }
+      if (!records.empty()) visit({row.kept(), records});
     }
   }
 
@@ -150,7 +176,8 @@ class CsvLayout final : public Layout {
 
 }  // namespace
 
-Result<LayoutPtr> FindCsvLayout(std::string_view start, bool is_all, Format format, const InputOptions& options) {
+Result<LayoutPtr> FindCsvLayout(std::string_view start, bool is_all, Format format,
+                                const InputOptions& options) {
   ARROW_ASSIGN_OR_RAISE(auto head, ReadCsvHead(start, is_all, format, options));
   if (!head) return nullptr;
   return std::make_shared<CsvLayout>(std::move(*head), options.nulls);

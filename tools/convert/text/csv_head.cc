@@ -56,7 +56,8 @@ std::vector<Row> SampleRows(std::string_view text, Dialect dialect) {
 size_t UsualFields(std::span<const Row> rows) {
   std::map<size_t, size_t, std::greater<>> counts;
   for (const Row& row : rows) ++counts[row.fields];
-  return std::ranges::max_element(counts, {}, [](const auto& count) { return count.second; })->first;
+  return std::ranges::max_element(counts, {}, [](const auto& count) { return count.second; })
+      ->first;
 }
 
 /// Whether `rows[header]`, which is as wide as most rows, names the columns although other rows
@@ -70,15 +71,21 @@ bool IsHeaderUnderTitle(std::span<const Row> rows, size_t header) {
     return line.record.starts_with('#') ? line.fields != row.fields : line.extent == 1;
   };
   // Years make good names, but are believed only where a blank row sets a narrow title apart.
-  if (row.has_typed) return row.follows_blank && row.fields > 2 && std::ranges::all_of(title, is_narrow);
-  if (!std::ranges::all_of(title, [&](const Row& line) { return is_caption(line) || line.extent < row.extent; })) {
+  if (row.has_typed)
+    return row.follows_blank && row.fields > 2 && std::ranges::all_of(title, is_narrow);
+  if (!std::ranges::all_of(
+          title, [&](const Row& line) { return is_caption(line) || line.extent < row.extent; })) {
     return false;
   }
   if (row.follows_blank) return true;
   if (std::ranges::any_of(body, &Row::has_typed)) {
-    return std::ranges::all_of(title, [&](const Row& line) { return is_caption(line) || is_narrow(line) || line.extent * 2 <= row.extent; });
+    return std::ranges::all_of(title, [&](const Row& line) {
+      return is_caption(line) || is_narrow(line) || line.extent * 2 <= row.extent;
+    });
   }
-  return std::ranges::all_of(title, [&](const Row& line) { return is_caption(line) && (is_narrow(line) || row.filled > 2); });
+  return std::ranges::all_of(title, [&](const Row& line) {
+    return is_caption(line) && (is_narrow(line) || row.filled > 2);
+  });
 }
 
 /// One way to read the file.
@@ -105,12 +112,14 @@ Reading ReadAs(std::string_view text, char delimiter, const InputOptions& option
     }
   }
   if (reading.columns() > 1) {
-    reading.agreeing = std::ranges::count(rows.begin() + reading.header, rows.end(), reading.columns(), &Row::fields);
+    reading.agreeing = std::ranges::count(rows.begin() + reading.header, rows.end(),
+                                          reading.columns(), &Row::fields);
   }
   return reading;
 }
 
-Reading BestReading(std::string_view text, char delimiter, Format format, const InputOptions& options) {
+Reading BestReading(std::string_view text, char delimiter, Format format,
+                    const InputOptions& options) {
   if (delimiter != 0) return ReadAs(text, delimiter, options);
   Reading best = ReadAs(text, '\t', options);
   if (format == Format::kTsv && best.agreeing > 0) return best;
@@ -118,7 +127,8 @@ Reading BestReading(std::string_view text, char delimiter, Format format, const 
     Reading other = ReadAs(text, candidate, options);
     // Without names to go by, commas beside another delimiter are taken for decimal marks.
     const bool wins_tie = options.header && other.columns() > best.columns();
-    if (other.agreeing > best.agreeing || (other.agreeing == best.agreeing && wins_tie)) best = std::move(other);
+    if (other.agreeing > best.agreeing || (other.agreeing == best.agreeing && wins_tie))
+      best = std::move(other);
   }
   return best.agreeing > 0 ? best : ReadAs(text, '\n', options);
 }
@@ -163,7 +173,8 @@ void ReadNames(const Row& header, CsvHead& head) {
   for (const CsvField& field : splitter.fields()) {
     head.names.emplace_back(field.quoted ? field.text : TrimSpaces(field.text));
     all_quoted &= field.quoted || field.text.empty();
-    any_needless |= !field.text.empty() && field.text.find_first_of(",;|\t\"\r\n") == std::string_view::npos;
+    any_needless |= !field.text.empty() && TrimSpaces(field.text) == field.text &&
+                    field.text.find_first_of(",;|\t\"\r\n") == std::string_view::npos;
   }
   head.quotes_everything = all_quoted && any_needless;
   if (head.quotes_everything) {
@@ -172,13 +183,15 @@ void ReadNames(const Row& header, CsvHead& head) {
   head.named_columns = header.extent;
 }
 
-/// Takes off `text` the lines of `--skip`, and a first line such as `sep=;`, whose delimiter it gives.
+/// Takes off `text` the lines of `--skip`, and a first line such as `sep=;`, whose delimiter it
+/// gives.
 char SkipPreamble(std::string_view& text, const InputOptions& options) {
   const auto skip_line = [&] {
     const size_t end = std::min(text.find_first_of("\r\n"), text.size());
     text.remove_prefix(std::min(end + 1 + text.substr(end).starts_with("\r\n"), text.size()));
   };
-  for (int64_t line = 0; line < options.skip_lines.value_or(0) && !text.empty(); ++line) skip_line();
+  for (int64_t line = 0; line < options.skip_lines.value_or(0) && !text.empty(); ++line)
+    skip_line();
   if (!text.starts_with("sep=") || text.find_first_of("\r\n") != 5) return options.delimiter;
   const char declared = text[4];
   skip_line();
@@ -188,8 +201,10 @@ char SkipPreamble(std::string_view& text, const InputOptions& options) {
 Status CheckHead(std::string_view text, const Reading& reading) {
   // UTF-16 without a byte-order mark is valid UTF-8, but for its zeros.
   for (const Row& row : std::span(reading.rows).first(reading.header + 1)) {
-    if (IsUtf8(row.record) && row.record.substr(0, 2).find('\0') == std::string_view::npos) continue;
-    return Status::Invalid("line ", 1 + CountLines({text.data(), row.record.data()}), ": ", kNotUtf8);
+    if (IsUtf8(row.record) && row.record.substr(0, 2).find('\0') == std::string_view::npos)
+      continue;
+    return Status::Invalid("line ", 1 + CountLines({text.data(), row.record.data()}), ": ",
+                           kNotUtf8);
   }
   if (reading.columns() <= static_cast<size_t>(format::kMaxColumns)) return Status::OK();
   return Status::Invalid("it has ", Counted(reading.columns(), "column"), "; the limit is ",
@@ -198,8 +213,8 @@ Status CheckHead(std::string_view text, const Reading& reading) {
 
 }  // namespace
 
-arrow::Result<std::optional<CsvHead>> ReadCsvHead(std::string_view start, bool is_all, Format format,
-                                                  const InputOptions& options) {
+arrow::Result<std::optional<CsvHead>> ReadCsvHead(std::string_view start, bool is_all,
+                                                  Format format, const InputOptions& options) {
   std::string_view text = SkipBom(start);
   const char delimiter = SkipPreamble(text, options);
   Reading reading = BestReading(text, delimiter, format, options);
@@ -208,7 +223,8 @@ arrow::Result<std::optional<CsvHead>> ReadCsvHead(std::string_view start, bool i
     text = text.substr(0, CutCsv(text, reading.dialect));
     reading = BestReading(text, delimiter, format, options);
     const size_t enough = start.size() >= kSampleBytes ? 2 : kSampleRows;
-    if (reading.rows.size() < enough && (reading.rows.empty() || start.size() < 16 * kSampleBytes)) return std::nullopt;
+    if (reading.rows.size() < enough && (reading.rows.empty() || start.size() < 16 * kSampleBytes))
+      return std::nullopt;
   }
   CsvHead head{{reading.dialect.delimiter, IsSpaced(reading)}};
   head.size_bytes = start.size();
@@ -229,8 +245,10 @@ arrow::Result<std::optional<CsvHead>> ReadCsvHead(std::string_view start, bool i
   MakeDistinct(head.names);
   if (reading.header > 0) {
     const int64_t lines = CountLines({start.data(), first.record.data()});
-    options.notify(fmt::format("took line {} for the header and skipped the title above it; --skip N "
-                               "says how many lines to skip", lines + 1));
+    options.notify(
+        fmt::format("took line {} for the header and skipped the title above it; --skip N "
+                    "says how many lines to skip",
+                    lines + 1));
   } else if (options.header && first.has_typed && !options.skip_lines) {
     options.notify("the header holds numbers or dates; if it is a row of values, give --no-header");
   }

@@ -25,7 +25,7 @@ struct CsvHead {
 
 /// Finds the delimiter and the header, and reports what it skips. Unset if it needs more of the
 /// file than `start`, which it never does if `is_all`.
-arrow::Result<std::optional<CsvHead>> ReadCsvHead(std::string_view start, bool is_all, Format format,
-                                                  const InputOptions& options);
+arrow::Result<std::optional<CsvHead>> ReadCsvHead(std::string_view start, bool is_all,
+                                                  Format format, const InputOptions& options);
 
 }  // namespace quire::convert

@@ -1,5 +1,9 @@
 #include "tools/convert/text/csv_splitter.h"
 
+#include <bit>
+#include <utility>
+
+#include "format/memory.h"
 #include "tools/convert/text/bytes.h"
 
 namespace quire::convert {
@@ -21,7 +25,8 @@ struct Quotation {
 HWY_INLINE Quotation FindClose(const char* open, const char* end, char delimiter) {
   const char* close = FindAny(open + 1, end, '"');
   bool has_doubled = false;
-  for (; end - close > 1 && close[1] == '"'; close = FindAny(close + 2, end, '"')) has_doubled = true;
+  for (; end - close > 1 && close[1] == '"'; close = FindAny(close + 2, end, '"'))
+    has_doubled = true;
   if (close == end) return {end, end, has_doubled, false};
   const char* after = close + 1;
   while (after != end && *after == ' ' && delimiter != ' ') ++after;
@@ -30,55 +35,91 @@ HWY_INLINE Quotation FindClose(const char* open, const char* end, char delimiter
 
 }  // namespace
 
+CsvSplitter::CsvSplitter(std::string_view text, Dialect dialect)
+    : next_(text.data()),
+      end_(text.data() + text.size()),
+      dialect_(dialect),
+      window_(next_),
+      stops_(text.empty() ? 0 : BitsOfAny(window_, dialect.delimiter, '\n', '\r')),
+      fields_(16) {}
+
 bool CsvSplitter::Next() {
   if (next_ == end_) return false;
-  const char* const start = next_;
-  const char delimiter = dialect_.delimiter;
-  fields_.clear();
-  if (!unescaped_.empty()) unescaped_.clear();
+  // Copies, which the compiler can keep in registers.
+  const auto [delimiter, spaced] = dialect_;
+  const char *const end = end_, *window = window_, *next = next_;
+  uint64_t stops = stops_;
+  // Consumes the first stop at or after `next`.
+  const auto take_stop = [&]() __attribute__((always_inline)) {
+    while (stops == 0) {
+      if (end - window <= 64) return end;
+      stops = BitsOfAny(window += 64, delimiter, '\n', '\r');
+    }
+    const char* const stop = window + std::countr_zero(stops);
+    stops &= stops - 1;
+    return std::min(stop, end);
+  };
   is_broken_ = false;
-  for (const char* next = start;;) {
-    if (next != end_ && *next == '"' && TakeQuoted(next)) {
-      next = next_;
-    } else {
-      const char* const stop = FindAny(next, end_, delimiter, '\n', '\r');
-      fields_.push_back({{next, stop}, false});
-      next = stop;
+  CsvField *field = fields_.data() + kept_, *room = fields_.data() + fields_.size();
+  while (true) {
+    if (field == room) [[unlikely]] {
+      const size_t used = fields_.size();
+      fields_.resize(2 * used);
+      field = fields_.data() + used;
+      room = field + used;
     }
-    if (next == end_ || IsLineBreak(*next)) {
-      next_ = next + (next != end_) + (end_ - next > 1 && next[0] == '\r' && next[1] == '\n');
-      record_ = {start, next_};
-      return true;
+    const char* stop = take_stop();
+    *field = {{next, stop}, false};
+    if (*next == '"' && next != end) {
+      for (const char* after = TakeQuoted(next, *field); stop < after;) stop = take_stop();
     }
-    ++next;
-    next += dialect_.spaced && next != end_ && *next == ' ';
+    ++field;
+    if (stop == end || IsLineBreak(*stop)) {
+      if (end - stop > 1 && stop[0] == '\r' && stop[1] == '\n') stop = take_stop();
+      next = stop + (stop != end);
+      break;
+    }
+    next = stop + 1;
+    if (spaced) next += next != end && *next == ' ';
   }
+  count_ = field - fields_.data() - kept_;
+  record_ = {std::exchange(next_, next), next};
+  window_ = window;
+  stops_ = stops;
+  return true;
 }
 
-bool CsvSplitter::TakeQuoted(const char* open) {
+/// Gives the end of the field, or `open` if that does not start a quoted one.
+const char* CsvSplitter::TakeQuoted(const char* open, CsvField& field) {
   const Quotation found = FindClose(open, end_, dialect_.delimiter);
   if (!found.is_field) {
     // Tab-separated files often have no quoting at all.
     is_broken_ |= dialect_.delimiter != '\t' &&
                   (found.close == end_ || FindAny(open, found.close, '\n', '\r') != found.close);
-    return false;
+    return open;
   }
-  std::string_view text(open + 1, found.close);
+  field = {{open + 1, found.close}, true};
   if (found.has_doubled) {
-    std::string& plain = unescaped_.emplace_back();
-    plain.reserve(text.size());
-    for (size_t quote = 0; (quote = text.find('"')) != std::string_view::npos; text.remove_prefix(quote + 2)) {
-      plain += text.substr(0, quote + 1);
+    char* const plain =
+        unescaped_.emplace_back(field.text.size() + format::kSlackBytes, '\0').data();
+    char* out = plain;
+    for (const char* next = open + 1; next < found.close; ++next) {
+      const char* const stop = std::min(FindAny(next, found.close, '"') + 1, found.close);
+      out = std::copy(std::exchange(next, stop), stop, out);
     }
-    text = plain += text;
+    field.text = {plain, out};
   }
-  fields_.push_back({text, true});
-  next_ = found.after;
-  return true;
+  return found.after;
 }
 
-bool CsvSplitter::is_blank() const {
-  return fields_.size() == 1 && record_.find_first_not_of(" \t\r\n") == std::string_view::npos;
+void CsvSplitter::FillUp(size_t columns) {
+  fields_.resize(std::max(fields_.size(), kept_ + columns));
+  std::fill_n(fields_.begin() + kept_ + count_, columns - count_, CsvField{record_.substr(0, 0)});
+}
+
+void CsvSplitter::DropKept() {
+  kept_ = 0;
+  unescaped_.clear();
 }
 
 size_t CutCsv(std::string_view text, Dialect dialect) {
@@ -97,7 +138,8 @@ size_t CutCsv(std::string_view text, Dialect dialect) {
   };
   std::vector<std::pair<const char*, const char*>> multiline;
   const char* limit = end;
-  for (const char* open = FindAny(begin, end, '"'); open != end; open = FindAny(open + 1, end, '"')) {
+  for (const char* open = begin + std::min(text.find('"'), text.size()); open != end;
+       open = FindAny(open + 1, end, '"')) {
     if (!starts_field(open)) continue;
     const Quotation found = FindClose(open, end, dialect.delimiter);
     if (found.after == end) {
@@ -105,7 +147,8 @@ size_t CutCsv(std::string_view text, Dialect dialect) {
       break;
     }
     if (!found.is_field) continue;
-    if (FindAny(open, found.close, '\n', '\r') != found.close) multiline.emplace_back(open, found.close);
+    if (FindAny(open, found.close, '\n', '\r') != found.close)
+      multiline.emplace_back(open, found.close);
     open = found.close;
   }
   const char* cut = last_break(limit);

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,41 +19,65 @@ struct Dialect {
 };
 
 struct CsvField {
-  /// Without its quotes, and with each doubled quote as one.
+  /// Without its quotes, and with each doubled quote as one. `format::kSlackBytes` follow it.
   std::string_view text;
   bool quoted = false;
 
   bool is_empty() const { return text.empty() && !quoted; }
 };
 
-/// Splits text, which 15 readable bytes follow, into records and fields.
+/// The fields of one column in some rows.
+struct FieldRun {
+  const CsvField* first;
+  size_t stride;
+  size_t count;
+
+  const CsvField& operator[](size_t row) const { return first[row * stride]; }
+};
+
+/// Splits text, which `format::kSlackBytes` follow, into records and fields.
 ///
 /// Arrow's parser copies every field, joins an unclosed quote to the lines after it without
 /// complaint, and counts rows rather than lines.
 class CsvSplitter {
  public:
-  CsvSplitter(std::string_view text, Dialect dialect)
-      : next_(text.data()), end_(text.data() + text.size()), dialect_(dialect) {}
+  CsvSplitter(std::string_view text, Dialect dialect);
 
   /// Moves to the next record; false at the end.
   bool Next();
 
   /// Valid until `Next`. There is at least one.
-  const std::vector<CsvField>& fields() const { return fields_; }
+  std::span<CsvField> fields() { return {fields_.data() + kept_, count_}; }
   /// With its line break.
   std::string_view record() const { return record_; }
   /// Whether it opens a quote that it does not close. It then ends with its first line.
   bool is_broken() const { return is_broken_; }
   /// Whether it holds nothing but spaces.
-  bool is_blank() const;
+  bool is_blank() const {
+    return count_ == 1 && record_.find_first_not_of(" \t\r\n") == std::string_view::npos;
+  }
+
+  /// Adds the record's fields to `kept`, cut or filled up with empty ones to `columns`.
+  void Keep(size_t columns) {
+    if (count_ < columns) FillUp(columns);
+    kept_ += columns;
+  }
+  std::span<const CsvField> kept() const { return {fields_.data(), kept_}; }
+  void DropKept();
 
  private:
-  bool TakeQuoted(const char* open);
+  const char* TakeQuoted(const char* open, CsvField& field);
+  void FillUp(size_t columns);
 
   const char* next_;
   const char* const end_;
   const Dialect dialect_;
+  /// A bit for each delimiter and line break, from `next_` on, of the 64 bytes at `window_`.
+  const char* window_;
+  uint64_t stops_;
+  /// The kept ones, then the record's, then room for more.
   std::vector<CsvField> fields_;
+  size_t kept_ = 0, count_ = 0;
   std::deque<std::string> unescaped_;
   std::string_view record_;
   bool is_broken_ = false;

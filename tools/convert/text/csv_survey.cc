@@ -48,8 +48,8 @@ struct Chooser {
   const ScalarProfile& values = column.values;
 
   Status Ambiguous(std::string_view how, std::string_view option) const {
-    return Status::Invalid("column ", Quoted(name), " is ambiguous: ", Quoted(values.doubtful), " ", how,
-                           "; give ", option, ", or --types ", Printable(name), "=string");
+    return Status::Invalid("column ", Quoted(name), " is ambiguous: ", Quoted(values.doubtful), " ",
+                           how, "; give ", option, ", or --types ", Printable(name), "=string");
   }
 
   Result<char> DecimalMark() const {
@@ -58,18 +58,21 @@ struct Chooser {
     if (!comma || (point && values.doubtful.empty())) return '.';
     const bool habit_of_comma = habits.uses_comma && !habits.uses_point;
     // `1.234.567` alone, or `1,2` among numbers with points, is more likely a code or a list.
-    if (!point) return (values.comma.has_fractions() && delimiter != ',') || habit_of_comma ? ',' : '.';
+    if (!point)
+      return (values.comma.has_fractions() && delimiter != ',') || habit_of_comma ? ',' : '.';
     if (habits.uses_point && !habits.uses_comma) return '.';
     if (habit_of_comma && (delimiter == ';' || !values.comma.has_groups())) return ',';
     if (delimiter != ';' && !habits.uses_comma && !values.point.has_groups()) return '.';
-    return Ambiguous("may have a decimal mark or a thousands separator", "--decimal point or --decimal comma");
+    return Ambiguous("may have a decimal mark or a thousands separator",
+                     "--decimal point or --decimal comma");
   }
 
   Result<DateOrder> Order() const {
     const DateOrder proven = values.moments.ProvenOrder();
     if (values.Allows(Reading::kMoment) && proven != DateOrder::kUnknown) return proven;
     if (options.date_order != DateOrder::kUnknown) return options.date_order;
-    if (habits.order != DateOrder::kUnknown || !values.Allows(Reading::kMoment) || !values.moments.is_ambiguous()) {
+    if (habits.order != DateOrder::kUnknown || !values.Allows(Reading::kMoment) ||
+        !values.moments.is_ambiguous()) {
       return habits.order;
     }
     return Ambiguous("may have the day or the month first, and no row settles it",
@@ -108,18 +111,21 @@ struct Chooser {
     const TypePtr type = values.moments.Type();
     if (!type) return Text("since no one type holds all of its dates and times");
     if (values.moments.has_short_years() && options.date_order == DateOrder::kUnknown) {
-      return Text(fmt::format("since the year of {} has two digits; --date-order dmy or mdy makes dates of it",
-                              Quoted(values.doubtful)));
+      return Text(fmt::format(
+          "since the year of {} has two digits; --date-order dmy or mdy makes dates of it",
+          Quoted(values.doubtful)));
     }
     ARROW_ASSIGN_OR_RAISE(spelling.date_order, Order());
     return type;
   }
 
   Result<TypePtr> Infer(Spelling& spelling) const {
-    if (values.count == 0) return column.has_quoted_blank || column.has_bare_blank ? arrow::utf8() : arrow::null();
+    if (values.count == 0)
+      return column.has_quoted_blank || column.has_bare_blank ? arrow::utf8() : arrow::null();
     if (values.readings == 0) {
       if (column.odd.empty() || column.typed * 2 <= column.sampled) return arrow::utf8();
-      return Text(fmt::format("because of values such as {}; see --null and --types", Quoted(column.odd)));
+      return Text(
+          fmt::format("because of values such as {}; see --null and --types", Quoted(column.odd)));
     }
     if (IsQuotedAsText()) return arrow::utf8();
     if (values.Allows(Reading::kBool)) return arrow::boolean();
@@ -132,7 +138,8 @@ struct Chooser {
     if (arrow::is_temporal(id)) return Order().Value(&spelling.date_order);
     if (!arrow::is_numeric(id) && !arrow::is_decimal(id)) return Status::OK();
     ARROW_RETURN_NOT_OK(DecimalMark().Value(&spelling.decimal_mark));
-    if (options.decimal_mark == 0 && !values.Allows(Reading::kPoint) && values.Allows(Reading::kComma)) {
+    if (options.decimal_mark == 0 && !values.Allows(Reading::kPoint) &&
+        values.Allows(Reading::kComma)) {
       spelling.decimal_mark = ',';
     }
     return Status::OK();
@@ -156,6 +163,40 @@ struct Chooser {
 };
 
 }  // namespace
+
+void CsvColumn::Add(const FieldRun& fields) {
+  for (size_t row = 0; row < fields.count && (values.readings != 0 || sampled < kSampled); ++row) {
+    if (values.readings != 0 && (values.readings & (Reading::kBool | Reading::kMoment)) == 0) {
+      row = AddPlainNumbers(fields, row);
+    }
+    if (row < fields.count && !fields[row].is_empty()) Examine(fields[row]);
+  }
+}
+
+/// Takes the fields from `row` on that leave a column of numbers the readings it has, and gives the
+/// row of the first other one.
+size_t CsvColumn::AddPlainNumbers(const FieldRun& fields, size_t row) {
+  const bool mark_is_settled = values.readings != (Reading::kPoint | Reading::kComma);
+  const char mark = values.readings == Reading::kComma ? ',' : '.';
+  NumberProfile numbers;
+  int64_t count = 0;
+  for (Number number; row < fields.count; ++row) {
+    const CsvField& field = fields[row];
+    if (field.is_empty()) continue;
+    if (!ParsePlainNumber(field.text, mark, number) || (number.has_mark && !mark_is_settled)) break;
+    numbers.Add(number);
+    ++count;
+    if (!field.quoted) continue;
+    ++quoted;
+    has_needless_quotes |= mark == '.' || !number.has_mark;
+  }
+  values.point.Merge(numbers);
+  values.comma.Merge(numbers);
+  values.count += count;
+  sampled += count;
+  typed += count;
+  return row;
+}
 
 void CsvColumn::Examine(const CsvField& field) {
   const std::string_view text = TrimSpaces(field.text);
@@ -186,7 +227,9 @@ void CsvColumn::Merge(const CsvColumn& later) {
 }
 
 CsvSurvey::CsvSurvey(std::shared_ptr<const CsvHead> head)
-    : columns(head->names.size()), head_(std::move(head)), quotes_everything_(head_->quotes_everything) {}
+    : columns(head->names.size()),
+      head_(std::move(head)),
+      quotes_everything_(head_->quotes_everything) {}
 
 const std::string& CsvSurvey::NameOf(size_t column) const {
   return column < head_->names.size() ? head_->names[column] : names_[column - head_->names.size()];
@@ -201,7 +244,8 @@ void CsvSurvey::Merge(Survey& later_survey) {
       continue;
     }
     if (later.IsPadding(i)) continue;
-    for (size_t known = places_.size(); known < columns.size(); ++known) places_.emplace(NameOf(known), known);
+    for (size_t known = places_.size(); known < columns.size(); ++known)
+      places_.emplace(NameOf(known), known);
     const auto [place, is_new] = places_.emplace(later.NameOf(i), columns.size());
     if (is_new) {
       names_.push_back(later.NameOf(i));
@@ -212,7 +256,8 @@ void CsvSurvey::Merge(Survey& later_survey) {
 }
 
 bool CsvSurvey::IsPadding(size_t column) const {
-  return column >= head_->named_columns && column < head_->names.size() && columns[column].values.count == 0;
+  return column >= head_->named_columns && column < head_->names.size() &&
+         columns[column].values.count == 0;
 }
 
 Result<Plan> CsvSurvey::Resolve(const InputOptions& options, bool must_go_on) {
@@ -221,7 +266,8 @@ Result<Plan> CsvSurvey::Resolve(const InputOptions& options, bool must_go_on) {
   arrow::FieldVector fields;
   for (size_t i = 0; i < columns.size(); ++i) {
     if (IsPadding(i)) continue;
-    const Chooser chooser{NameOf(i), columns[i], habits, options, head_->dialect.delimiter, quotes_everything_};
+    const Chooser chooser{NameOf(i),         columns[i], habits, options, head_->dialect.delimiter,
+                          quotes_everything_};
     ARROW_ASSIGN_OR_RAISE(TypePtr type, chooser.Choose(plan.columns.emplace_back(), must_go_on));
     fields.push_back(arrow::field(NameOf(i), std::move(type)));
   }

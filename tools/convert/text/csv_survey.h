@@ -11,20 +11,14 @@
 
 namespace quire::convert {
 
-/// What the fields of one CSV column look like. NULLs are not shown to it.
+/// What the fields of one CSV column look like. NULLs do not count.
 struct CsvColumn {
-  void Add(const CsvField& field) {
-    if (values.readings == 0 && sampled >= kSampled) {
-      ++values.count;
-    } else {
-      Examine(field);
-    }
-  }
+  void Add(const FieldRun& fields);
   void Merge(const CsvColumn& later);
 
   static constexpr int64_t kSampled = 16;
 
-  /// Those that hold more than spaces.
+  /// Those that hold more than spaces. Once they are known to be text, no more are counted.
   ScalarProfile values;
   /// The rest is kept only while a type other than string remains possible.
   int64_t quoted = 0;
@@ -37,6 +31,7 @@ struct CsvColumn {
   std::string odd;
 
  private:
+  size_t AddPlainNumbers(const FieldRun& fields, size_t row);
   void Examine(const CsvField& field);
 };
 

@@ -1,5 +1,5 @@
 #include <algorithm>
-#include <array>
+
 #include <atomic>
 
 #include <arrow/array/data.h>
@@ -11,6 +11,7 @@
 #include "tools/convert/cells.h"
 #include "tools/convert/exporter.h"
 #include "tools/convert/streams.h"
+#include "tools/convert/text/buffer.h"
 #include "tools/convert/text/numbers.h"
 #include "tools/convert/text/scalar_profile.h"
 
@@ -31,37 +32,62 @@ class TextWriter : public FileWriter {
   Status Write(const BatchPtr& batch) final {
     const int64_t rows = batch->num_rows();
     const int64_t step = std::max<int64_t>(rows / (BytesOf(*batch) / kPieceBytes + 1), 64);
-    const int64_t wave = int64_t{8} * format::ThreadCount();
-    for (int64_t first = 0; first < rows; first += step * wave) {
-      const int64_t count = std::min(wave, (rows - first + step - 1) / step);
-      pieces_.resize(wave);
-      ARROW_RETURN_NOT_OK(format::ParallelFor(count, [&](int64_t piece) {
-        std::vector<CellReader> columns;
-        for (const auto& column : batch->column_data()) columns.push_back(CellsOf(*column));
-        // Moved out, since neighbouring strings would share a cache line.
-        std::string out = std::move(pieces_[piece]);
-        out.clear();
-        const int64_t begin = first + piece * step;
-        for (int64_t row = begin; row < std::min(begin + step, rows); ++row) {
-          AppendRow(columns, row, out);
-        }
-        pieces_[piece] = std::move(out);
-        return Status::OK();
-      }));
-      for (int64_t piece = 0; piece < count; ++piece) ARROW_RETURN_NOT_OK(Emit(pieces_[piece]));
-    }
-    return Status::OK();
+    std::atomic<int64_t> taken = 0, emitted = 0;
+    Status status;
+    // Each thread writes out its own piece in its turn, while the others make theirs.
+    const auto write_piece = [&](int64_t, int worker) {
+      const int64_t piece = taken++;
+      Bytes& out = pieces_[worker].bytes;
+      const Status spelled = Caught(
+          [&] { return Spell(*batch, piece * step, std::min((piece + 1) * step, rows), out); });
+      for (int64_t turn = emitted; turn != piece; turn = emitted) emitted.wait(turn);
+      if (status.ok()) status = spelled.ok() ? Caught([&] { return Emit(out.text()); }) : spelled;
+      Status so_far = status;
+      ++emitted;
+      emitted.notify_all();
+      return so_far;
+    };
+    return format::ParallelFor((rows + step - 1) / step, static_cast<int>(pieces_.size()),
+                               write_piece);
   }
 
  protected:
   /// Any thread may call it.
-  virtual void AppendRow(std::span<const CellReader> columns, int64_t row, std::string& out) = 0;
+  virtual void AppendRow(std::span<const CellReader> columns, int64_t row, Bytes& out) = 0;
   virtual Status Emit(std::string_view text) { return stream_->Write(text); }
 
  private:
+  /// Apart, so that threads share no cache line.
+  struct alignas(128) Piece {
+    Bytes bytes;
+  };
+
+  Status Spell(const arrow::RecordBatch& batch, int64_t begin, int64_t end, Bytes& out) {
+    std::vector<CellReader> columns;
+    columns.reserve(batch.num_columns());
+    for (const auto& column : batch.column_data()) columns.push_back(CellsOf(*column));
+    out.Clear();
+    for (int64_t row = begin; row < end; ++row) AppendRow(columns, row, out);
+    return Status::OK();
+  }
+
   const StreamPtr stream_;
-  std::vector<std::string> pieces_;
+  std::vector<Piece> pieces_ = std::vector<Piece>(format::ThreadCount());
 };
+
+/// Whether `text`, which `format::kSlackBytes` follow, is printable ASCII that JSON need not
+/// escape.
+bool IsPlainJson(std::string_view text) {
+  namespace hn = hwy::HWY_NAMESPACE;
+  const ByteTag d;
+  for (size_t at = 0; at < text.size(); at += hn::Lanes(d)) {
+    const auto bytes = hn::LoadU(d, reinterpret_cast<const uint8_t*>(&text[at]));
+    const auto unprintable = hn::Gt(hn::Sub(bytes, hn::Set(d, 0x20)), hn::Set(d, 0x5e));
+    const intptr_t lane = hn::FindFirstTrue(d, hn::Or(unprintable, MatchAny(&text[at], '"', '\\')));
+    if (lane >= 0) return at + lane >= text.size();
+  }
+  return true;
+}
 
 class JsonWriter final : public TextWriter {
  public:
@@ -79,13 +105,35 @@ class JsonWriter final : public TextWriter {
   }
 
  private:
-  void AppendRow(std::span<const CellReader> columns, int64_t row, std::string& out) override {
-    out += as_array_ ? ",\n{" : "{";
+  void AppendRow(std::span<const CellReader> columns, int64_t row, Bytes& out) override {
+    if (as_array_) out.Append(",\n");
+    out.Put('{');
     for (size_t i = 0; i < columns.size(); ++i) {
-      out += keys_[i];
-      AppendJson(columns[i](row), out);
+      const Cell cell = columns[i](row);
+      out.Append(keys_[i]);
+      if (cell.kind == Cell::kText || cell.kind == Cell::kFormatted) {
+        AppendString(cell, out);
+      } else {
+        out.Append(cell.kind == Cell::kNull ? "null" : cell.text);
+      }
     }
-    out += as_array_ ? "}" : "}\n";
+    out.Put('}');
+    if (!as_array_) out.Put('\n');
+  }
+
+  /// The text is checked in its copy, which has room for vectors after it.
+  static void AppendString(const Cell& cell, Bytes& out) {
+    const size_t size = cell.text.size();
+    char* const copy = out.Room(size + 2) + 1;
+    std::copy_n(cell.text.data(), size, copy);
+    if (cell.kind == Cell::kFormatted || IsPlainJson({copy, size})) {
+      copy[-1] = copy[size] = '"';
+      return out.Advance(size + 2);
+    }
+    thread_local std::string escaped;
+    escaped.clear();
+    AppendJsonString(cell.text, escaped);
+    out.Append(escaped);
   }
 
   /// In an array, a bracket takes the place of the first row's comma.
@@ -119,21 +167,19 @@ class CsvWriter final : public TextWriter {
       : TextWriter(std::move(stream)),
         delimiter_(delimiter),
         raw_(options.raw),
-        notify_(options.notify) {
-    for (const uint8_t c : {'"', '\r', '\n', delimiter}) needs_quotes_[c] = 1;
-  }
+        notify_(options.notify) {}
 
   Status WriteHeader(const arrow::Schema& schema) {
-    std::string out;
+    Bytes out;
     for (int i = 0; i < schema.num_fields(); ++i) {
-      if (i > 0) out += delimiter_;
+      if (i > 0) out.Put(delimiter_);
       const std::string& name = schema.field(i)->name();
-      // Quotes keep any likely delimiter within a name from being taken for the file's.
-      AppendText(name, name.find_first_of(",;|\t") != std::string::npos || HasOuterSpace(name),
-                 out);
+      AppendText(name, HasDelimiter(name) || HasOuterSpace(name), out);
     }
-    if (schema.num_fields() > 1) null_row_ = std::string(schema.num_fields() - 1, delimiter_) + "\n";
-    return Emit(out + "\n");
+    out.Put('\n');
+    if (schema.num_fields() > 1)
+      null_row_ = std::string(schema.num_fields() - 1, delimiter_) + "\n";
+    return Emit(out.text());
   }
 
   Status Finish() override {
@@ -151,50 +197,60 @@ class CsvWriter final : public TextWriter {
     return text.empty() || text.front() == ' ' || text.back() == ' ';
   }
 
-  void AppendRow(std::span<const CellReader> columns, int64_t row, std::string& out) override {
+  /// In a name or in a lone column, any likely delimiter could be taken for the file's.
+  static bool HasDelimiter(std::string_view text) {
+    return text.find_first_of(",;|\t") != std::string_view::npos;
+  }
+
+  void AppendRow(std::span<const CellReader> columns, int64_t row, Bytes& out) override {
     for (size_t i = 0; i < columns.size(); ++i) {
-      if (i > 0) out += delimiter_;
-      const Cell cell = columns[i](row);
-      if (cell.kind == Cell::kText) {
-        // In quotes, text that looks like a number or a date reads back as text.
-        AppendText(cell.text, HasOuterSpace(cell.text) || LooksTyped(cell.text), out);
-      } else if (cell.kind == Cell::kJson) {
-        AppendText(cell.text, false, out);
-      } else {
-        out += cell.text;
+      if (i > 0) out.Put(delimiter_);
+      const auto [kind, text] = columns[i](row);
+      if (kind != Cell::kText && kind != Cell::kJson) {
+        out.Append(text);
+        continue;
       }
+      // In quotes, text that looks like a number or a date reads back as text.
+      const bool misleads = kind == Cell::kText && (HasOuterSpace(text) || LooksTyped(text));
+      AppendText(text, misleads || (columns.size() == 1 && HasDelimiter(text)), out);
     }
-    out += '\n';
+    out.Put('\n');
   }
 
   /// Readers take closing rows of bare delimiters for a spreadsheet's padding. A last row of NULLs
   /// is told from those by having no line break.
   Status Emit(std::string_view text) override {
     if (owes_line_break_) ARROW_RETURN_NOT_OK(TextWriter::Emit("\n"));
-    owes_line_break_ = !null_row_.empty() && (text == null_row_ || text.ends_with("\n" + null_row_));
+    owes_line_break_ =
+        !null_row_.empty() && (text == null_row_ || text.ends_with("\n" + null_row_));
     return TextWriter::Emit(text.substr(0, text.size() - owes_line_break_));
   }
 
-  void AppendText(std::string_view text, bool quote, std::string& out) {
-    uint8_t special = quote;
-    for (const char c : text) special |= needs_quotes_[static_cast<uint8_t>(c)];
-    if (special) out += '"';
-    if (!raw_ && IsFormula(text)) {
-      out += '\'';
+  void AppendText(std::string_view text, bool quote, Bytes& out) {
+    const bool guard = !raw_ && IsFormula(text);
+    // The text is searched in its copy, which has room for vectors after it.
+    char* const copy = out.Room(std::ssize(text));
+    const char* const end = std::copy_n(text.data(), text.size(), copy);
+    quote |= FindAny(copy, end, '"', '\r', '\n', delimiter_) != end;
+    if (!quote && !guard) return out.Advance(std::ssize(text));
+    if (quote) out.Put('"');
+    if (guard) {
+      out.Put('\'');
       ++guarded_;
     }
-    for (size_t end = 0; special && (end = text.find('"')) != std::string_view::npos;) {
-      out.append(text.substr(0, end)).append("\"\"");
-      text.remove_prefix(end + 1);
+    for (size_t at = 0; (at = text.find('"')) != std::string_view::npos;
+         text.remove_prefix(at + 1)) {
+      out.Append(text.substr(0, at + 1));
+      out.Put('"');
     }
-    out += text;
-    if (special) out += '"';
+    out.Append(text);
+    if (quote) out.Put('"');
   }
 
   const char delimiter_;
   const bool raw_;
   const Notify notify_;
-  std::array<uint8_t, 256> needs_quotes_{};
+
   std::atomic<int64_t> guarded_ = 0;
   std::string null_row_;
   bool owes_line_break_ = false;

@@ -67,7 +67,8 @@ class JsonLayout : public Layout {
       if (record.empty()) return;
       Status status = tape.Parse(record);
       if (!status.ok() && record.find('\0') < 2) status = Status::Invalid(kNotUtf8);
-      if (status.ok() && tape.root().kind != Token::kObject) status = Status::Invalid("expected a JSON object");
+      if (status.ok() && tape.root().kind != Token::kObject)
+        status = Status::Invalid("expected a JSON object");
       go_on = status.ok() ? visit(tape.root(), record) : flaws.Add(record, status.message());
     }
   }
@@ -77,7 +78,6 @@ class JsonLayout : public Layout {
 class LinesLayout final : public JsonLayout {
  public:
   size_t Cut(std::string_view text) const override { return text.rfind('\n') + 1; }
-  Result<std::string_view> Trim(std::string_view block, const Notify&) const override { return block; }
 
  private:
   std::string_view TakeRecord(std::string_view& text) const override {
@@ -135,9 +135,9 @@ class DocumentLayout final : public JsonLayout {
     return cut - text.data();
   }
 
-  Result<std::string_view> Trim(std::string_view block, const Notify&) const override {
+  Status CheckEnd(std::string_view block) const override {
     const size_t last = block.find_last_not_of(kSpace);
-    if (!is_array_ || (last != kNone && block[last] == ']')) return block;
+    if (!is_array_ || (last != kNone && block[last] == ']')) return Status::OK();
     return Status::Invalid("the JSON array has no closing bracket; the file may be cut short");
   }
 
@@ -171,7 +171,8 @@ bool IsDocument(std::string_view text, Format format) {
     return rest.find('{') != kNone && (format == Format::kJson || rest[0] == '\r');
   }
   const size_t next = text.find_first_not_of("\r\n", line.size());
-  return next != kNone && text[next] != '{' && (format == Format::kJson || second == text.find_first_not_of(kSpace, line.size()));
+  return next != kNone && text[next] != '{' &&
+         (format == Format::kJson || second == text.find_first_not_of(kSpace, line.size()));
 }
 
 }  // namespace

@@ -45,17 +45,20 @@ class Typer {
     if (!std::has_single_bit(kinds)) return KeepAsJson(path, "holds " + KindsOf(shape));
     if (shape.Has(Token::kBool)) return arrow::boolean();
     if (shape.Has(Token::kString)) {
-      const TypePtr type = shape.moments && shape.moments->are_uniform_iso() ? shape.moments->Type() : nullptr;
+      const TypePtr type =
+          shape.moments && shape.moments->are_uniform_iso() ? shape.moments->Type() : nullptr;
       return type ? type : arrow::utf8();
     }
     if (shape.depth >= kMaxTypedDepth) return KeepAsJson(path, "nests too deeply");
-    if (shape.Has(Token::kArray)) return arrow::list(shape.element ? TypeOf(*shape.element, path, nullptr) : arrow::null());
+    if (shape.Has(Token::kArray))
+      return arrow::list(shape.element ? TypeOf(*shape.element, path, nullptr) : arrow::null());
     if (shape.rest) return arrow::map(arrow::utf8(), TypeOf(*shape.rest, path, nullptr));
     return arrow::struct_(FieldsOf(shape, path, {}));
   }
 
   /// Those of `known` first, then the new ones.
-  arrow::FieldVector FieldsOf(const Shape& shape, const std::string& path, arrow::FieldVector known) const {
+  arrow::FieldVector FieldsOf(const Shape& shape, const std::string& path,
+                              arrow::FieldVector known) const {
     if (shape.overridden > 0) {
       options_.notify(fmt::format("{} have a key twice; the last value stands, which drops {}",
                                   path.empty() ? "records" : "objects in " + Quoted(path),
@@ -71,18 +74,23 @@ class Typer {
       if (is_new) known.push_back(arrow::field(field->name, arrow::null()));
       auto& held = known[place->second];
       const TypePtr forced = shape.depth == 0 ? ForcedType(options_, field->name) : nullptr;
-      held = held->WithType(forced ? forced : TypeOf(*field, path.empty() ? field->name : path + "." + field->name, held->type()));
+      held = held->WithType(forced ? forced
+                                   : TypeOf(*field,
+                                            path.empty() ? field->name : path + "." + field->name,
+                                            held->type()));
     }
     return known;
   }
 
  private:
   static bool IsFloatsWithNames(const Shape& shape) {
-    return shape.kinds >> Token::kNumber == 0b11 && !shape.Has(Token::kBool) && shape.strings_are_floats;
+    return shape.kinds >> Token::kNumber == 0b11 && !shape.Has(Token::kBool) &&
+           shape.strings_are_floats;
   }
 
   static std::string KindsOf(const Shape& shape) {
-    constexpr std::string_view kNames[] = {"", "booleans", "numbers", "strings", "arrays", "objects"};
+    constexpr std::string_view kNames[] = {"",        "booleans", "numbers",
+                                           "strings", "arrays",   "objects"};
     std::vector<std::string_view> names;
     for (uint8_t kind = Token::kBool; kind <= Token::kObject; ++kind) {
       if (shape.Has(static_cast<Token::Kind>(kind))) names.push_back(kNames[kind]);
@@ -110,8 +118,10 @@ class Typer {
       case Type::LIST:
       case Type::LARGE_LIST: {
         if (!shape.element) return known;
-        const auto item = known->field(0)->WithType(TypeOf(*shape.element, path, known->field(0)->type()));
-        return known->id() == Type::LIST ? arrow::list(item->WithNullable(true)) : arrow::large_list(item->WithNullable(true));
+        const auto item =
+            known->field(0)->WithType(TypeOf(*shape.element, path, known->field(0)->type()));
+        return known->id() == Type::LIST ? arrow::list(item->WithNullable(true))
+                                         : arrow::large_list(item->WithNullable(true));
       }
       default:
         return KnownOrWider(known, shape.Has(Token::kNumber) ? &shape.numbers : nullptr,
@@ -136,7 +146,7 @@ void Shape::Add(const Token& token) {
     if (moments || strings_are_floats) AddString(token.text);
   } else if (token.kind == Token::kNumber) {
     Number number;
-    if (ParseNumber(token.text, '.', number)) {
+    if (ParsePaddedNumber(token.text, '.', number)) {
       numbers.Add(number);
     } else {
       has_huge_exponent = true;
@@ -145,7 +155,8 @@ void Shape::Add(const Token& token) {
     AddMembers(token);
   } else if (token.kind == Token::kArray && depth < kMaxTypedDepth && token.size > 1) {
     if (!element) element = std::make_unique<Shape>("", depth + 1);
-    for (const Token* item = token.begin(); item != token.end(); item = item->end()) element->Add(*item);
+    for (const Token* item = token.begin(); item != token.end(); item = item->end())
+      element->Add(*item);
   }
 }
 
@@ -171,7 +182,8 @@ void Shape::AddMembers(const Token& object) {
   }
   // Checked each time the number of keys doubles. The columns are judged only as blocks merge, so
   // that a common key is never among the rare ones of some block.
-  if (depth > 0 && std::bit_width(keys_before) != std::bit_width(fields.size())) CollapseIfSparse(kMostPendingKeys - 1);
+  if (depth > 0 && std::bit_width(keys_before) != std::bit_width(fields.size()))
+    CollapseIfSparse(kMostPendingKeys - 1);
 }
 
 /// `guess` is the place after that of the previous key: records mostly repeat one order.
@@ -220,7 +232,8 @@ void Shape::Collapse() {
   places_.clear();
   for (auto& field : std::exchange(fields, {})) {
     // The records themselves keep their common keys as columns.
-    if (depth == 0 && field->count > 1 && field->count * kRarity >= objects && fields.size() < kMostKeys) {
+    if (depth == 0 && field->count > 1 && field->count * kRarity >= objects &&
+        fields.size() < kMostKeys) {
       places_.emplace(field->name, fields.size());
       fields.push_back(std::move(field));
     } else {
@@ -242,13 +255,17 @@ arrow::Result<Plan> JsonSurvey::Resolve(const InputOptions& options, bool) {
   arrow::FieldVector known;
   if (options.known) known = options.known->fields();
   arrow::FieldVector fields = typer.FieldsOf(root, "", std::move(known));
-  Plan plan{.required = options.required, .spelling = {.date_order = options.date_order, .may_round = !options.known}};
+  Plan plan{.required = options.required,
+            .spelling = {.date_order = options.date_order, .may_round = !options.known}};
   if (root.rest) {
     std::string name = "_other";
-    while (std::ranges::any_of(root.fields, [&](const auto& field) { return field->name == name; })) name += '_';
+    while (std::ranges::any_of(root.fields, [&](const auto& field) { return field->name == name; }))
+      name += '_';
     std::erase_if(fields, [&](const auto& field) { return field->name() == name; });
-    options.notify(fmt::format("the records have endless keys, so the rare ones are in the map {}", Quoted(name)));
-    fields.push_back(arrow::field(name, arrow::map(arrow::utf8(), typer.TypeOf(*root.rest, name, nullptr))));
+    options.notify(fmt::format("the records have endless keys, so the rare ones are in the map {}",
+                               Quoted(name)));
+    fields.push_back(
+        arrow::field(name, arrow::map(arrow::utf8(), typer.TypeOf(*root.rest, name, nullptr))));
     plan.last_takes_rest = true;
   }
   plan.schema = arrow::schema(std::move(fields));

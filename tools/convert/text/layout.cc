@@ -1,6 +1,7 @@
 #include "tools/convert/text/layout.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include <arrow/type.h>
 
@@ -15,7 +16,7 @@ using arrow::Status;
 
 void Locate(std::string_view block, const Flaws& flaws, Outcome& outcome) {
   const char* counted = block.data();
-  for (const auto& [record, cause] : flaws.found) {
+  for (const auto& [record, cause] : std::views::values(flaws.found)) {
     outcome.lines += CountLines({std::exchange(counted, record.data()), record.data()});
     const std::string_view text = record.substr(0, record.find_last_not_of("\r\n") + 1);
     outcome.bad.push_back({"", outcome.lines, cause, std::string(text)});
@@ -42,19 +43,22 @@ Result<Outcome> BuildBlock(const Layout& layout, std::string_view block, const P
   // Building again without the bad records spares the builders from ever taking back half a row.
   std::string good;
   const char* next = block.data();
-  for (const Flaws::Flaw& flaw : flaws.found) {
+  for (const Flaws::Flaw& flaw : std::views::values(flaws.found)) {
     good.append(next, flaw.record.data());
     next = flaw.record.data() + flaw.record.size();
   }
   good.append(next, block.data() + block.size()).append(format::kSlackBytes, '\0');
   Flaws again;
-  ARROW_ASSIGN_OR_RAISE(outcome.batch, layout.Build({good.data(), good.size() - format::kSlackBytes},
-                                                    plan, expected_rows, again));
-  if (!outcome.batch) return Status::Invalid("a bad record runs into the next: ", again.found[0].cause);
+  ARROW_ASSIGN_OR_RAISE(
+      outcome.batch,
+      layout.Build({good.data(), good.size() - format::kSlackBytes}, plan, expected_rows, again));
+  if (!outcome.batch)
+    return Status::Invalid("a bad record runs into the next: ", again.found.begin()->second.cause);
   return outcome;
 }
 
-Status Report(Outcome& outcome, const std::string& path, const InputOptions& options, int64_t& line) {
+Status Report(Outcome& outcome, const std::string& path, const InputOptions& options,
+              int64_t& line) {
   for (BadRecord& record : outcome.bad) {
     record.path = path;
     record.line += line;

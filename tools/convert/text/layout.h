@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -54,14 +55,16 @@ struct Flaws {
     std::string cause;
   };
 
-  /// Returns whether to look for more.
+  /// A record's first cause stands. Returns whether to look for more.
   bool Add(std::string_view record, std::string cause) {
-    found.push_back({record, std::move(cause)});
+    found.try_emplace(record.data(), record, std::move(cause));
     return wants_all;
   }
+  bool wants_more() const { return wants_all || found.empty(); }
 
   bool wants_all = false;
-  std::vector<Flaw> found;
+  /// By where they start.
+  std::map<const char*, Flaw> found;
 };
 
 /// How the records of one file are written. Immutable: threads may share it.
@@ -71,8 +74,10 @@ class Layout {
 
   /// The length of the whole records with which `text` starts.
   virtual size_t Cut(std::string_view text) const = 0;
-  /// The last block of a file, without whatever follows its last record.
-  virtual arrow::Result<std::string_view> Trim(std::string_view block, const Notify& notify) const = 0;
+  /// `block` without the records that would be mere padding if the file ended with it.
+  virtual std::string_view Trim(std::string_view block) const { return block; }
+  /// Fails if a file that ends with `block` was cut short.
+  virtual arrow::Status CheckEnd(std::string_view /*block*/) const { return arrow::Status::OK(); }
   /// The first pass, which leaves out the records that it adds to `flaws`.
   virtual std::unique_ptr<Survey> Scan(std::string_view block, Flaws& flaws) const = 0;
   /// The second pass. It gives null if it adds any record to `flaws`.
@@ -89,8 +94,8 @@ using LayoutPtr = std::shared_ptr<const Layout>;
 
 /// Works out the layout from the `start` of a file. Gives null if it needs more of the file, which
 /// it never does if `is_all`.
-using LayoutFinder = arrow::Result<LayoutPtr> (*)(std::string_view start, bool is_all, Format format,
-                                                  const InputOptions& options);
+using LayoutFinder = arrow::Result<LayoutPtr> (*)(std::string_view start, bool is_all,
+                                                  Format format, const InputOptions& options);
 
 arrow::Result<LayoutPtr> FindCsvLayout(std::string_view start, bool is_all, Format format,
                                        const InputOptions& options);
@@ -105,6 +110,8 @@ struct Outcome {
   BatchPtr batch;
   std::vector<BadRecord> bad;
   int64_t lines = 0;
+  /// Of the first pass: the block's size, and what `Layout::Trim` leaves of it.
+  size_t size_bytes = 0, trimmed_bytes = 0;
 };
 
 /// If the run `sets_aside` bad records, they are left for the second pass to report.
@@ -112,7 +119,8 @@ Outcome ScanBlock(const Layout& layout, std::string_view block, bool sets_aside)
 arrow::Result<Outcome> BuildBlock(const Layout& layout, std::string_view block, const Plan& plan,
                                   int64_t expected_rows, bool sets_aside);
 /// Hands over the bad records of a block that starts at `line`, and moves `line` past the block.
-arrow::Status Report(Outcome& outcome, const std::string& path, const InputOptions& options, int64_t& line);
+arrow::Status Report(Outcome& outcome, const std::string& path, const InputOptions& options,
+                     int64_t& line);
 
 /// Why a record that lacks a required column is bad.
 std::string Lacks(const std::string& name);

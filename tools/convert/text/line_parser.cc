@@ -32,7 +32,8 @@ class StreamParser final : public LineParser {
     Result<BatchPtr> batch = Parse(rest, has_ended);
     pending_ = std::string(rest);
     if (pending_.size() > kMaxRecordBytes) {
-      return Status::CapacityError(name_, ", line ", line_, ": a record is longer than the limit of 512 MiB");
+      return Status::CapacityError(name_, ", line ", line_,
+                                   ": a record is longer than the limit of 512 MiB");
     }
     return At(name_, std::move(batch));
   }
@@ -62,7 +63,8 @@ class StreamParser final : public LineParser {
     Flaws ignored{true};
     const auto survey = layout_->Scan(block, ignored);
     ARROW_ASSIGN_OR_RAISE(const Plan plan, survey->Resolve(options_, true));
-    ARROW_ASSIGN_OR_RAISE(Outcome outcome, BuildBlock(*layout_, block, plan, survey->rows, options_.reject != nullptr));
+    ARROW_ASSIGN_OR_RAISE(Outcome outcome, BuildBlock(*layout_, block, plan, survey->rows,
+                                                      options_.reject != nullptr));
     ARROW_RETURN_NOT_OK(Report(outcome, name_, options_, line_));
     return outcome.batch->num_rows() > 0 ? outcome.batch : nullptr;
   }
@@ -77,11 +79,14 @@ class StreamParser final : public LineParser {
 
 }  // namespace
 
-Result<std::unique_ptr<LineParser>> LineParser::Make(Format format, std::string name, InputOptions options) {
+Result<std::unique_ptr<LineParser>> LineParser::Make(Format format, std::string name,
+                                                     InputOptions options) {
   if (!IsCsv(format) && !IsJson(format)) {
-    return Status::Invalid("only CSV, TSV and JSON Lines are read a line at a time, not ", NameOf(format));
+    return Status::Invalid("only CSV, TSV and JSON Lines are read a line at a time, not ",
+                           NameOf(format));
   }
-  if (!options.encoding.empty()) return Status::Invalid("a stream must be UTF-8; pipe it through iconv");
+  if (!options.encoding.empty())
+    return Status::Invalid("a stream must be UTF-8; pipe it through iconv");
   return std::make_unique<StreamParser>(format, std::move(name), std::move(options));
 }
 

@@ -49,7 +49,8 @@ class NestedBuilder : public ColumnBuilder {
 /// Lists, and maps: lists whose two children are the keys and the values.
 class ListBuilder final : public NestedBuilder {
  public:
-  ListBuilder(const TypePtr& type, const std::string& path, const Spelling& spelling, int64_t expected_rows)
+  ListBuilder(const TypePtr& type, const std::string& path, const Spelling& spelling,
+              int64_t expected_rows)
       : NestedBuilder(type, path, type->id() == Type::MAP ? Token::kObject : Token::kArray),
         offsets_(4 * (expected_rows + 1)) {
     for (const auto& field : (type->id() == Type::MAP ? type->field(0)->type() : type)->fields()) {
@@ -98,7 +99,9 @@ class ListBuilder final : public NestedBuilder {
     return !fixed_size_ || items_ - before == *fixed_size_ || Refuse(token);
   }
 
-  void PutOffset() { offsets_.Append(&items_, type_->id() == Type::LARGE_LIST ? 8 : 4); }
+  void PutOffset() {
+    type_->id() == Type::LARGE_LIST ? offsets_.Put(items_) : offsets_.Put<int32_t>(items_);
+  }
 
   Bytes offsets_;
   int64_t items_ = 0;
@@ -111,8 +114,9 @@ class StructBuilder final : public NestedBuilder {
                 int64_t expected_rows, int rest_field)
       : NestedBuilder(type, path, Token::kObject), members_(type->num_fields()) {
     for (const auto& field : type->fields()) {
-      children_.push_back(Make(field->type(), path.empty() ? field->name() : path + "." + field->name(),
-                               spelling, expected_rows));
+      children_.push_back(Make(field->type(),
+                               path.empty() ? field->name() : path + "." + field->name(), spelling,
+                               expected_rows));
       if (std::ssize(names_) == rest_field) {
         rest_ = static_cast<ListBuilder*>(children_.back().get());
       } else {
@@ -172,7 +176,8 @@ class StructBuilder final : public NestedBuilder {
 
 BuilderPtr MakeNestedBuilder(const TypePtr& type, const std::string& path, const Spelling& spelling,
                              int64_t expected_rows, bool last_takes_rest) {
-  if (type->id() != Type::STRUCT) return std::make_unique<ListBuilder>(type, path, spelling, expected_rows);
+  if (type->id() != Type::STRUCT)
+    return std::make_unique<ListBuilder>(type, path, spelling, expected_rows);
   return std::make_unique<StructBuilder>(type, path, spelling, expected_rows,
                                          last_takes_rest ? type->num_fields() - 1 : -1);
 }

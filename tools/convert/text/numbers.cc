@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <charconv>
 #include <cmath>
 #include <limits>
@@ -16,30 +17,15 @@ constexpr auto kPowers = [] {
   return powers;
 }();
 
-/// Those that a double holds exactly.
-constexpr auto kExactPowers = [] {
-  std::array<double, 23> powers{1};
-  for (size_t i = 1; i < powers.size(); ++i) powers[i] = powers[i - 1] * 10;
-  return powers;
-}();
-
 bool IsDigit(char c) { return static_cast<uint8_t>(c - '0') < 10; }
 
 /// Adds a run of digits to the mantissa, and returns its length.
 int64_t TakeDigits(const char*& next, const char* end, Number& number) {
   const char* const start = next;
-  if (number.digits == 0) {
-    while (next != end && *next == '0') ++next;
-  }
-  const char* const first = next;
-  // Most numbers fit 64 bits, which multiply faster.
-  auto small = static_cast<uint64_t>(number.mantissa);
-  const char* const small_end = next + std::clamp<int64_t>(19 - number.digits, 0, end - next);
-  for (; next != small_end && IsDigit(*next); ++next) small = small * 10 + (*next - '0');
-  if (number.digits < 19) number.mantissa = small;
-  for (; next != end && IsDigit(*next); ++next)
+  for (; next != end && IsDigit(*next); ++next) {
     number.mantissa = number.mantissa * 10 + (*next - '0');
-  number.digits += next - first;
+    number.digits += number.digits > 0 || *next != '0';
+  }
   return next - start;
 }
 
@@ -75,6 +61,20 @@ std::string DigitsOf(std::string_view text) {
   return digits;
 }
 
+/// Whether `value` lies within half a unit of the number's last digit, worked out in integers.
+/// False also where those would overflow.
+bool RoundsTo(double value, const Number& number) {
+  if (number.digits > 19 || static_cast<uint64_t>(number.scale) > 22) return false;
+  const auto bits = std::bit_cast<uint64_t>(value);
+  const uint64_t significand = (bits & ((uint64_t{1} << 52) - 1)) | uint64_t{1} << 52;
+  const int64_t shift = 1075 - static_cast<int64_t>(bits >> 52);
+  if (shift < 0 || shift > 126) return false;
+  const unsigned __int128 held = significand * kPowers[number.scale],
+                          written = number.mantissa << shift;
+  return 2 * (std::max(held, written) - std::min(held, written)) < static_cast<unsigned __int128>(1)
+                                                                       << shift;
+}
+
 }  // namespace
 
 bool ParseNumber(std::string_view text, char mark, Number& number) {
@@ -105,15 +105,10 @@ bool ParseNumber(std::string_view text, char mark, Number& number) {
   return next == end;
 }
 
-double ToDouble(const Number& number) {
+double ToDoubleSlowly(const Number& number) {
   double value = 0;
   if (!number.is_finite) {
     value = (number.text[0] | 0x20) == 'n' ? std::numeric_limits<double>::quiet_NaN() : HUGE_VAL;
-  } else if (number.digits <= 15 && std::abs(number.scale) < std::ssize(kExactPowers)) {
-    // Both operands are exact, so the one rounding is the right one.
-    const auto mantissa = static_cast<double>(static_cast<int64_t>(number.mantissa));
-    const double power = kExactPowers[std::abs(number.scale)];
-    value = number.scale > 0 ? mantissa / power : mantissa * power;
   } else {
     std::string plain;
     std::string_view text = number.text;
@@ -133,6 +128,7 @@ bool FitsDouble(const Number& number) {
   if (number.digits <= kAlwaysExactDigits && std::abs(number.scale) < 290) return true;
   const double value = std::abs(ToDouble(number));
   if (value == 0 || std::isinf(value) || number.digits > kLongestExactDigits) return false;
+  if (RoundsTo(value, number)) return true;
 
   std::array<char, kLongestExactDigits + 16> text;
   const auto spelled = [&](auto... precision) {

@@ -31,11 +31,15 @@ constexpr size_t kFilesAtOnce = 64;
 class Pass {
  public:
   Pass(BlockReader reader, LayoutPtr layout, std::string path, const InputOptions& options)
-      : reader_(std::move(reader)), layout_(std::move(layout)), path_(std::move(path)), options_(options) {}
+      : reader_(std::move(reader)),
+        layout_(std::move(layout)),
+        path_(std::move(path)),
+        options_(options) {}
 
   Status SkipHead() {
     ARROW_ASSIGN_OR_RAISE(const Block start, reader_.Peek(layout_->head_bytes));
-    if (start.text.size() < layout_->head_bytes) return Status::IOError("it shrank while it was read");
+    if (start.text.size() < layout_->head_bytes)
+      return Status::IOError("it shrank while it was read");
     line_ += CountLines(start.text.substr(0, layout_->head_bytes));
     reader_.Skip(layout_->head_bytes);
     return Status::OK();
@@ -46,7 +50,8 @@ class Pass {
   Result<std::vector<Outcome>> Wave(size_t block_bytes, int blocks_per_thread,
                                     const std::function<Result<Outcome>(const Block&)>& work) {
     if (ended_) return std::vector<Outcome>();
-    const size_t count = std::min<size_t>(blocks_per_thread * format::ThreadCount(), kWaveBytes / block_bytes);
+    const size_t count =
+        std::min<size_t>(blocks_per_thread * format::ThreadCount(), kWaveBytes / block_bytes);
     std::vector<Result<Outcome>> results(count);
     size_t taken = 0, bytes = 0;
     std::mutex mutex;
@@ -54,7 +59,8 @@ class Pass {
       std::unique_lock lock(mutex);
       if (ended_ || bytes >= kWaveBytes) return Status::OK();
       Result<Outcome>& result = results[taken++];
-      const auto block = reader_.Next(block_bytes, [&](std::string_view text) { return layout_->Cut(text); });
+      const auto block =
+          reader_.Next(block_bytes, [&](std::string_view text) { return layout_->Cut(text); });
       ended_ = !block.ok() || block->is_last;
       bytes += block.ok() ? block->text.size() : 0;
       lock.unlock();
@@ -97,7 +103,8 @@ size_t BlockBytesFor(size_t columns) {
   return std::clamp(columns * kBlockBytesPerColumn, kBlockBytes, kLargestBlockBytes);
 }
 
-Result<LayoutPtr> FindLayout(BlockReader& reader, LayoutFinder find, Format format, const InputOptions& options) {
+Result<LayoutPtr> FindLayout(BlockReader& reader, LayoutFinder find, Format format,
+                             const InputOptions& options) {
   for (size_t size_bytes = size_t{64} << 10; size_bytes <= kMaxRecordBytes; size_bytes *= 2) {
     ARROW_ASSIGN_OR_RAISE(const Block start, reader.Peek(size_bytes));
     ARROW_ASSIGN_OR_RAISE(LayoutPtr layout, find(start.text, start.is_last, format, options));
@@ -116,20 +123,23 @@ Result<Scanned> ScanFile(const Input& input, LayoutFinder find, const InputOptio
   ARROW_ASSIGN_OR_RAISE(file.layout, FindLayout(reader, find, input.format, noting));
   Pass pass(std::move(reader), file.layout, input.path, options);
   ARROW_RETURN_NOT_OK(pass.SkipHead());
-  int64_t trimmed_bytes = 0;
+  int64_t position = file.text_bytes = pass.reader().position();
   const auto scan = [&](const Block& block) -> Result<Outcome> {
-    std::string_view text = block.text;
-    if (block.is_last) {
-      ARROW_ASSIGN_OR_RAISE(text, file.layout->Trim(text, noting.notify));
-      trimmed_bytes = block.text.size() - text.size();
-    }
-    return ScanBlock(*file.layout, text, options.reject != nullptr);
+    if (block.is_last) ARROW_RETURN_NOT_OK(file.layout->CheckEnd(block.text));
+    const std::string_view trimmed = file.layout->Trim(block.text);
+    Outcome outcome =
+        ScanBlock(*file.layout, block.is_last ? trimmed : block.text, options.reject != nullptr);
+    outcome.size_bytes = block.text.size();
+    outcome.trimmed_bytes = trimmed.size();
+    return outcome;
   };
   for (double fraction = 0;;) {
     ARROW_ASSIGN_OR_RAISE(auto outcomes, pass.Wave(BlockBytesFor(file.layout->columns), 16, scan));
     if (outcomes.empty()) break;
     const int64_t before = file.rows;
     for (Outcome& outcome : outcomes) {
+      if (outcome.trimmed_bytes > 0) file.text_bytes = position + outcome.trimmed_bytes;
+      position += outcome.size_bytes;
       file.rows += outcome.survey->rows;
       if (file.survey) {
         file.survey->Merge(*outcome.survey);
@@ -140,7 +150,7 @@ Result<Scanned> ScanFile(const Input& input, LayoutFinder find, const InputOptio
     const double now = pass.reader().fraction();
     advance(file.rows - before, now - std::exchange(fraction, now));
   }
-  file.text_bytes = pass.reader().position() - trimmed_bytes;
+  if (file.text_bytes < position) noting.notify("left out the rows of empty fields at the end");
   return file;
 }
 
@@ -158,15 +168,20 @@ struct Settled {
   int64_t cells = 0;
 };
 
-Result<BatchStream> BuildFile(const Input& input, const Scanned& file, const std::shared_ptr<const Settled>& run) {
-  ARROW_ASSIGN_OR_RAISE(auto reader, BlockReader::Open(input, run->options.encoding, file.text_bytes));
-  const auto pass = std::make_shared<Pass>(std::move(reader), file.layout, input.path, run->options);
+Result<BatchStream> BuildFile(const Input& input, const Scanned& file,
+                              const std::shared_ptr<const Settled>& run) {
+  ARROW_ASSIGN_OR_RAISE(auto reader,
+                        BlockReader::Open(input, run->options.encoding, file.text_bytes));
+  const auto pass =
+      std::make_shared<Pass>(std::move(reader), file.layout, input.path, run->options);
   ARROW_RETURN_NOT_OK(pass->SkipHead());
   const int64_t row_bytes = file.text_bytes / std::max<int64_t>(file.rows, 1) + 1;
-  const size_t block_bytes = std::min<size_t>(BlockBytesFor(run->cells), (kBlockCells / run->cells + 1) * row_bytes);
+  const size_t block_bytes =
+      std::min<size_t>(BlockBytesFor(run->cells), (kBlockCells / run->cells + 1) * row_bytes);
   const auto build = [run, row_bytes, layout = file.layout](const Block& block) {
     const int64_t expected_rows = std::ssize(block.text) * 9 / 8 / row_bytes + 1;
-    return BuildBlock(*layout, block.text, run->plan, expected_rows, run->options.reject != nullptr);
+    return BuildBlock(*layout, block.text, run->plan, expected_rows,
+                      run->options.reject != nullptr);
   };
   return Flatten([pass, block_bytes, build]() -> Result<std::vector<BatchPtr>> {
     ARROW_ASSIGN_OR_RAISE(auto outcomes, pass->Wave(block_bytes, 4, build));
@@ -202,17 +217,20 @@ Result<std::vector<Scanned>> ScanFiles(std::span<const Input> inputs, LayoutFind
   return files;
 }
 
-Result<std::vector<Part>> ImportText(std::span<const Input> inputs, LayoutFinder find, InputOptions options) {
+Result<std::vector<Part>> ImportText(std::span<const Input> inputs, LayoutFinder find,
+                                     InputOptions options) {
   constexpr int kMostNotes = 20;
   int notes = 0;
   options.notify = [&notes, notify = options.notify](const std::string& note) {
-    if (notify && ++notes <= kMostNotes + 1) notify(notes <= kMostNotes ? note : "further notes are left out");
+    if (notify && ++notes <= kMostNotes + 1)
+      notify(notes <= kMostNotes ? note : "further notes are left out");
   };
   ARROW_ASSIGN_OR_RAISE(std::vector<Scanned> files, ScanFiles(inputs, find, options));
   const std::string name = inputs[0].path + (inputs.size() > 1 ? " and the other inputs" : "");
   for (const Scanned& file : files) std::ranges::for_each(file.notes, options.notify);
   const auto run = std::make_shared<Settled>();
-  ARROW_ASSIGN_OR_RAISE(run->plan, At(name, std::exchange(files[0].survey, nullptr)->Resolve(options, false)));
+  ARROW_ASSIGN_OR_RAISE(run->plan,
+                        At(name, std::exchange(files[0].survey, nullptr)->Resolve(options, false)));
   if (run->plan.schema->num_fields() == 0) options.notify(name + ": there are no columns");
   run->cells = CountCells(run->plan.schema->fields()) + 1;
   run->options = std::move(options);
@@ -220,7 +238,8 @@ Result<std::vector<Part>> ImportText(std::span<const Input> inputs, LayoutFinder
   std::vector<Part> parts;
   for (size_t i = 0; i < files.size(); ++i) {
     const auto file = std::make_shared<Scanned>(std::move(files[i]));
-    parts.push_back({run->plan.schema, file->rows, [input = inputs[i], file, run] { return BuildFile(input, *file, run); }});
+    parts.push_back({run->plan.schema, file->rows,
+                     [input = inputs[i], file, run] { return BuildFile(input, *file, run); }});
   }
   return parts;
 }

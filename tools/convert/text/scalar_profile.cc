@@ -23,25 +23,6 @@ bool IsCode(const Number& number) {
 
 }  // namespace
 
-void NumberProfile::Add(const Number& number) {
-  has_marks_ |= number.has_mark || number.has_groups;
-  has_groups_ |= number.has_groups;
-  are_finite_ &= number.is_finite;
-  whole_digits_ = std::max(whole_digits_, number.digits - number.scale);
-  scale_ = std::max(scale_, number.scale);
-  if (fit_double_ && (number.digits > 15 || number.has_exponent || number.scale > 15)) {
-    fit_double_ = FitsDouble(number);
-  }
-  are_integers_ &= number.is_integer();
-  if (!are_integers_ || number.digits > kMaxDecimalDigits) return;
-  const auto magnitude = static_cast<__int128>(number.mantissa);
-  if (number.negative) {
-    min_ = std::min(min_, -magnitude);
-  } else {
-    max_ = std::max(max_, magnitude);
-  }
-}
-
 void NumberProfile::Merge(const NumberProfile& other) {
   min_ = std::min(min_, other.min_);
   max_ = std::max(max_, other.max_);
@@ -102,7 +83,8 @@ TypePtr MomentProfile::Type() const {
 }
 
 arrow::TimeUnit::type MomentProfile::unit() const {
-  return static_cast<arrow::TimeUnit::type>(std::popcount(traits_ & (kSubSecond | kSubMillisecond | kSubMicrosecond)));
+  return static_cast<arrow::TimeUnit::type>(
+      std::popcount(traits_ & (kSubSecond | kSubMillisecond | kSubMicrosecond)));
 }
 
 DateOrder MomentProfile::ProvenOrder() const {
@@ -159,7 +141,8 @@ void ScalarProfile::Merge(const ScalarProfile& other) {
   if (doubtful.empty()) doubtful = other.doubtful;
 }
 
-TypePtr KnownOrWider(const TypePtr& known, const NumberProfile* numbers, const MomentProfile* moments) {
+TypePtr KnownOrWider(const TypePtr& known, const NumberProfile* numbers,
+                     const MomentProfile* moments) {
   if (numbers && arrow::is_integer(known->id()) && known->id() != arrow::Type::UINT64 &&
       !numbers->FitInteger(*known) && numbers->FitInteger(*arrow::int64())) {
     return arrow::int64();

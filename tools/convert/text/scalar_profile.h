@@ -41,6 +41,25 @@ class NumberProfile {
   bool has_marks_ = false, has_groups_ = false;
 };
 
+inline void NumberProfile::Add(const Number& number) {
+  has_marks_ |= number.has_mark || number.has_groups;
+  has_groups_ |= number.has_groups;
+  are_finite_ &= number.is_finite;
+  whole_digits_ = std::max(whole_digits_, number.digits - number.scale);
+  scale_ = std::max(scale_, number.scale);
+  if (fit_double_ && (number.digits > 15 || number.has_exponent || number.scale > 15)) {
+    fit_double_ = FitsDouble(number);
+  }
+  are_integers_ &= number.is_integer();
+  if (!are_integers_ || number.digits > kMaxDecimalDigits) return;
+  const auto magnitude = static_cast<__int128>(number.mantissa);
+  if (number.negative) {
+    min_ = std::min(min_, -magnitude);
+  } else {
+    max_ = std::max(max_, magnitude);
+  }
+}
+
 /// What all the dates and times of a column have in common.
 class MomentProfile {
  public:
@@ -109,7 +128,8 @@ struct ScalarProfile {
 
 /// The type by which text is parsed for a column that a table has as `known`: that type, unless
 /// the values need larger integers or finer times. Either profile may be null.
-TypePtr KnownOrWider(const TypePtr& known, const NumberProfile* numbers, const MomentProfile* moments);
+TypePtr KnownOrWider(const TypePtr& known, const NumberProfile* numbers,
+                     const MomentProfile* moments);
 
 /// Whether a column that held only `text` would get a type other than string.
 bool LooksTyped(std::string_view text);
