@@ -15,6 +15,7 @@
 #include "encoding/kernels.h"
 #include "format/leaf.h"
 #include "reader/expression/arrays.h"
+#include "reader/expression/narrow.h"
 
 namespace quire::query {
 namespace {
@@ -76,7 +77,8 @@ format::ValuesView NumbersOf(const arrow::Array& array) {
   if (type->id() == Type::DICTIONARY) {
     type = static_cast<const arrow::DictionaryType*>(type)->index_type().get();
   }
-  if (!arrow::is_primitive(type->id()) || type->id() == Type::BOOL) return {};
+  const bool is_narrow = type->id() == Type::DECIMAL64;
+  if (!is_narrow && (!arrow::is_primitive(type->id()) || type->id() == Type::BOOL)) return {};
   const format::ValueType stored = format::StoredType(*type);
   if (!stored.is_number() || !format::StoredInOrder(*type)) return {};
   return {stored, array.length(),
@@ -94,6 +96,10 @@ format::Statistics Summarize(const format::ValuesView& numbers) {
     summary.Merge(encoding::Summarize(numbers.Slice(0, numbers.count - tail)));
   }
   return summary;
+}
+
+bool IsNarrowDecimal(const TypePtr& type) {
+  return type->id() == Type::DECIMAL64 && expr::NarrowType(expr::SqlType(type))->Equals(*type);
 }
 
 const arrow::ArrayData* EntriesOf(const arrow::Array& array) {
@@ -128,6 +134,8 @@ arrow::Result<ArrayPtr> Decode(const ArrayPtr& array) {
       return Decode(static_cast<const arrow::ExtensionArray&>(*array).storage());
     case Type::RUN_END_ENCODED:
       return expr::ToSqlType(array);
+    case Type::DECIMAL64:
+      return IsNarrowDecimal(array->type()) ? expr::WidenDecimals(*array) : array;
     case Type::DICTIONARY: {
       auto codes = array->data()->Copy();
       codes->type = static_cast<const arrow::DictionaryType&>(*array->type()).index_type();

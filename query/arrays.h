@@ -95,11 +95,14 @@ class Validity {
   Vector<uint64_t> words_;
 };
 
-/// The values of an array of integers, floats or times, or the codes of a dictionary, with
-/// whatever lies under the NULLs. Of kind `kNone` for any other array.
+/// The values of an array of integers, floats, narrow decimals or times, or the codes of a
+/// dictionary, with whatever lies under the NULLs. Of kind `kNone` for any other array.
 format::ValuesView NumbersOf(const arrow::Array& array);
 /// `encoding::Summarize` for numbers with no slack after them.
 format::Statistics Summarize(const format::ValuesView& numbers);
+
+/// Whether it is the `expr::NarrowType` of a decimal.
+bool IsNarrowDecimal(const TypePtr& type);
 
 /// The entries of a dictionary array; null for any other.
 const arrow::ArrayData* EntriesOf(const arrow::Array& array);
@@ -111,7 +114,8 @@ arrow::Result<ArrayPtr> Take(const ArrayPtr& array, Positions positions);
 /// The same rows as a dictionary whose entries are `array`, which copies no value.
 arrow::Result<ArrayPtr> TakeAsCodes(const ArrayPtr& array, Positions positions);
 
-/// The same values with no dictionary, run ends or extension on the outside.
+/// The same values with no dictionary, run ends or extension on the outside, and not as narrow
+/// decimals.
 arrow::Result<ArrayPtr> Decode(const ArrayPtr& array);
 /// One array of `type` from any number of them.
 arrow::Result<ArrayPtr> Concatenate(const std::vector<ArrayPtr>& arrays, const TypePtr& type);

@@ -45,6 +45,15 @@ arrow::Result<ArrayPtr> BytesBounds(const TypePtr& type, Statistics statistics, 
 
 }  // namespace
 
+bool StoredAsInSql(const TypePtr& type) {
+  const TypePtr plain = format::Unwrap(type);
+  const TypePtr sql_type = expr::SqlType(type);
+  if (!format::StoredType(*plain).is_number()) return false;
+  if (!arrow::is_decimal(plain->id())) return sql_type->Equals(*plain);
+  const auto& decimal = static_cast<const arrow::DecimalType&>(*plain);
+  return sql_type->Equals(arrow::Decimal128Type(decimal.precision(), decimal.scale()));
+}
+
 arrow::Result<ArrayPtr> BoundValues(const TypePtr& type, Statistics statistics, bool upper,
                                     bool exact) {
   const TypePtr plain = format::Unwrap(type);
@@ -60,13 +69,7 @@ arrow::Result<ArrayPtr> BoundValues(const TypePtr& type, Statistics statistics, 
   if (arrow::is_binary_like(sql_type->id())) {
     return BytesBounds(sql_type, statistics, upper, exact, nulls);
   }
-  if (!format::StoredType(*plain).is_number()) return nullptr;
-  if (sql_type->id() == arrow::Type::DECIMAL128) {
-    std::vector<format::Int128> values;
-    for (const uint64_t key : keys) values.push_back(format::FromKey<int64_t>(key));
-    return MakeFlat(sql_type, rows, {arrow::Buffer::FromVector(std::move(values))}, nulls);
-  }
-  if (!sql_type->Equals(*plain)) return nullptr;
+  if (!StoredAsInSql(type)) return nullptr;
   return Cells::FromKeys(sql_type, std::move(keys), std::move(nulls)).ToArray(Range(0, rows));
 }
 

@@ -9,6 +9,9 @@
 
 namespace quire::query {
 
+/// Whether a column of `type` is stored as the very numbers that its `SqlType` holds.
+bool StoredAsInSql(const TypePtr& type);
+
 /// The lower or upper bound in each of `statistics`, as the `SqlType` of a column written as
 /// `type`; NULL where there are no values. Null if the statistics of that type give none or, with
 /// `exact`, if a bound may not be one of the values.

@@ -11,6 +11,7 @@
 #include <xxhash.h>
 
 #include "format/leaf.h"
+#include "reader/expression/narrow.h"
 
 namespace quire::query {
 namespace {
@@ -71,7 +72,7 @@ Int128 IntervalNanos(const uint64_t* cell) {
 /// Whether `Fill` reads arrays of this type as they are.
 bool IsReadable(const TypePtr& type) {
   return arrow::is_base_binary_like(type->id()) || arrow::is_binary_view_like(type->id()) ||
-         expr::SqlType(type)->Equals(*type);
+         expr::SqlType(type)->Equals(*type) || IsNarrowDecimal(type);
 }
 
 }  // namespace
@@ -80,7 +81,7 @@ bool Cells::Supports(const TypePtr& type) { return expr::SqlType(type)->num_fiel
 
 Cells::Cells(const TypePtr& type) : type_(expr::SqlType(type)) {
   const Type::type id = type_->id();
-  if (id == Type::DECIMAL128) form_ = Form::kDecimal;
+  if (expr::NarrowType(type_)->id() == Type::DECIMAL128) form_ = Form::kDecimal;
   if (id == Type::INTERVAL_MONTH_DAY_NANO) form_ = Form::kInterval;
   if (arrow::is_binary_like(id) || id == Type::FIXED_SIZE_BINARY) form_ = Form::kBytes;
   width_ = form_ == Form::kNumber ? 1 : 2;
@@ -121,6 +122,9 @@ void Cells::Fill(const arrow::ArrayData& values, int64_t rows, const RowOf& row_
     for (int64_t i = 0; i < rows; ++i) {
       out[i] = arrow::bit_util::GetBit(bits, values.offset + row_of(i)) ? 1 : 0;
     }
+  } else if (form_ == Form::kNumber && id == Type::DECIMAL128) {
+    const auto* words = values.GetValues<int64_t>(1, 2 * values.offset);
+    for (int64_t i = 0; i < rows; ++i) out[i] = format::KeyOf(words[2 * int64_t{row_of(i)}]);
   } else if (form_ == Form::kNumber) {
     format::VisitNumber(format::StoredType(*values.type), [&]<typename T>(T) {
       const T* numbers = values.GetValues<T>(1);
@@ -344,6 +348,8 @@ arrow::Result<format::BufferPtr> Cells::ToFixedWidth() const {
   if (is_bool) {
     std::memset(out, 0, buffer->size());
     for (int64_t row = 0; row < count; ++row) out[row / 8] |= words_[row] << (row % 8);
+  } else if (form_ == Form::kNumber && type_->id() == Type::DECIMAL128) {
+    std::ranges::transform(words_, buffer->mutable_data_as<Int128>(), format::FromKey<int64_t>);
   } else if (form_ == Form::kNumber) {
     format::VisitNumber(format::StoredType(*type_), [&]<typename T>(T) {
       std::ranges::transform(words_, buffer->mutable_data_as<T>(), format::FromKey<T>);

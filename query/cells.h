@@ -14,7 +14,7 @@ namespace quire::query {
 /// One column of keys, in the form that hashing and comparing need: one or two words for each
 /// value, which are equal where SQL's values are.
 ///
-///     number     its `format::KeyOf`
+///     number     its `format::KeyOf`, as for a decimal of up to 18 digits
 ///     decimal    the high half with its sign flipped, then the low half
 ///     interval   months and days, then nanoseconds
 ///     bytes      up to 15 of them, padded with zeros, then their length in one byte;

@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include <arrow/array/array_base.h>
+#include <arrow/compute/cast.h>
 #include <arrow/extension_type.h>
 
 #include "encoding/kernels.h"
@@ -102,6 +103,18 @@ arrow::Result<std::vector<ArrayPtr>> Chunk::Evaluate(const std::vector<ExprPtr>&
   return arrays;
 }
 
+arrow::Result<std::vector<ArrayPtr>> Chunk::EvaluateKeys(const std::vector<ExprPtr>& exprs) {
+  std::vector<int> columns;
+  columns.reserve(exprs.size());
+  for (const ExprPtr& key : exprs)
+    columns.push_back(key->kind == expr::Kind::kColumn ? key->index : -1);
+  ARROW_ASSIGN_OR_RAISE(auto arrays, ReadShared(columns));
+  for (size_t i = 0; i < exprs.size(); ++i) {
+    if (!arrays[i]) ARROW_RETURN_NOT_OK(Evaluate(*exprs[i]).Value(&arrays[i]));
+  }
+  return arrays;
+}
+
 TypePtr ResultType(const expr::Expr& value) {
   if (value.kind != expr::Kind::kColumn) return expr::SqlType(value.type);
   TypePtr plain = format::Unwrap(value.type);
@@ -117,6 +130,9 @@ arrow::Result<ArrayPtr> Chunk::Materialize(const expr::Expr& value) {
     return expr::ToSqlType(array);
   }
   ARROW_ASSIGN_OR_RAISE(auto array, Read(value.index, Form::kPlain));
+  if (const TypePtr plain = format::Unwrap(value.type); plain->id() == arrow::Type::DECIMAL64) {
+    ARROW_ASSIGN_OR_RAISE(array, arrow::compute::Cast(*array, plain));
+  }
   if (ResultType(value)->id() != arrow::Type::EXTENSION) return array;
   return arrow::ExtensionType::WrapArray(value.type, array);
 }

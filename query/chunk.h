@@ -29,9 +29,9 @@ void AddColumns(const expr::Expr& expr, ColumnSet& columns);
 TypePtr ResultType(const expr::Expr& value);
 
 enum class Form {
-  /// Whichever costs least: plain, or a dictionary.
+  /// Whichever costs least: plain, narrow, or a dictionary.
   kAny,
-  /// The `format::Unwrap`ped type of the column.
+  /// The `format::Unwrap`ped type of the column, but `decimal128` for `decimal64`.
   kPlain,
 };
 
@@ -44,13 +44,19 @@ class Chunk {
 
   virtual int64_t rows() const = 0;
   virtual arrow::Result<ArrayPtr> Read(int column, Form form) = 0;
+  /// What `reader::Morsel::ReadShared` gives for these columns; by default, nulls.
+  virtual arrow::Result<std::vector<ArrayPtr>> ReadShared(std::span<const int> columns) {
+    return std::vector<ArrayPtr>(columns.size());
+  }
   /// Keeps only the rows at `positions`, which ascend.
   virtual void Keep(Positions positions) = 0;
 
   /// One value for each row, plain or as a dictionary.
   arrow::Result<ArrayPtr> Evaluate(const expr::Expr& expr);
   arrow::Result<std::vector<ArrayPtr>> Evaluate(const std::vector<ExprPtr>& exprs);
-  /// The same, as its `ResultType`.
+  /// The same, with the same codes for columns that are stored on one stream.
+  arrow::Result<std::vector<ArrayPtr>> EvaluateKeys(const std::vector<ExprPtr>& exprs);
+  /// One value for each row, as its `ResultType`.
   arrow::Result<ArrayPtr> Materialize(const expr::Expr& value);
   /// The rows where `predicate` is true.
   arrow::Result<Vector<uint32_t>> Select(const expr::Expr& predicate);

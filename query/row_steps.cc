@@ -5,6 +5,7 @@
 #include "query/role.h"
 #include "query/steps.h"
 #include "quire/query.h"
+#include "reader/expression/narrow.h"
 
 namespace quire::query {
 namespace {
@@ -35,6 +36,7 @@ class Filter final : public Node {
     if (!absorbed) terms_.push_back(predicate);
     return true;
   }
+  int64_t EstimateRows() const override { return input().EstimateRows() / 4; }
   ScanNode* Spine() override { return input().Spine(); }
 
   Role role() const override { return {Role::Kind::kStreams}; }
@@ -83,8 +85,10 @@ class ComputedChunk final : public CachingChunk {
     const Node::Timer timer(node_);
     ARROW_ASSIGN_OR_RAISE(auto array, input_->Evaluate(*definition->second));
     const arrow::ArrayData* entries = EntriesOf(*array);
-    if (entries != nullptr && entries->type->Equals(*expr::SqlType(entries->type))) return array;
-    return expr::ToSqlType(array);
+    if (entries != nullptr &&
+        entries->type->Equals(*expr::NarrowType(expr::SqlType(entries->type))))
+      return array;
+    return expr::ToNarrowType(array);
   }
   void Narrow(Positions positions) override { input_->Keep(positions); }
 

@@ -13,6 +13,15 @@ class ScanNode::MorselChunk final : public CachingChunk {
 
   int64_t rows() const override { return morsel_->rows(); }
 
+  arrow::Result<std::vector<ArrayPtr>> ReadShared(std::span<const int> columns) override {
+    const Timer timer(node_);
+    std::vector<format::FieldPath> paths;
+    paths.reserve(columns.size());
+    for (const int column : columns)
+      paths.push_back(node_.PathOf(column).value_or(format::FieldPath{}));
+    return morsel_->ReadShared(paths);
+  }
+
  private:
   arrow::Result<ArrayPtr> Load(int column, Form form) override {
     const Timer timer(node_);

@@ -17,6 +17,7 @@
 #include "reader/assembler_entries.h"
 #include "reader/assembler_levels.h"
 #include "reader/assembler_values.h"
+#include "reader/expression/narrow.h"
 
 namespace quire::reader {
 namespace {
@@ -151,7 +152,8 @@ class ColumnAssembler final : public Assembler {
   Result<DataPtr> BuildInLayout(std::span<const LeafData> leaves, Layout layout) const {
     const LeafData& data = leaves[0];
     const Shape& bare = top_->Unwrapped();
-    const TypePtr type = layout == Layout::kEncoded ? bare.type : TypeInLayout(top_->type, layout);
+    const TypePtr type =
+        layout == Layout::kEncoded ? expr::NarrowType(bare.type) : TypeInLayout(top_->type, layout);
     if (bare.kind != Kind::kLeaf || (layout != Layout::kEncoded && type == top_->type)) {
       return Build(ElementsOf(*top_, leaves, data.rows, 0));
     }

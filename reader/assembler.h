@@ -18,7 +18,8 @@ enum class Layout {
   kView,
   /// Strings and binary as dictionaries with int32 indices.
   kDictionary,
-  /// For operators, whichever costs least: the `Unwrap`ped type or, where the leaf came as codes,
+  /// For operators, whichever costs least: the `Unwrap`ped type, with decimals as narrow as they
+  /// are stored, or, where the leaf came as codes,
   /// a dictionary of it with unsigned indices and sorted entries. Batches that share stored entries
   /// share the entries' buffers, whose address therefore identifies them.
   kEncoded,

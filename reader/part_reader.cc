@@ -4,12 +4,14 @@
 #include <utility>
 
 #include <arrow/array/array_base.h>
+#include <arrow/array/data.h>
 #include <arrow/array/util.h>
 #include <arrow/type.h>
 #include <arrow/type_traits.h>
 
 #include "format/parallel.h"
 #include "reader/chunk_reader.h"
+#include "reader/expression/narrow.h"
 
 namespace quire::reader {
 namespace {
@@ -17,6 +19,8 @@ namespace {
 using TypePtr = std::shared_ptr<arrow::DataType>;
 
 constexpr int kRemoteWorkers = 32;
+/// Enough for the row groups that the threads of a scan are in at one time.
+constexpr size_t kKeptTables = 4;
 
 /// Whether values of both types have the same keys.
 bool StoredAlike(const arrow::DataType& a, const arrow::DataType& b) {
@@ -58,7 +62,8 @@ arrow::Result<std::unique_ptr<PartReader>> PartReader::Open(const Snapshot& snap
                                                             format::ReadCounters* counters) {
   const Part& stored = *snapshot.parts()[part];
   ARROW_ASSIGN_OR_RAISE(auto segment, stored.segment());
-  return std::unique_ptr<PartReader>(new PartReader(snapshot, stored, std::move(segment), counters));
+  return std::unique_ptr<PartReader>(
+      new PartReader(snapshot, stored, std::move(segment), counters));
 }
 
 arrow::Result<StoredField> PartReader::Resolve(const format::FieldPath& path) const {
@@ -123,7 +128,8 @@ arrow::Result<std::shared_ptr<arrow::Array>> PartReader::Read(const format::Fiel
   ARROW_ASSIGN_OR_RAISE(const Entry* entry, EntryFor(path, /*to_read=*/true));
   const StoredField& field = entry->field;
   const auto type_in_layout = [&] {
-    return layout == Layout::kEncoded ? format::Unwrap(field.type) : TypeInLayout(field.type, layout);
+    return layout == Layout::kEncoded ? format::Unwrap(field.type)
+                                      : TypeInLayout(field.type, layout);
   };
   if (!field.file_type) {
     return arrow::MakeArrayOfNull(type_in_layout(), rows.CountIn(rows.first_row(), rows.end_row()),
@@ -145,6 +151,60 @@ arrow::Result<std::shared_ptr<arrow::Array>> PartReader::Read(const format::Fiel
                                       "', row group ", row_group, ": ", array.status().message());
   }
   return is_same ? array : Conform(*array, type_in_layout());
+}
+
+arrow::Result<std::shared_ptr<arrow::ArrayData>> PartReader::TableOf(const format::FieldPath& path,
+                                                                     int row_group) const {
+  ARROW_ASSIGN_OR_RAISE(Entry* const entry, EntryFor(path, /*to_read=*/true));
+  std::unique_lock lock(mutex_);
+  if (const auto known = entry->tables.find(row_group); known != entry->tables.end())
+    return known->second;
+  lock.unlock();
+  ARROW_ASSIGN_OR_RAISE(const auto chunk,
+                        ChunkReader::Open(*segment_, row_group, *entry->field.leaf, counters_));
+  ARROW_ASSIGN_OR_RAISE(
+      auto data, chunk.ReadStored(PageList::kData, {0, chunk.stream()->info().combinations}));
+  if (chunk.has_dictionary()) {
+    ARROW_ASSIGN_OR_RAISE(data.dictionary, chunk.Dictionary());
+  }
+  ARROW_ASSIGN_OR_RAISE(auto table, entry->assembler->Assemble({&data, 1}, Layout::kEncoded));
+  ARROW_ASSIGN_OR_RAISE(table, expr::ToNarrowType(table));
+  lock.lock();
+  if (entry->tables.size() == kKeptTables) entry->tables.erase(entry->tables.begin());
+  return entry->tables.emplace(row_group, table->data()).first->second;
+}
+
+arrow::Result<arrow::ArrayVector> PartReader::ReadShared(std::span<const format::FieldPath> paths,
+                                                         int row_group,
+                                                         const Selection& rows) const {
+  std::map<int, std::vector<size_t>> streams;
+  std::map<int, format::LeafId> members;
+  for (size_t i = 0; i < paths.size(); ++i) {
+    if (paths[i].size() != 1) continue;
+    ARROW_ASSIGN_OR_RAISE(const StoredField* field, Find(paths[i]));
+    if (!field->leaf || !field->chunk(row_group).stream || !field->type->Equals(*field->file_type))
+      continue;
+    streams[*field->chunk(row_group).stream].push_back(i);
+    members[*field->chunk(row_group).stream] = *field->leaf;
+  }
+  arrow::ArrayVector arrays(paths.size());
+  for (const auto& [stream, fields] : streams) {
+    if (fields.size() == 1 && paths.size() > 1) continue;
+    ARROW_ASSIGN_OR_RAISE(const auto chunk,
+                          ChunkReader::Open(*segment_, row_group, members[stream], counters_));
+    ARROW_ASSIGN_OR_RAISE(const auto codes, chunk.stream()->ReadStored(PageList::kData, rows));
+    if (codes.definition)
+      return chunk.InContext(arrow::Status::Invalid("damaged: it has nulls"), "stream");
+    const TypePtr code_type = codes.values.type.width == 1 ? arrow::uint8() : arrow::uint16();
+    for (const size_t i : fields) {
+      ARROW_ASSIGN_OR_RAISE(auto table, TableOf(paths[i], row_group));
+      const auto data = arrow::ArrayData::Make(arrow::dictionary(code_type, table->type),
+                                               codes.rows, {nullptr, codes.values.data}, 0);
+      data->dictionary = std::move(table);
+      arrays[i] = arrow::MakeArray(data);
+    }
+  }
+  return arrays;
 }
 
 }  // namespace quire::reader

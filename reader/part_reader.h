@@ -53,17 +53,24 @@ class PartReader {
   arrow::Result<const StoredField*> Find(const format::FieldPath& path) const;
   arrow::Result<std::shared_ptr<arrow::Array>> Read(const format::FieldPath& path, int row_group,
                                                     const Selection& rows, Layout layout) const;
+  /// See `Morsel::ReadShared`.
+  arrow::Result<std::vector<std::shared_ptr<arrow::Array>>> ReadShared(
+      std::span<const format::FieldPath> paths, int row_group, const Selection& rows) const;
 
  private:
   struct Entry {
     StoredField field;
     std::shared_ptr<const Assembler> assembler;
+    /// By row group, for the last few: its value in each combination of its stream.
+    std::map<int, std::shared_ptr<arrow::ArrayData>> tables;
   };
 
   PartReader(const Snapshot& snapshot, const Part& part, std::shared_ptr<const Segment> segment,
              format::ReadCounters* counters);
   arrow::Result<StoredField> Resolve(const format::FieldPath& path) const;
   arrow::Result<Entry*> EntryFor(const format::FieldPath& path, bool to_read) const;
+  arrow::Result<std::shared_ptr<arrow::ArrayData>> TableOf(const format::FieldPath& path,
+                                                           int row_group) const;
 
   const Snapshot& snapshot_;
   const Part& part_;

@@ -62,9 +62,11 @@ class BlockletMorsel : public Morsel {
 
   arrow::Result<std::shared_ptr<arrow::Array>> Read(const FieldPath& field,
                                                     Layout layout) override {
-    const Selection rows =
-        rows_ == mask_.rows() ? Selection(mask_.first_row(), mask_.end_row()) : Selection(mask_);
-    return blocklet_.part->reader->Read(field, blocklet_.row_group, rows, layout);
+    return blocklet_.part->reader->Read(field, blocklet_.row_group, selection(), layout);
+  }
+
+  arrow::Result<arrow::ArrayVector> ReadShared(std::span<const FieldPath> fields) override {
+    return blocklet_.part->reader->ReadShared(fields, blocklet_.row_group, selection());
   }
 
   arrow::Result<arrow::ArrayVector> ReadAll(std::span<const FieldPath> fields, Layout layout,
@@ -110,6 +112,10 @@ class BlockletMorsel : public Morsel {
   }
 
  private:
+  Selection selection() const {
+    return rows_ == mask_.rows() ? Selection(mask_.first_row(), mask_.end_row()) : Selection(mask_);
+  }
+
   static std::vector<int64_t> Numbered(const RowMask& mask, int64_t first) {
     const std::vector<uint32_t> positions = mask.Positions();
     std::vector<int64_t> numbers(positions.size());
@@ -260,7 +266,8 @@ class PlannedScan : public Scan {
 }  // namespace
 
 arrow::Result<std::shared_ptr<Scan>> Scan::Make(std::shared_ptr<const Snapshot> snapshot,
-                                                expr::ExprPtr filter, const RowGroup* only) {
+                                                expr::ExprPtr filter, const RowGroup* only,
+                                                std::span<const FieldPath> /*expected*/) {
   Predicate predicate;
   if (filter) {
     ARROW_ASSIGN_OR_RAISE(predicate, Predicate::From(std::exchange(filter, nullptr)));

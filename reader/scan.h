@@ -62,6 +62,12 @@ class Morsel {
   /// Several fields, shared among `workers` threads.
   virtual arrow::Result<std::vector<std::shared_ptr<arrow::Array>>> ReadAll(
       std::span<const format::FieldPath> fields, Layout layout, int workers) = 0;
+  /// Those of the fields that are stored on one stream, as dictionaries with the very same codes,
+  /// whose entries may repeat or be NULL. Null for the others, and for one that shares its stream
+  /// with none of them, unless it is the only field. A path may be empty.
+  virtual arrow::Result<std::vector<std::shared_ptr<arrow::Array>>> ReadShared(
+      std::span<const format::FieldPath> fields) = 0;
+
   /// Their numbers in the snapshot, for `TakeRows` and to break ties.
   virtual std::vector<int64_t> RowNumbers() const = 0;
   /// Their numbers in the file, as delete bitmaps and indexes count.
@@ -78,10 +84,11 @@ class Morsel {
 class Scan {
  public:
   /// `filter` is bound to the snapshot's columns; null keeps every row. Given `only`, the scan
-  /// covers that row group alone.
-  static arrow::Result<std::shared_ptr<Scan>> Make(std::shared_ptr<const Snapshot> snapshot,
-                                                   expr::ExprPtr filter,
-                                                   const RowGroup* only = nullptr);
+  /// covers that row group alone. `expected` are the fields that will be read from most morsels,
+  /// which a remote scan fetches ahead.
+  static arrow::Result<std::shared_ptr<Scan>> Make(
+      std::shared_ptr<const Snapshot> snapshot, expr::ExprPtr filter,
+      const RowGroup* only = nullptr, std::span<const format::FieldPath> expected = {});
   virtual ~Scan() = default;
 
   virtual int64_t num_morsels() const = 0;
@@ -92,7 +99,8 @@ class Scan {
   virtual arrow::Result<std::unique_ptr<Morsel>> Open(int64_t morsel) const = 0;
 
   /// Bounds of a field without children over all stored rows of a morsel, before any filter, as
-  /// values and not codes. They and the counts may be those of the whole row group. Nothing if they are not known. Reads no page of the column itself.
+  /// values and not codes. They and the counts may be those of the whole row group. Nothing if they
+  /// are not known. Reads no page of the column itself.
   virtual arrow::Result<std::optional<format::Statistics>> Bounds(
       int64_t morsel, const format::FieldPath& field) const = 0;
 

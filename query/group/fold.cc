@@ -1,4 +1,5 @@
 #include "query/group/fold.h"
+#include "reader/expression/narrow.h"
 
 #include <array>
 #include <cstring>
@@ -351,7 +352,7 @@ arrow::Result<Operand> Operand::Make(FoldKind kind, ArrayPtr array) {
   const bool nulls_are_plain = arrow::internal::may_have_validity_bitmap(type->id()) &&
                                (entries == nullptr || entries->GetNullCount() == 0);
   if (!nulls_are_plain || (kind != FoldKind::kCount && !as_cells)) {
-    ARROW_ASSIGN_OR_RAISE(array, expr::ToSqlType(array));
+    ARROW_ASSIGN_OR_RAISE(array, expr::ToNarrowType(array));
   }
   if (as_cells) {
     ARROW_ASSIGN_OR_RAISE(operand.cells, Cells::Make(array));

@@ -47,7 +47,7 @@ std::optional<Grid::Axis> AxisFor(const arrow::Array& key) {
 }
 
 bool Holds(const Grid::Axis& axis, const Grid::Axis& other) {
-  if (other.nullable && !axis.nullable) return false;
+  if ((other.nullable && !axis.nullable) || other.leader != axis.leader) return false;
   if (other.values == 0) return true;
   if (axis.entries || other.entries) {
     return axis.entries && other.entries && SameArray(*axis.entries, *other.entries);
@@ -74,6 +74,11 @@ std::optional<Grid> Grid::For(const std::vector<ArrayPtr>& keys, int64_t max_slo
   for (const ArrayPtr& key : keys) {
     auto axis = AxisFor(*key);
     if (!axis) return std::nullopt;
+    for (size_t i = 0; i < axes.size() && axis->entries && axis->leader < 0; ++i) {
+      const bool same_codes = axes[i].entries && axes[i].values == axis->values &&
+                              SameArray(*keys[i]->data(), *key->data());
+      if (same_codes) axis->leader = static_cast<int>(i);
+    }
     axes.push_back(*std::move(axis));
   }
   return Make(std::move(axes), max_slots);
@@ -110,6 +115,7 @@ Vector<uint32_t> Grid::Locate(const std::vector<ArrayPtr>& keys) const {
   bool first = true;
   for (size_t i = 0; i < axes_.size(); ++i) {
     const Axis& axis = axes_[i];
+    if (axis.leader >= 0) continue;
     stride /= axis.digits();
     const format::ValuesView numbers = NumbersOf(*keys[i]);
     const auto null_offset = static_cast<uint32_t>(axis.values * stride);
@@ -134,15 +140,17 @@ Vector<uint32_t> Grid::Locate(const std::vector<ArrayPtr>& keys) const {
 
 arrow::Result<std::vector<Cells>> Grid::KeysOf(Positions slots) const {
   std::vector<Cells> keys;
-  Vector<uint32_t> digits(slots.size());
+  std::vector<Vector<uint32_t>> all_digits;
   auto stride = static_cast<uint32_t>(this->slots());
   for (const Axis& axis : axes_) {
     const auto radix = static_cast<uint32_t>(axis.digits());
     stride /= radix;
-    for (size_t i = 0; i < slots.size(); ++i) {
+    Vector<uint32_t>& own = all_digits.emplace_back(axis.leader < 0 ? slots.size() : 0);
+    for (size_t i = 0; i < own.size(); ++i) {
       const uint32_t digit = radix == this->slots() ? slots[i] : slots[i] / stride % radix;
-      digits[i] = digit == axis.values ? kNoRow : digit;
+      own[i] = digit == axis.values ? kNoRow : digit;
     }
+    const Positions digits = axis.leader < 0 ? own : all_digits[axis.leader];
     if (axis.entries || axis.values == 0) {
       ARROW_ASSIGN_OR_RAISE(const ArrayPtr entries,
                             axis.entries ? arrow::MakeArray(axis.entries)

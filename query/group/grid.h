@@ -25,8 +25,10 @@ class Grid {
     /// The digit after these is NULL.
     uint64_t values = 0;
     bool nullable = false;
+    /// An earlier key with the very same codes, whose digit then stands for both; or -1.
+    int leader = -1;
 
-    uint64_t digits() const { return values + (nullable ? 1 : 0); }
+    uint64_t digits() const { return leader >= 0 ? 1 : values + (nullable ? 1 : 0); }
   };
 
   /// The smallest grid that holds these keys; nothing if it would have over `max_slots`.

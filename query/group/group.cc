@@ -35,10 +35,7 @@ arrow::Result<ArrayPtr> FromStatistics(const ScanNode& scan, const Aggregate& ag
     case FoldKind::kMax:
       return BoundValues(argument.type, {&*statistics, 1}, aggregate.kind == FoldKind::kMax, true);
     default:
-      const format::Physical stored = format::StoredType(*format::Unwrap(argument.type)).kind;
-      const bool has_sum =
-          stored == format::Physical::kSigned || stored == format::Physical::kUnsigned;
-      if (!has_sum || type->id() != arrow::Type::DECIMAL128) return nullptr;
+      if (!StoredAsInSql(argument.type) || type->id() != arrow::Type::DECIMAL128) return nullptr;
       return OneValue(type, statistics->sum, statistics->values == 0);
   }
 }
@@ -174,7 +171,7 @@ class Group final : public Node {
   }
 
   arrow::Status Add(int worker, const std::vector<ExprPtr>& key_values, Chunk& chunk) {
-    ARROW_ASSIGN_OR_RAISE(auto keys, chunk.Evaluate(key_values));
+    ARROW_ASSIGN_OR_RAISE(auto keys, chunk.EvaluateKeys(key_values));
     std::vector<ArrayPtr> arguments(aggregates_.size());
     for (size_t i = 0; i < arguments.size(); ++i) {
       const ExprPtr& argument = aggregates_[i].argument;

@@ -10,6 +10,7 @@
 #include "query/chunk.h"
 #include "query/group/grid.h"
 #include "query/group/kernels.h"
+#include "reader/expression/narrow.h"
 
 namespace quire::query {
 namespace {
@@ -26,6 +27,7 @@ constexpr int64_t kMaxGridSlots = 1 << 22;
 /// A row group's worth, after which dictionaries change.
 constexpr int64_t kMaxChunksPerGrid = 64;
 
+constexpr size_t kMaxParkedGrids = 2;
 constexpr int64_t kMinRunRows = 16;
 constexpr int64_t kRunSampleRows = 1024;
 
@@ -60,7 +62,7 @@ arrow::Result<ArrayPtr> BooleansAsCodes(const ArrayPtr& booleans) {
                      codes);
 }
 
-/// Leaves keys as codes, as text or in their `SqlType`.
+/// Leaves keys as codes, as text or in their `NarrowType`.
 arrow::Status Normalize(std::vector<ArrayPtr>& keys) {
   for (ArrayPtr& key : keys) {
     const arrow::Type::type id = key->type_id();
@@ -69,7 +71,7 @@ arrow::Status Normalize(std::vector<ArrayPtr>& keys) {
       continue;
     }
     ARROW_ASSIGN_OR_RAISE(key,
-                          id == arrow::Type::BOOL ? BooleansAsCodes(key) : expr::ToSqlType(key));
+                          id == arrow::Type::BOOL ? BooleansAsCodes(key) : expr::ToNarrowType(key));
   }
   return arrow::Status::OK();
 }
@@ -120,7 +122,8 @@ Grouper::Grouper(std::vector<TypePtr> key_types, std::vector<States::Spec> specs
       chunks_per_grid_(std::clamp<int64_t>(expected_chunks / workers, 2, kMaxChunksPerGrid)),
       // Grids are a choice, so they leave most of the budget to the groups themselves.
       max_grid_slots_(std::min<int64_t>(
-          kMaxGridSlots, budget.limit_bytes() / (4 * workers * 16 * (std::ssize(specs_) + 1)))),
+          kMaxGridSlots,
+          budget.limit_bytes() / (4 * (workers + 1) * 16 * (std::ssize(specs_) + 1)))),
       partitions_(kPartitions) {
   for (int worker = 0; worker < workers; ++worker) {
     workers_.push_back(std::make_unique<Worker>(Worker{.table = NewTable()}));
@@ -198,7 +201,7 @@ arrow::Result<Grouper::GridStates*> Grouper::GridFor(Worker& worker,
   if (grid->slots() > worthwhile) return nullptr;
   if (earlier != worker.grids.end()) {
     grid->Widen(earlier->second.grid, std::min(worthwhile, max_grid_slots_));
-    ARROW_RETURN_NOT_OK(EmptyGrid(worker, earlier->second));
+    ARROW_RETURN_NOT_OK(EmptyGrid(worker, std::move(earlier->second)));
     worker.grids.erase(earlier);
   }
   GridStates fresh{*std::move(grid), States(specs_),
@@ -207,17 +210,47 @@ arrow::Result<Grouper::GridStates*> Grouper::GridFor(Worker& worker,
   return &worker.grids.emplace(std::move(all_null), std::move(fresh)).first->second;
 }
 
-arrow::Status Grouper::EmptyGrid(Worker& worker, const GridStates& grid) {
+arrow::Status Grouper::EmptyGrid(Worker& worker, GridStates grid) {
   const Vector<uint32_t> occupied = grid.states.Occupied();
-  for (size_t first = 0; first < occupied.size(); first += kChunkRows) {
-    const Positions slots(&occupied[first], std::min<size_t>(kChunkRows, occupied.size() - first));
-    ARROW_ASSIGN_OR_RAISE(auto cells, grid.grid.KeysOf(slots));
-    const Keys keys(std::move(cells), std::ssize(slots));
-    ARROW_RETURN_NOT_OK(occupied.size() > kMaxOwnGroups
-                            ? MergeShared(keys, grid.states, slots)
-                            : MergeInto(*worker.table, keys, grid.states, slots));
-  }
+  if (occupied.size() > kMaxOwnGroups) return Park(std::move(grid));
+  ARROW_ASSIGN_OR_RAISE(auto cells, grid.grid.KeysOf(occupied));
+  ARROW_RETURN_NOT_OK(MergeInto(*worker.table, Keys(std::move(cells), std::ssize(occupied)),
+                                grid.states, occupied));
   return worker.table->keys.size() > kMaxOwnGroups ? EmptyTable(worker) : arrow::Status::OK();
+}
+
+arrow::Status Grouper::Park(GridStates grid) {
+  const auto is_alike = [&](const GridStates& other) {
+    return other.grid.Contains(grid.grid) && grid.grid.Contains(other.grid);
+  };
+  std::unique_lock lock(parking_);
+  const auto alike = std::ranges::find_if(parked_, is_alike);
+  if (alike != parked_.end()) {
+    GridStates other = std::move(*alike);
+    parked_.erase(alike);
+    lock.unlock();
+    const Vector<uint32_t> occupied = grid.states.Occupied();
+    other.states.Merge(occupied, grid.states, occupied);
+    return Park(std::move(other));
+  }
+  parked_.push_back(std::move(grid));
+  if (parked_.size() <= kMaxParkedGrids) return arrow::Status::OK();
+  const GridStates oldest = std::move(parked_.front());
+  parked_.erase(parked_.begin());
+  lock.unlock();
+  return ShareGrid(oldest);
+}
+
+arrow::Status Grouper::ShareGrid(const GridStates& grid) {
+  const Vector<uint32_t> occupied = grid.states.Occupied();
+  const int64_t groups = std::ssize(occupied);
+  return format::ParallelFor(
+      (groups + kChunkRows - 1) / kChunkRows, [&](int64_t piece) -> arrow::Status {
+        const int64_t first = piece * kChunkRows;
+        const Positions slots(&occupied[first], std::min(kChunkRows, groups - first));
+        ARROW_ASSIGN_OR_RAISE(auto cells, grid.grid.KeysOf(slots));
+        return MergeShared(Keys(std::move(cells), std::ssize(slots)), grid.states, slots);
+      });
 }
 
 arrow::Status Grouper::EmptyTable(Worker& worker) {
@@ -272,11 +305,12 @@ arrow::Result<std::vector<std::unique_ptr<GroupTable>>> Grouper::Finish() {
   };
   if (!key_types_.empty()) {
     ARROW_RETURN_NOT_OK(for_each_worker([&](Worker& worker) {
-      for (const auto& [all_null, grid] : std::exchange(worker.grids, {})) {
-        ARROW_RETURN_NOT_OK(EmptyGrid(worker, grid));
+      for (auto& [all_null, grid] : std::exchange(worker.grids, {})) {
+        ARROW_RETURN_NOT_OK(EmptyGrid(worker, std::move(grid)));
       }
       return arrow::Status::OK();
     }));
+    for (const GridStates& grid : std::exchange(parked_, {})) ARROW_RETURN_NOT_OK(ShareGrid(grid));
   }
   int64_t own_groups = 0;
   for (const auto& worker : workers_) own_groups += worker->table->keys.size();

@@ -64,7 +64,11 @@ class Grouper {
 
   /// Null if the keys do not fit a grid.
   arrow::Result<GridStates*> GridFor(Worker& worker, const std::vector<ArrayPtr>& keys);
-  arrow::Status EmptyGrid(Worker& worker, const GridStates& grid);
+  arrow::Status EmptyGrid(Worker& worker, GridStates grid);
+  /// Holds a large grid for a while, so that those of other threads for the same dictionaries are
+  /// added to it slot by slot, and each key is hashed only once.
+  arrow::Status Park(GridStates grid);
+  arrow::Status ShareGrid(const GridStates& grid);
   arrow::Status EmptyTable(Worker& worker);
   arrow::Status AddShared(const Keys& keys, const std::vector<ArrayPtr>& arguments);
   /// Row `i` of `keys` brings group `ids[i]` of `states`.
@@ -81,6 +85,8 @@ class Grouper {
   int64_t max_grid_slots_;
   std::vector<std::unique_ptr<Worker>> workers_;
   std::vector<Partition> partitions_;
+  std::mutex parking_;
+  std::vector<GridStates> parked_;
 };
 
 }  // namespace quire::query

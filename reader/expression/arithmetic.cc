@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "format/leaf.h"
+#include "reader/expression/narrow.h"
 #include "reader/expression/nodes.h"
 #include "reader/expression/registry.h"
 #include "reader/expression/rowwise.h"
@@ -13,9 +14,6 @@ namespace {
 
 using arrow::Type;
 using Exact = Outcome<Int128>;
-
-/// DuckDB keeps a decimal within 64 bits, with a check for overflow, if both operands are.
-constexpr int kNarrowDigits = 18;
 
 bool IsTime(const ExprPtr& arg) {
   return arrow::is_temporal(IdOf(arg)) || arrow::is_interval(IdOf(arg));
@@ -51,24 +49,42 @@ bool Apply(T a, T b, T& result) {
   }
 }
 
-/// The hot path: every row, NULL or not, without a branch. Returns whether any overflowed.
-template <char kOp, typename T>
-bool ApplyToAll(const Arguments& args, uint8_t* out) {
-  const Reader left(args.arrays[0]);
-  const Reader right(args.arrays[1]);
-  bool overflow = false;
-  for (int64_t row = 0, rows = args.rows; row < rows; ++row) {
-    T result{};
-    overflow |= Apply<kOp>(left.Get<T>(row), right.Get<T>(row), result);
-    std::memcpy(out + row * sizeof(T), &result, sizeof(T));
-  }
-  return overflow;
+/// The hot path: every row, NULL or not, without a branch. Returns whether any result overflowed
+/// or, for a decimal, lies further from zero than `most`.
+template <char kOp, typename T, bool kDecimal = false>
+bool ApplyToAll(const Arguments& args, uint8_t* out, uint64_t most = 0) {
+  const T* left = args.arrays[0]->data()->GetValues<T>(1);
+  const T* right = args.arrays[1]->data()->GetValues<T>(1);
+  const auto loop = [rows = args.rows, results = reinterpret_cast<T*>(out), most](auto a, auto b) {
+    bool overflow = false;
+#pragma GCC unroll 4
+    for (int64_t row = 0; row < rows; ++row) {
+      T result{};
+      overflow |= Apply<kOp>(a(row), b(row), result);
+      if constexpr (kDecimal) overflow |= static_cast<uint64_t>(result) + most > 2 * most;
+      results[row] = result;
+    }
+    return overflow;
+  };
+  const auto each = [](const T* values) { return [values](int64_t row) { return values[row]; }; };
+  const auto one = [](const T* values) { return [value = *values](int64_t) { return value; }; };
+  if (args.arrays[0]->length() == 1) return loop(one(left), each(right));
+  if (args.arrays[1]->length() == 1) return loop(each(left), one(right));
+  return loop(each(left), each(right));
 }
 
 template <char kOp>
 arrow::Result<ArrayPtr> RunOperator(const Arguments& args) {
   const TypePtr& type = args.call->type;
-  if (type->id() != Type::DECIMAL128) {
+  const TypePtr narrow = NarrowType(type);
+  const auto has_64_bits = [](const ArrayPtr& array) {
+    return array->type_id() == Type::DECIMAL64 || array->type_id() == Type::INT64;
+  };
+  if (narrow->id() == Type::DECIMAL64 && std::ranges::all_of(args.arrays, has_64_bits)) {
+    ARROW_ASSIGN_OR_RAISE(Output out, Output::Make(narrow, args.rows, args.arrays));
+    const auto most = static_cast<uint64_t>(RangeOf(type).max);
+    if (!ApplyToAll<kOp, int64_t, true>(args, out.data(), most)) return out.Finish();
+  } else if (type->id() != Type::DECIMAL128) {
     ARROW_ASSIGN_OR_RAISE(Output out, Output::Make(type, args.rows, args.arrays));
     const bool overflow = format::VisitNumber(format::StoredType(*type), [&]<typename T>(T) {
       return ApplyToAll<kOp, T>(args, out.data());
@@ -105,13 +121,17 @@ arrow::Result<TypePtr> DecimalResult(Call& call, const TypePtr& common, bool pro
     return arrow::Status::Invalid("the product needs ", scale,
                                   " digits after the point; cast an operand to DOUBLE");
   }
+  // DuckDB keeps a decimal within 64 bits, with a check for overflow, if both operands are.
   const bool narrow = widest <= kNarrowDigits && (!product || scale < kNarrowDigits);
   const TypePtr type =
       arrow::decimal128(std::min(digits, narrow ? kNarrowDigits : kMaxDigits), scale);
   // The kernel reads unscaled values of any width, so only a scale may need to change.
   for (ExprPtr& arg : call.args) {
-    if (product || Scale(SqlType(arg->type)) == scale) continue;
-    ARROW_ASSIGN_OR_RAISE(arg, MakeCast(arg, type));
+    if (!product && Scale(SqlType(arg->type)) != scale) {
+      ARROW_ASSIGN_OR_RAISE(arg, MakeCast(arg, type));
+    } else if (narrow && IsInteger(SqlType(arg->type))) {
+      ARROW_ASSIGN_OR_RAISE(arg, MakeCast(arg, arrow::int64()));
+    }
   }
   return type;
 }
@@ -139,7 +159,8 @@ arrow::Result<ExprPtr> BindOperator(Call& call) {
   } else {
     ARROW_RETURN_NOT_OK(CastAll(call, type));
   }
-  return Finish(call, type, {.can_fail = !arrow::is_floating(type->id())}, RunOperator<kOp>);
+  return Finish(call, type, {.can_fail = !arrow::is_floating(type->id()), .narrow = true},
+                RunOperator<kOp>);
 }
 
 template <typename T>

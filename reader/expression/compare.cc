@@ -81,7 +81,7 @@ arrow::Result<ArrayPtr> Compare(const Arguments& args, bool less) {
                       [less](Text a, Text b) { return less ? a < b : a == b; });
   }
   ARROW_ASSIGN_OR_RAISE(Output out, Output::Make(arrow::boolean(), args.rows, args.arrays));
-  if (arrow::is_numeric(id) || arrow::is_temporal(id)) {
+  if (arrow::is_numeric(id) || arrow::is_temporal(id) || id == Type::DECIMAL64) {
     const format::ValueType type = format::StoredType(*left->type());
     const auto numbers = [&](const ArrayPtr& array) {
       return Numbers{array->data()->GetValues<uint8_t>(1, array->offset() * type.width),
@@ -118,7 +118,7 @@ arrow::Result<ExprPtr> BindComparison(Call& call) {
   // The order is total, so all six follow from two.
   const bool swapped = name == ">" || name == "<=";
   const bool negated = name.size() == 2;
-  return Finish(call, arrow::boolean(), {.can_fail = false},
+  return Finish(call, arrow::boolean(), {.can_fail = false, .narrow = true},
                 [=](Arguments args) -> arrow::Result<ArrayPtr> {
                   if (swapped) std::swap(args.arrays[0], args.arrays[1]);
                   ARROW_ASSIGN_OR_RAISE(ArrayPtr result, Compare(args, !equality));

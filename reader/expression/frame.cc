@@ -11,6 +11,7 @@
 #include <arrow/util/bitmap_ops.h>
 
 #include "reader/expression/entry_cache.h"
+#include "reader/expression/narrow.h"
 #include "reader/expression/nodes.h"
 #include "reader/expression/rowwise.h"
 
@@ -174,7 +175,10 @@ arrow::Result<ArrayPtr> Frame::Run(const Expr& call) {
   if (!call.kernel->traits().lazy) {
     args.rows = 1;
     for (const ExprPtr& arg : call.args) {
-      ARROW_ASSIGN_OR_RAISE(args.arrays.emplace_back(), EvaluatePlain(*arg));
+      ARROW_ASSIGN_OR_RAISE(const ArrayPtr values, Evaluate(*arg));
+      ARROW_ASSIGN_OR_RAISE(args.arrays.emplace_back(), call.kernel->traits().narrow
+                                                            ? ToNarrowType(values)
+                                                            : ToSqlType(values));
       args.rows = std::max(args.rows, args.arrays.back()->length());
     }
   }
@@ -187,8 +191,10 @@ arrow::Result<ArrayPtr> Frame::EntryResults(const Expr& call, const ArrayPtr& en
   ARROW_ASSIGN_OR_RAISE(results, Broadcast(results, entries->length()));
   ARROW_ASSIGN_OR_RAISE(const ArrayPtr null, arrow::MakeArrayOfNull(plain->type(), 1));
   ARROW_ASSIGN_OR_RAISE(const ArrayPtr of_null, Frame(null).EvaluatePlain(call));
-  if (of_null->IsNull(0)) return results;
-  return Concatenate({results, of_null});
+  if (!of_null->IsNull(0)) {
+    ARROW_ASSIGN_OR_RAISE(results, Concatenate({results, of_null}));
+  }
+  return ToNarrowType(results);
 }
 
 arrow::Result<ArrayPtr> Frame::RunOnEntries(const Expr& call) {

@@ -80,7 +80,9 @@ arrow::Status RowError(const char* problem, const Arguments& args, int64_t row) 
   std::vector<std::string> values;
   values.reserve(args.arrays.size());
   for (const ArrayPtr& array : args.arrays) {
-    values.push_back(Shorten(LiteralText(array, array->length() == 1 ? 0 : row), 100));
+    ARROW_ASSIGN_OR_RAISE(const ArrayPtr value,
+                          ToSqlType(array->Slice(array->length() == 1 ? 0 : row, 1)));
+    values.push_back(Shorten(LiteralText(value, 0), 100));
   }
   return arrow::Status::Invalid(problem, " in ", CallText(args.call->name, values), " (",
                                 TypeName(args.call->type), ")");

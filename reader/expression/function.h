@@ -33,6 +33,8 @@ struct Traits {
   bool lazy = false;
   /// An argument with which the result never falls while the others stay the same, or -1.
   int rises_with = -1;
+  /// Whether it takes its arguments in their `NarrowType`, and may give its result so.
+  bool narrow = false;
 };
 
 class EntryCache;

@@ -12,6 +12,7 @@
 
 #include "format/leaf.h"
 #include "reader/expression/calendar.h"
+#include "reader/expression/narrow.h"
 #include "reader/expression/rowwise.h"
 
 namespace quire::expr {
@@ -132,6 +133,9 @@ TypePtr SqlType(const TypePtr& wrapped) {
 arrow::Result<ArrayPtr> ToSqlType(const ArrayPtr& array) {
   const TypePtr type = SqlType(array->type());
   if (type == array->type()) return array;
+  if (array->type_id() == Type::DECIMAL64 && NarrowType(type)->Equals(*array->type())) {
+    return WidenDecimals(*array);
+  }
   switch (array->type_id()) {
     case Type::DICTIONARY: {
       const auto& codes = static_cast<const arrow::DictionaryArray&>(*array);

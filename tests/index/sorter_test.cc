@@ -9,6 +9,7 @@
 #include <numeric>
 
 #include <arrow/array/array_base.h>
+#include <arrow/json/from_string.h>
 #include <arrow/memory_pool.h>
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
@@ -16,6 +17,7 @@
 #include "tests/support/check.h"
 #include "tests/support/events.h"
 #include "tests/support/random_arrays.h"
+#include "tests/support/spec_examples.h"
 
 namespace quire::index {
 namespace {
@@ -42,8 +44,9 @@ TEST(Sorter, CarriesAnyTypeStablyInMemoryAndOnDisk) {
     auto key_type = random.FlatType();
     if (seed % 5 == 1) key_type = arrow::dictionary(arrow::int8(), key_type);
     if (seed % 5 == 2) key_type = arrow::run_end_encoded(arrow::int16(), key_type);
-    const auto schema = arrow::schema({arrow::field("a", random.Type(3)), arrow::field("b", key_type),
-                                       arrow::field("c", random.FlatType())});
+    const auto schema =
+        arrow::schema({arrow::field("a", random.Type(3)), arrow::field("b", key_type),
+                       arrow::field("c", random.FlatType())});
     SCOPED_TRACE("seed " + std::to_string(seed) + "\n" + schema->ToString());
     std::vector<SortColumn> columns = {{1, random.OneIn(2), random.OneIn(2)}, {2, random.OneIn(2)}};
     columns.resize(1 + random.Below(2));
@@ -55,12 +58,14 @@ TEST(Sorter, CarriesAnyTypeStablyInMemoryAndOnDisk) {
     for (int64_t left = many ? 140 : random.Below(6); left > 0; --left) {
       const int64_t rows = random.Below(many ? 5 : 200);
       arrow::ArrayVector arrays;
-      for (const auto& field : schema->fields()) arrays.push_back(random.Array(field->type(), rows));
+      for (const auto& field : schema->fields())
+        arrays.push_back(random.Array(field->type(), rows));
       const BatchPtr batch = arrow::RecordBatch::Make(schema, rows, arrays);
       AddRows(*batch, columns, expected);
       Ok(sorter->Add(batch));
     }
-    std::ranges::stable_sort(expected, {}, [](const auto& row) -> const std::string& { return row.first; });
+    std::ranges::stable_sort(expected, {},
+                             [](const auto& row) -> const std::string& { return row.first; });
 
     std::vector<std::pair<std::string, std::string>> found;
     for (const BatchPtr& batch : Ok(Ok(sorter->Finish())->ToRecordBatches())) {
@@ -70,6 +75,18 @@ TEST(Sorter, CarriesAnyTypeStablyInMemoryAndOnDisk) {
     ASSERT_EQ(found, expected);
     ASSERT_TRUE(std::filesystem::is_empty(folder.path()));
   }
+}
+
+TEST(SortKey, HasTheBytesOfTheSpecification) {
+  const auto schema = arrow::schema({{"city", arrow::utf8()}, {"n", arrow::int16()}});
+  const auto batch = arrow::RecordBatch::Make(
+      schema, 4,
+      {Ok(arrow::json::ArrayFromJSONString(arrow::utf8(), R"(["Li", "Li", "Li", null])")),
+       Ok(arrow::json::ArrayFromJSONString(arrow::int16(), "[5, -1, null, 5]"))});
+  const SortColumn columns[] = {{0}, {1, true}};
+  const format::Values keys = Ok(EncodeSortKeys(*batch, columns));
+  EXPECT_EQ(std::string_view(keys.view().bytes(0).data(), keys.view().size_bytes()),
+            testing::SpecExamples("sort.md").at(0));
 }
 
 TEST(Sorter, StaysNearItsMemoryBound) {
