@@ -15,6 +15,7 @@ dependencies:
   - libarrow=25
   - libarrow-compute=25
   - libparquet=25
+  - aws-sdk-cpp
   - libhwy=1.4
   - croaring
   - xxhash

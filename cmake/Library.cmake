@@ -28,10 +28,18 @@ target_compile_definitions(quire_internal INTERFACE
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
   format/*.cc encoding/*.cc index/*.cc reader/*.cc query/*.cc writer/*.cc)
+list(FILTER sources EXCLUDE REGEX "/format/storage/s3/")
+
+# Apart, so that nothing else is compiled with the AWS SDK's flags.
+file(GLOB s3_sources CONFIGURE_DEPENDS format/storage/s3/*.cc)
+add_library(quire_s3 OBJECT ${s3_sources})
+target_link_libraries(quire_s3 PRIVATE quire_internal aws-cpp-sdk-s3 aws-cpp-sdk-core)
+target_include_directories(quire_s3 PRIVATE ${PROJECT_SOURCE_DIR}/include)
+
 add_library(quire SHARED ${sources})
 add_library(Quire::quire ALIAS quire)
 quire_compile_by_folder(quire)
 target_compile_features(quire PUBLIC cxx_std_20)
 target_include_directories(quire PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
-target_link_libraries(quire PUBLIC Arrow::arrow_shared PRIVATE $<BUILD_INTERFACE:quire_internal>)
+target_link_libraries(quire PUBLIC Arrow::arrow_shared PRIVATE $<BUILD_INTERFACE:quire_internal> $<BUILD_INTERFACE:quire_s3>)

@@ -7,12 +7,14 @@
 
 #include <arrow/util/io_util.h>
 
+#include "format/storage/s3/s3.h"
+
 namespace quire::storage {
 namespace {
 
 struct Schemes {
   std::mutex mutex;
-  std::map<std::string, std::shared_ptr<Storage>> storages;
+  std::map<std::string, std::shared_ptr<Storage>> storages = {{"s3", s3::MakeStorage()}};
 };
 
 Schemes& RegisteredSchemes() {

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <memory>
+
+#include "format/storage/s3/bucket.h"
+
+namespace quire::storage::s3 {
+
+/// A small file is one put, and a large one is uploaded in parts while it is being written.
+std::unique_ptr<OutputFile> MakeUpload(std::shared_ptr<Bucket> bucket, Bucket::Target target);
+
+}  // namespace quire::storage::s3
