@@ -15,6 +15,10 @@
 /// What the FlatBuffers schemas of this folder have in common.
 namespace quire::format {
 
+inline arrow::Status Damaged(std::string_view what) {
+  return arrow::Status::Invalid("damaged: ", what);
+}
+
 /// A verified root table, in memory of its own because FlatBuffers needs alignment.
 template <typename Root>
 class Flat {

@@ -20,8 +20,6 @@ namespace {
 using flatbuffers::FlatBufferBuilder;
 using flatbuffers::Offset;
 
-arrow::Status Damaged(std::string_view what) { return arrow::Status::Invalid("damaged: ", what); }
-
 fb::Extent ToFlat(Extent extent) { return {extent.offset_bytes, extent.size_bytes}; }
 
 /// By copy, since the verifier does not check that a vector of structs is aligned.
@@ -45,7 +43,8 @@ Offset<fb::RowGroup> ToFlat(FlatBufferBuilder& builder, const RowGroupInfo& grou
   std::vector<Offset<fb::Stream>> streams;
   for (const StreamInfo& stream : group.streams) {
     const fb::Extent region = ToFlat(stream.chunk.region);
-    streams.push_back(fb::CreateStream(builder, &region, stream.chunk.directory_bytes, stream.chunk.combinations));
+    streams.push_back(fb::CreateStream(builder, &region, stream.chunk.directory_bytes,
+                                       stream.chunk.combinations));
   }
   return fb::CreateRowGroupDirect(builder, &blocklet_rows, &indexes, &streams);
 }
@@ -60,8 +59,11 @@ arrow::Result<RowGroupInfo> ParseRowGroup(const fb::RowGroup& flat, const Footer
   }
   if (group.rows() == 0) return Damaged("a row group has no rows");
   for (const fb::Stream* stream : *flat.streams()) {
-    const ChunkInfo chunk{.region = FromFlat(stream->region()), .directory_bytes = stream->directory_size(), .combinations = stream->combinations()};
-    if (chunk.combinations == 0 || chunk.combinations > kMaxCombinations || chunk.directory_bytes > chunk.region.size_bytes) {
+    const ChunkInfo chunk{.region = FromFlat(stream->region()),
+                          .directory_bytes = stream->directory_size(),
+                          .combinations = stream->combinations()};
+    if (chunk.combinations == 0 || chunk.combinations > kMaxCombinations ||
+        chunk.directory_bytes > chunk.region.size_bytes) {
       return Damaged("a shared stream has impossible counts");
     }
     group.streams.push_back({chunk, {0, chunk.combinations}});
@@ -101,7 +103,8 @@ arrow::Result<ChunkInfo> ParseChunk(const fb::Chunk& flat, const Leaf& leaf,
     return Damaged("a column chunk has impossible counts");
   }
   if (flat.stream()) {
-    if (*flat.stream() >= group.streams.size() || !leaf.is_flat() || !leaf.one_per_row || !PageType(leaf, chunk.dictionary_entries).is_number()) {
+    if (*flat.stream() >= group.streams.size() || !leaf.is_flat() || !leaf.one_per_row ||
+        !PageType(leaf, chunk.dictionary_entries).is_number()) {
       return Damaged("a column chunk cannot share its stream");
     }
     chunk.stream = static_cast<int>(*flat.stream());

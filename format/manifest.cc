@@ -22,8 +22,6 @@ using flatbuffers::Offset;
 
 constexpr std::string_view kManifestMagic = "QUIRETB1";
 
-arrow::Status Damaged(std::string_view what) { return arrow::Status::Invalid("damaged: ", what); }
-
 Offset<fb::TableFile> ToFlat(FlatBufferBuilder& builder, const TableFile& file) {
   return fb::CreateTableFile(builder, file.base_version, file.id, file.size_bytes, file.checksum);
 }

@@ -105,7 +105,7 @@ Result<BufferPtr> MakeViews(const format::ValuesView& values) {
   return views;
 }
 
-Result<BufferPtr> MakeBits(const Values& values, const Validity& validity) {
+Result<BufferPtr> MakeBooleans(const Values& values, const Validity& validity) {
   ARROW_ASSIGN_OR_RAISE(BufferPtr bytes, Spread(values.data, 1, validity));
   ARROW_ASSIGN_OR_RAISE(BufferPtr bits, Allocate(arrow::bit_util::BytesForBits(validity.length)));
   encoding::BytesToBits(bytes->data(), 1, validity.length, bits->mutable_data_as<uint64_t>());
@@ -159,7 +159,7 @@ Result<Values> NoValues(format::ValueType type) {
 /// The buffer that follows the validity bitmap.
 Result<BufferPtr> MakeMainBuffer(const arrow::DataType& type, const Values& values,
                                  const Validity& validity) {
-  if (type.id() == arrow::Type::BOOL) return MakeBits(values, validity);
+  if (type.id() == arrow::Type::BOOL) return MakeBooleans(values, validity);
   if (arrow::is_binary_like(type.id())) return SpreadOffsets<int32_t>(values, validity);
   if (arrow::is_large_binary_like(type.id())) return SpreadOffsets<int64_t>(values, validity);
   if (!arrow::is_binary_view_like(type.id())) return MakeFixed(type, values, validity);

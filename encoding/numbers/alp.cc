@@ -16,7 +16,7 @@ namespace quire::encoding {
 namespace {
 
 constexpr format::ValueType kPositionType{format::Physical::kUnsigned, 4};
-constexpr double kEffort = 0.25;
+constexpr double kAlpEffort = 0.25;
 constexpr double kDigitBits = 3.33;
 /// Translating more ranges than this takes longer than converting the page.
 constexpr size_t kMaxTranslatedRanges = 8;
@@ -108,7 +108,7 @@ std::optional<Plan> PlanAlp(const Profile& profile, double /*cost_to_beat*/) {
     bits += (parts[1].bits + parts[2].bits) * static_cast<double>(exceptions) /
             static_cast<double>(values.count);
   }
-  const double effort = parts[0].effort + kEffort;
+  const double effort = parts[0].effort + kAlpEffort;
   return Plan{SchemeId::kAlp, bits, effort,
               [converted, decimals = *decimals, parts = std::move(parts)](std::string& out) {
                 out.push_back(static_cast<char>(decimals.exponent));
@@ -148,7 +148,7 @@ arrow::Status ReadExceptions(format::ByteReader& bytes, const Encoded& page, Alp
   return DecodeNumbers(floats, alp.floats.data());
 }
 
-arrow::Result<AlpPage> Open(const Encoded& page) {
+arrow::Result<AlpPage> OpenAlp(const Encoded& page) {
   format::ByteReader bytes(page.bytes);
   AlpPage alp;
   alp.decimals.exponent = bytes.Get<uint8_t>();
@@ -164,8 +164,8 @@ arrow::Result<AlpPage> Open(const Encoded& page) {
   return alp;
 }
 
-arrow::Status Decode(const Encoded& page, uint8_t* out) {
-  ARROW_ASSIGN_OR_RAISE(const AlpPage alp, Open(page));
+arrow::Status DecodeAlp(const Encoded& page, uint8_t* out) {
+  ARROW_ASSIGN_OR_RAISE(const AlpPage alp, OpenAlp(page));
   const int width = page.type.width;
   ARROW_RETURN_NOT_OK(DecodeNumbers(alp.integers, out));
   alp.decimals.ToFloats(out, width, page.count);
@@ -175,8 +175,8 @@ arrow::Status Decode(const Encoded& page, uint8_t* out) {
   return {};
 }
 
-arrow::Status Take(const Encoded& page, std::span<const uint32_t> positions, uint8_t* out) {
-  ARROW_ASSIGN_OR_RAISE(const AlpPage alp, Open(page));
+arrow::Status TakeAlp(const Encoded& page, std::span<const uint32_t> positions, uint8_t* out) {
+  ARROW_ASSIGN_OR_RAISE(const AlpPage alp, OpenAlp(page));
   const int width = page.type.width;
   ARROW_RETURN_NOT_OK(TakeNumbers(alp.integers, positions, out));
   alp.decimals.ToFloats(out, width, std::ssize(positions));
@@ -209,11 +209,11 @@ std::vector<format::KeyRange> IntegerRanges(Decimals decimals, int width,
   return integers;
 }
 
-arrow::Status Select(const Encoded& page, const Condition& condition, uint64_t* out) {
+arrow::Status SelectAlp(const Encoded& page, const Condition& condition, uint64_t* out) {
   if (condition.wanted || condition.ranges.size() > kMaxTranslatedRanges) {
-    return SelectDecoded(Decode, page, condition, out);
+    return SelectDecoded(DecodeAlp, page, condition, out);
   }
-  ARROW_ASSIGN_OR_RAISE(const AlpPage alp, Open(page));
+  ARROW_ASSIGN_OR_RAISE(const AlpPage alp, OpenAlp(page));
   ARROW_RETURN_NOT_OK(SelectNumbers(
       alp.integers, IntegerRanges(alp.decimals, page.type.width, condition.ranges), out));
   const int64_t exceptions = std::ssize(alp.positions);
@@ -231,6 +231,6 @@ arrow::Status Select(const Encoded& page, const Condition& condition, uint64_t* 
 
 }  // namespace
 
-const Scheme kAlpScheme = {"alp", PlanAlp, Decode, Take, Select};
+const Scheme kAlpScheme = {"alp", PlanAlp, DecodeAlp, TakeAlp, SelectAlp};
 
 }  // namespace quire::encoding

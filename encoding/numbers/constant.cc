@@ -25,13 +25,15 @@ arrow::Status Repeat(const Encoded& page, int64_t count, uint8_t* out) {
   return {};
 }
 
-arrow::Status Decode(const Encoded& page, uint8_t* out) { return Repeat(page, page.count, out); }
+arrow::Status DecodeConstant(const Encoded& page, uint8_t* out) {
+  return Repeat(page, page.count, out);
+}
 
-arrow::Status Take(const Encoded& page, std::span<const uint32_t> positions, uint8_t* out) {
+arrow::Status TakeConstant(const Encoded& page, std::span<const uint32_t> positions, uint8_t* out) {
   return Repeat(page, std::ssize(positions), out);
 }
 
-arrow::Status Select(const Encoded& page, const Condition& condition, uint64_t* out) {
+arrow::Status SelectConstant(const Encoded& page, const Condition& condition, uint64_t* out) {
   uint8_t value[8 + format::kSlackBytes];
   ARROW_RETURN_NOT_OK(Repeat(page, 1, value));
   uint64_t passes = 0;
@@ -43,6 +45,7 @@ arrow::Status Select(const Encoded& page, const Condition& condition, uint64_t* 
 
 }  // namespace
 
-const Scheme kConstantScheme = {"constant", PlanConstant, Decode, Take, Select};
+const Scheme kConstantScheme = {"constant", PlanConstant, DecodeConstant, TakeConstant,
+                                SelectConstant};
 
 }  // namespace quire::encoding

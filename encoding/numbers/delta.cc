@@ -7,10 +7,10 @@ namespace quire::encoding {
 namespace {
 
 /// Summing takes time, and a single value can no longer be found directly.
-constexpr double kEffort = 0.75;
+constexpr double kDeltaEffort = 0.75;
 constexpr int64_t kMinValues = 4;
 
-void Write(const format::ValuesView& values, std::string& out) {
+void WriteDelta(const format::ValuesView& values, std::string& out) {
   const int width = values.type.width;
   const Scratch differences(values.size_bytes());
   Differences(values, differences.data());
@@ -23,7 +23,7 @@ void Write(const format::ValuesView& values, std::string& out) {
 
 std::optional<Plan> PlanDelta(const Profile& profile, double cost_to_beat) {
   const format::ValuesView& values = profile.values;
-  if (values.count < kMinValues || cost_to_beat <= kEffort) return std::nullopt;
+  if (values.count < kMinValues || cost_to_beat <= kDeltaEffort) return std::nullopt;
   const int width = values.type.width;
   uint32_t position_room[kMaxSampleValues];
   const auto positions = SamplePositions(values.count - 1, position_room);
@@ -37,8 +37,8 @@ std::optional<Plan> PlanDelta(const Profile& profile, double cost_to_beat) {
       Measure({{format::Physical::kSigned, width}, std::ssize(positions), sample}), values.count);
   // Values that change in rare jumps are better off as runs, and the sample may miss the jumps.
   if (frame.low_bits == 0 && profile.runs < values.count / 4) return std::nullopt;
-  return Plan{SchemeId::kDelta, frame.bits + HeaderBits(profile, 6), frame.effort + kEffort,
-              [=](std::string& out) { Write(values, out); }};
+  return Plan{SchemeId::kDelta, frame.bits + HeaderBits(profile, 6), frame.effort + kDeltaEffort,
+              [=](std::string& out) { WriteDelta(values, out); }};
 }
 
 class DeltaReader {
@@ -66,26 +66,26 @@ class DeltaReader {
   uint64_t last_;
 };
 
-arrow::Status Decode(const Encoded& page, uint8_t* out) {
+arrow::Status DecodeDelta(const Encoded& page, uint8_t* out) {
   ARROW_ASSIGN_OR_RAISE(DeltaReader reader, DeltaReader::Open(page));
   for (int64_t done = 0; done < page.count;)
     done += reader.NextValues(out + done * page.type.width);
   return {};
 }
 
-arrow::Status Take(const Encoded& page, std::span<const uint32_t> positions, uint8_t* out) {
+arrow::Status TakeDelta(const Encoded& page, std::span<const uint32_t> positions, uint8_t* out) {
   ARROW_ASSIGN_OR_RAISE(DeltaReader reader, DeltaReader::Open(page));
   TakeByVectors(reader, page.type.width, positions, out);
   return {};
 }
 
-arrow::Status Select(const Encoded& page, const Condition& condition, uint64_t* out) {
+arrow::Status SelectDelta(const Encoded& page, const Condition& condition, uint64_t* out) {
   ARROW_ASSIGN_OR_RAISE(DeltaReader reader, DeltaReader::Open(page));
   return SelectByVectors(reader, page, condition, out);
 }
 
 }  // namespace
 
-const Scheme kDeltaScheme = {"delta", PlanDelta, Decode, Take, Select};
+const Scheme kDeltaScheme = {"delta", PlanDelta, DecodeDelta, TakeDelta, SelectDelta};
 
 }  // namespace quire::encoding

@@ -14,26 +14,26 @@ std::optional<Plan> PlanPacked(const Profile& profile, double /*cost_to_beat*/) 
               [=](std::string& out) { WriteFrame(profile, frame, out); }};
 }
 
-arrow::Result<FrameReader> Open(const Encoded& page) {
+arrow::Result<FrameReader> OpenPacked(const Encoded& page) {
   format::ByteReader bytes(page.bytes);
   return FrameReader::Open(bytes, page.type.width, page.count);
 }
 
-arrow::Status Decode(const Encoded& page, uint8_t* out) {
-  ARROW_ASSIGN_OR_RAISE(FrameReader frame, Open(page));
+arrow::Status DecodePacked(const Encoded& page, uint8_t* out) {
+  ARROW_ASSIGN_OR_RAISE(FrameReader frame, OpenPacked(page));
   frame.Decode(out);
   return {};
 }
 
-arrow::Status Take(const Encoded& page, std::span<const uint32_t> positions, uint8_t* out) {
-  ARROW_ASSIGN_OR_RAISE(FrameReader frame, Open(page));
+arrow::Status TakePacked(const Encoded& page, std::span<const uint32_t> positions, uint8_t* out) {
+  ARROW_ASSIGN_OR_RAISE(FrameReader frame, OpenPacked(page));
   frame.Take(positions, out);
   return {};
 }
 
 /// Compares the offsets, in the narrowest lanes that hold them.
-arrow::Status Select(const Encoded& page, const Condition& condition, uint64_t* out) {
-  ARROW_ASSIGN_OR_RAISE(FrameReader frame, Open(page));
+arrow::Status SelectPacked(const Encoded& page, const Condition& condition, uint64_t* out) {
+  ARROW_ASSIGN_OR_RAISE(FrameReader frame, OpenPacked(page));
   const std::optional<Comparison> comparison =
       Comparison::OfOffsets(page.type, frame.scale(), frame.max_offset(), condition);
   if (!comparison) return SelectByVectors(frame, page, condition, out);
@@ -47,7 +47,7 @@ arrow::Status Select(const Encoded& page, const Condition& condition, uint64_t* 
 
 }  // namespace
 
-const Scheme kPackedScheme = {"packed", PlanPacked, Decode, Take, Select};
-const Scheme kSparseScheme = {"sparse", nullptr, Decode, Take, Select};
+const Scheme kPackedScheme = {"packed", PlanPacked, DecodePacked, TakePacked, SelectPacked};
+const Scheme kSparseScheme = {"sparse", nullptr, DecodePacked, TakePacked, SelectPacked};
 
 }  // namespace quire::encoding

@@ -20,25 +20,25 @@ arrow::Status CheckSize(const Encoded& page) {
   return arrow::Status::Invalid("plain numbers are cut short");
 }
 
-arrow::Status Decode(const Encoded& page, uint8_t* out) {
+arrow::Status DecodePlain(const Encoded& page, uint8_t* out) {
   ARROW_RETURN_NOT_OK(CheckSize(page));
   std::memcpy(out, page.bytes.data(), page.count * page.type.width);
   return {};
 }
 
-arrow::Status Take(const Encoded& page, std::span<const uint32_t> positions, uint8_t* out) {
+arrow::Status TakePlain(const Encoded& page, std::span<const uint32_t> positions, uint8_t* out) {
   ARROW_RETURN_NOT_OK(CheckSize(page));
   GatherPatterns(page.bytes.data(), page.type.width, positions, 0, out);
   return {};
 }
 
-arrow::Status Select(const Encoded& page, const Condition& condition, uint64_t* out) {
+arrow::Status SelectPlain(const Encoded& page, const Condition& condition, uint64_t* out) {
   ARROW_RETURN_NOT_OK(CheckSize(page));
   return Comparison::OfValues(page.type, condition).Select(page.bytes.data(), page.count, out);
 }
 
 }  // namespace
 
-const Scheme kPlainScheme = {"plain", PlanPlain, Decode, Take, Select};
+const Scheme kPlainScheme = {"plain", PlanPlain, DecodePlain, TakePlain, SelectPlain};
 
 }  // namespace quire::encoding

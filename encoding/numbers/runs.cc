@@ -67,7 +67,7 @@ struct RunsPage {
   Encoded values;
 };
 
-arrow::Result<RunsPage> Open(const Encoded& page) {
+arrow::Result<RunsPage> OpenRuns(const Encoded& page) {
   format::ByteReader bytes(page.bytes);
   const auto runs = static_cast<int64_t>(bytes.Varint());
   if (runs <= 0 || runs > page.count) return arrow::Status::Invalid("an impossible number of runs");
@@ -83,16 +83,16 @@ arrow::Result<RunsPage> Open(const Encoded& page) {
   return opened;
 }
 
-arrow::Status Decode(const Encoded& page, uint8_t* out) {
-  ARROW_ASSIGN_OR_RAISE(const RunsPage runs, Open(page));
+arrow::Status DecodeRuns(const Encoded& page, uint8_t* out) {
+  ARROW_ASSIGN_OR_RAISE(const RunsPage runs, OpenRuns(page));
   const Scratch values(runs.values.count * page.type.width);
   ARROW_RETURN_NOT_OK(DecodeNumbers(runs.values, values.data()));
   FillRuns(values.data(), page.type.width, runs.lengths.as<uint32_t>(), runs.values.count, out);
   return {};
 }
 
-arrow::Status Take(const Encoded& page, std::span<const uint32_t> positions, uint8_t* out) {
-  ARROW_ASSIGN_OR_RAISE(const RunsPage runs, Open(page));
+arrow::Status TakeRuns(const Encoded& page, std::span<const uint32_t> positions, uint8_t* out) {
+  ARROW_ASSIGN_OR_RAISE(const RunsPage runs, OpenRuns(page));
   const auto* lengths = runs.lengths.as<uint32_t>();
   const Scratch wanted(std::ssize(positions) * 4);
   uint32_t run = 0;
@@ -105,8 +105,8 @@ arrow::Status Take(const Encoded& page, std::span<const uint32_t> positions, uin
 }
 
 /// Tests each run once. It marks where the answer changes, and a running XOR fills in the rest.
-arrow::Status Select(const Encoded& page, const Condition& condition, uint64_t* out) {
-  ARROW_ASSIGN_OR_RAISE(const RunsPage runs, Open(page));
+arrow::Status SelectRuns(const Encoded& page, const Condition& condition, uint64_t* out) {
+  ARROW_ASSIGN_OR_RAISE(const RunsPage runs, OpenRuns(page));
   const int64_t count = runs.values.count;
   const Scratch passing(WordsFor(count) * 8);
   ARROW_RETURN_NOT_OK(SelectWhere(runs.values, condition, passing.as<uint64_t>()));
@@ -137,6 +137,6 @@ arrow::Status Select(const Encoded& page, const Condition& condition, uint64_t* 
 
 }  // namespace
 
-const Scheme kRunsScheme = {"runs", PlanRuns, Decode, Take, Select};
+const Scheme kRunsScheme = {"runs", PlanRuns, DecodeRuns, TakeRuns, SelectRuns};
 
 }  // namespace quire::encoding

@@ -13,7 +13,7 @@
 namespace quire::encoding {
 namespace {
 
-constexpr double kEffort = 1.5;
+constexpr double kSplitEffort = 1.5;
 constexpr size_t kMaxHeads = 1 << 12;
 
 int MantissaBits(int width) { return width == 4 ? 23 : 52; }
@@ -54,7 +54,7 @@ struct Parts {
   int width_;
 };
 
-void Write(const format::ValuesView& values, std::string& out) {
+void WriteSplit(const format::ValuesView& values, std::string& out) {
   const Parts parts(values);
   format::PutVarint(out, parts.table.size());
   for (const uint16_t head : parts.table) format::Put(out, head);
@@ -74,7 +74,7 @@ std::optional<Plan> PlanSplit(const Profile& profile, double /*cost_to_beat*/) {
   const FramePlan mantissas = PlanFrameOfSample(Measure(parts.mantissa_view()), values.count);
   const int header_bytes = 12 + 2 * static_cast<int>(parts.table.size());
   return Plan{SchemeId::kSplit, codes.bits + mantissas.bits + HeaderBits(profile, header_bytes),
-              kEffort, [=](std::string& out) { Write(values, out); }};
+              kSplitEffort, [=](std::string& out) { WriteSplit(values, out); }};
 }
 
 class SplitReader {
@@ -117,7 +117,7 @@ class SplitReader {
   }
 };
 
-arrow::Status Decode(const Encoded& page, uint8_t* out) {
+arrow::Status DecodeSplit(const Encoded& page, uint8_t* out) {
   ARROW_ASSIGN_OR_RAISE(SplitReader reader, SplitReader::Open(page));
   alignas(64) uint16_t codes[kVectorValues];
   for (int64_t first = 0; first < page.count; first += kVectorValues) {
@@ -129,7 +129,7 @@ arrow::Status Decode(const Encoded& page, uint8_t* out) {
   return {};
 }
 
-arrow::Status Take(const Encoded& page, std::span<const uint32_t> positions, uint8_t* out) {
+arrow::Status TakeSplit(const Encoded& page, std::span<const uint32_t> positions, uint8_t* out) {
   ARROW_ASSIGN_OR_RAISE(SplitReader reader, SplitReader::Open(page));
   const Scratch codes(std::ssize(positions) * 2);
   reader.code_frame.Take(positions, codes.data());
@@ -137,12 +137,12 @@ arrow::Status Take(const Encoded& page, std::span<const uint32_t> positions, uin
   return reader.Join({codes.as<uint16_t>(), positions.size()}, out);
 }
 
-arrow::Status Select(const Encoded& page, const Condition& condition, uint64_t* out) {
-  return SelectDecoded(Decode, page, condition, out);
+arrow::Status SelectSplit(const Encoded& page, const Condition& condition, uint64_t* out) {
+  return SelectDecoded(DecodeSplit, page, condition, out);
 }
 
 }  // namespace
 
-const Scheme kSplitScheme = {"alp-split", PlanSplit, Decode, Take, Select};
+const Scheme kSplitScheme = {"alp-split", PlanSplit, DecodeSplit, TakeSplit, SelectSplit};
 
 }  // namespace quire::encoding

@@ -27,7 +27,7 @@ bool WithText(const Page& page, const Use& use) {
   return use(text.first(size), FrontCursor(text.data(), terminators.data()));
 }
 
-bool Decode(const Page& page, Output out) {
+bool DecodeFront(const Page& page, Output out) {
   return WithText(page, [&](format::ByteSpan, FrontCursor cursor) {
     return RebuildFront(cursor, page.count, page.decoded_bytes, out);
   });
@@ -40,7 +40,7 @@ inline bool Advance(FrontCursor& cursor, uint8_t* value) {
   return true;
 }
 
-bool Take(const Page& page, Positions positions, Output out) {
+bool TakeFront(const Page& page, Positions positions, Output out) {
   return WithText(page, [&](format::ByteSpan text, FrontCursor cursor) {
     const Scratch<uint8_t> room(text.size());
     uint8_t* value = room.data();
@@ -98,7 +98,7 @@ bool SelectContaining(format::ByteSpan text, FrontCursor cursor, int64_t count,
   return true;
 }
 
-bool Select(const Page& page, const Predicate& predicate, uint64_t* out) {
+bool SelectFront(const Page& page, const Predicate& predicate, uint64_t* out) {
   const std::optional<std::string>& needle = predicate.substring();
   // A needle with a terminator in it could seem to match across many values.
   if (!needle || needle->empty() || needle->find(kTerminator) != std::string::npos) {
@@ -111,7 +111,7 @@ bool Select(const Page& page, const Predicate& predicate, uint64_t* out) {
 
 }  // namespace
 
-const Scheme kFrontScheme = {Decode, Take, Select};
+const Scheme kFrontScheme = {DecodeFront, TakeFront, SelectFront};
 
 bool EncodeFront(const format::ValuesView& values, const uint32_t* shared, Codec codec,
                  std::string& out) {

@@ -14,17 +14,17 @@ namespace {
 constexpr size_t kMaxPatternBytes = 255;
 /// Stands for a digit in a pattern.
 constexpr char kDigit = '\xff';
-constexpr int kPieceBytes = 16;
+constexpr int kHexPieceBytes = 16;
 
 /// Where the digits of a value lie.
 class Pattern {
  public:
   explicit Pattern(std::string_view text) : text_(text), length_(std::ssize(text)) {
-    text_.resize(length_ + kPieceBytes);
+    text_.resize(length_ + kHexPieceBytes);
     for (int at = 0; at < length_; ++at) {
       const bool is_digit = text[at] == kDigit;
       if (pieces_.empty() || pieces_.back().is_digit != is_digit ||
-          at - pieces_.back().at == kPieceBytes) {
+          at - pieces_.back().at == kHexPieceBytes) {
         pieces_.push_back({at, digits_, is_digit});
       }
       digits_ += is_digit;
@@ -43,7 +43,7 @@ class Pattern {
     for (int64_t i = 0; i < count; ++i, values += length_, digits += digits_) {
       if (digits_ % 2 != 0) *digits++ = '0';
       for (const Piece piece : pieces_) {
-        if (piece.is_digit) std::memcpy(digits + piece.digit, values + piece.at, kPieceBytes);
+        if (piece.is_digit) std::memcpy(digits + piece.digit, values + piece.at, kHexPieceBytes);
       }
     }
   }
@@ -54,13 +54,13 @@ class Pattern {
       digits += digits_ % 2;
       for (const Piece piece : pieces_) {
         const uint8_t* from = piece.is_digit ? digits + piece.digit : text + piece.at;
-        std::memcpy(values + piece.at, from, kPieceBytes);
+        std::memcpy(values + piece.at, from, kHexPieceBytes);
       }
     }
   }
 
  private:
-  /// Up to `kPieceBytes` of digits, or of fixed text, that start at `at`, after `digit` digits.
+  /// Up to `kHexPieceBytes` of digits, or of fixed text, that start at `at`, after `digit` digits.
   struct Piece {
     int at;
     int digit;
@@ -93,7 +93,7 @@ std::string CommonText(const uint8_t* values, int64_t count, int64_t length) {
 }
 
 /// Decodes the values at `positions`, or all if there are none.
-bool Take(const Page& page, Positions positions, Output out) {
+bool TakeHex(const Page& page, Positions positions, Output out) {
   format::ByteReader in = page.body();
   const auto ten = in.Get<uint8_t>();
   const Pattern pattern(format::AsText(in.Bytes(in.Get<uint8_t>())));
@@ -121,11 +121,11 @@ bool Take(const Page& page, Positions positions, Output out) {
   return true;
 }
 
-bool Decode(const Page& page, Output out) { return Take(page, {}, out); }
+bool DecodeHex(const Page& page, Output out) { return TakeHex(page, {}, out); }
 
 }  // namespace
 
-const Scheme kHexScheme = {Decode, Take, nullptr};
+const Scheme kHexScheme = {DecodeHex, TakeHex, nullptr};
 
 bool EncodeHex(const format::ValuesView& values, const InnerEncoder& inner, std::string& out) {
   const size_t length = values.bytes(0).size();

@@ -21,7 +21,7 @@ bool ReadOffsets(const Page& page, format::ByteReader& in, int32_t* offsets) {
   return end - offsets[0] == page.decoded_bytes;
 }
 
-bool Decode(const Page& page, Output out) {
+bool DecodePlain(const Page& page, Output out) {
   format::ByteReader in = page.body();
   return ReadOffsets(page, in, out.offsets) &&
          Decompress(page.codec(), in.rest(), page.decoded_bytes, out.data + out.offsets[0]);
@@ -38,24 +38,24 @@ bool WithValues(const Page& page, const Use& use) {
     if (!ReadOffsets(page, in, room.output().offsets)) return false;
     if (std::ssize(in.rest()) != page.decoded_bytes) return false;
     values.data = in.rest().data();
-  } else if (!Decode(page, room.output())) {
+  } else if (!DecodePlain(page, room.output())) {
     return false;
   }
   use(values);
   return true;
 }
 
-bool Take(const Page& page, Positions positions, Output out) {
+bool TakePlain(const Page& page, Positions positions, Output out) {
   return WithValues(page, [&](const auto& values) { GatherValues(values, positions, out); });
 }
 
-bool Select(const Page& page, const Predicate& predicate, uint64_t* out) {
+bool SelectPlain(const Page& page, const Predicate& predicate, uint64_t* out) {
   return WithValues(page, [&](const auto& values) { predicate.Select(values, out); });
 }
 
 }  // namespace
 
-const Scheme kPlainScheme = {Decode, Take, Select};
+const Scheme kPlainScheme = {DecodePlain, TakePlain, SelectPlain};
 
 void EncodePlain(const format::ValuesView& values, Codec codec, std::string& out) {
   const Scratch<uint32_t> lengths(values.count);

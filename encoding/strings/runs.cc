@@ -42,7 +42,7 @@ int64_t Repeat(const format::ValuesView& values, const uint32_t* ends, int64_t l
   return end - start;
 }
 
-bool Decode(const Page& page, Output out) {
+bool DecodeRuns(const Page& page, Output out) {
   return WithRuns(page, [&](const Page& inner, const uint32_t* ends) {
     const ScratchValues values(inner.count, inner.decoded_bytes);
     return DecodePage(inner, values.output()) &&
@@ -50,7 +50,7 @@ bool Decode(const Page& page, Output out) {
   });
 }
 
-bool Take(const Page& page, Positions positions, Output out) {
+bool TakeRuns(const Page& page, Positions positions, Output out) {
   return WithRuns(page, [&](const Page& inner, const uint32_t* ends) {
     const Scratch<uint32_t> runs(std::ssize(positions));
     const Scratch<uint32_t> taken_ends(std::ssize(positions));
@@ -67,7 +67,7 @@ bool Take(const Page& page, Positions positions, Output out) {
   });
 }
 
-bool Select(const Page& page, const Predicate& predicate, uint64_t* out) {
+bool SelectRuns(const Page& page, const Predicate& predicate, uint64_t* out) {
   return WithRuns(page, [&](const Page& inner, const uint32_t* ends) {
     const Scratch<uint64_t> passed(inner.count / 64 + 1);
     if (!SelectPage(inner, predicate, passed.data())) return false;
@@ -80,7 +80,7 @@ bool Select(const Page& page, const Predicate& predicate, uint64_t* out) {
 
 }  // namespace
 
-const Scheme kRunsScheme = {Decode, Take, Select};
+const Scheme kRunsScheme = {DecodeRuns, TakeRuns, SelectRuns};
 
 bool EncodeRuns(const format::ValuesView& values, const uint32_t* shared, const InnerEncoder& inner,
                 std::string& out) {

@@ -49,7 +49,7 @@ bool WithTokens(const Page& page, const Use& use) {
          use(Tokens{ids.first(count), finals.data()});
 }
 
-bool Decode(const Page& page, Output out) {
+bool DecodeTokens(const Page& page, Output out) {
   return WithTokens(page, [&](const Tokens& tokens) {
     return SpellTokens(*page.tokens, tokens.ids, page.decoded_bytes, out) == page.decoded_bytes;
   });
@@ -115,7 +115,7 @@ bool TakeFew(const Page& page, const PackedTokens& packed, Positions positions, 
   return SpellTokens(*page.tokens, ids.first(count), page.decoded_bytes, out) >= 0;
 }
 
-bool Take(const Page& page, Positions positions, Output out) {
+bool TakeTokens(const Page& page, Positions positions, Output out) {
   // A token by itself costs several in a vector, and about half a vector precedes each value.
   constexpr int64_t kScalarCost = 4;
   constexpr int64_t kLeadingTokens = 32;
@@ -144,7 +144,7 @@ int64_t FindHinted(std::span<const uint16_t> ids, const Predicate::TokenHint* hi
 }
 
 /// Decodes and tests only the values that the hints point at.
-bool Select(const Page& page, const Predicate& predicate, uint64_t* out) {
+bool SelectTokens(const Page& page, const Predicate& predicate, uint64_t* out) {
   return WithTokens(page, [&](const Tokens& tokens) {
     const Scratch<uint32_t> hinted(std::ssize(tokens.ids));
     const int64_t hints = FindHinted(tokens.ids, predicate.token_hints().data(), hinted.data());
@@ -169,6 +169,6 @@ bool Select(const Page& page, const Predicate& predicate, uint64_t* out) {
 
 }  // namespace
 
-const Scheme kTokensScheme = {Decode, Take, Select};
+const Scheme kTokensScheme = {DecodeTokens, TakeTokens, SelectTokens};
 
 }  // namespace quire::encoding::strings

@@ -18,7 +18,7 @@ constexpr format::ValueType kWordType{format::Physical::kSigned, kWordBytes};
 int FirstWordBytes(int64_t length) { return static_cast<int>((length - 1) % kWordBytes) + 1; }
 
 /// Decodes the values at `positions`, or all if there are none.
-bool Take(const Page& page, Positions positions, Output out) {
+bool TakeWords(const Page& page, Positions positions, Output out) {
   const int64_t length = page.decoded_bytes / page.count;
   if (length == 0 || length > kMaxWords * kWordBytes || page.decoded_bytes % page.count != 0) {
     return false;
@@ -46,11 +46,11 @@ bool Take(const Page& page, Positions positions, Output out) {
   return true;
 }
 
-bool Decode(const Page& page, Output out) { return Take(page, {}, out); }
+bool DecodeWords(const Page& page, Output out) { return TakeWords(page, {}, out); }
 
 }  // namespace
 
-const Scheme kWordsScheme = {Decode, Take, nullptr};
+const Scheme kWordsScheme = {DecodeWords, TakeWords, nullptr};
 
 bool EncodeWords(const format::ValuesView& values, std::string& out) {
   const int64_t length = std::ssize(values.bytes(0));

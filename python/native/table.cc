@@ -11,7 +11,7 @@
 namespace quire::python {
 namespace {
 
-using Names = std::vector<std::string>;
+using NameList = std::vector<std::string>;
 
 /// The fields of Python's `Change`, in order, and then the warning.
 nb::tuple ToTuple(const Change& change) {
@@ -73,12 +73,12 @@ nb::tuple Delete(const Table& table, const std::string& where,
   }));
 }
 
-nb::tuple Alter(const Table& table, const Names& drop,
+nb::tuple Alter(const Table& table, const NameList& drop,
                 const std::vector<std::pair<std::string, std::string>>& rename) {
   return ToTuple(Run([&] { return table.Alter({drop, rename}); }));
 }
 
-nb::tuple Compact(const Table& table, const WriteOptions& write, const Names& drop_index,
+nb::tuple Compact(const Table& table, const WriteOptions& write, const NameList& drop_index,
                   std::optional<int64_t> segment_rows) {
   CompactOptions options{write, drop_index};
   options.segment_rows = segment_rows.value_or(options.segment_rows);
@@ -124,7 +124,7 @@ void Write(HeldWriter& held, const nb::capsule& stream, std::optional<int64_t> s
 
 void BindTable(nb::module_& module) {
   nb::class_<AppendOptions>(module, "AppendOptions")
-      .def(nb::init<WriteOptions, Names, std::string, std::optional<int64_t>, bool, bool>(),
+      .def(nb::init<WriteOptions, NameList, std::string, std::optional<int64_t>, bool, bool>(),
            nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg());
   nb::class_<HeldWriter>(module, "TableWriter")
       .def("write", &Write, nb::arg(), nb::arg().none())

@@ -81,7 +81,8 @@ arrow::Result<std::vector<TextColumn>> IndexedIn(const Snapshot& snapshot, int p
 
 /// The distinct columns that `find(0)` to `find(count - 1)` give, in the snapshot's order.
 template <typename Find>
-arrow::Result<std::vector<TextColumn>> Gather(const Snapshot& snapshot, int64_t count, Find find) {
+arrow::Result<std::vector<TextColumn>> FindEach(const Snapshot& snapshot, int64_t count,
+                                                Find find) {
   std::vector<std::vector<TextColumn>> lists(count);
   ARROW_RETURN_NOT_OK(Spread(snapshot, count, [&](int64_t i) { return find(i).Value(&lists[i]); }));
   std::vector<TextColumn> all;
@@ -96,14 +97,14 @@ arrow::Result<std::vector<TextColumn>> Gather(const Snapshot& snapshot, int64_t 
 arrow::Result<std::vector<TextColumn>> FindTextColumns(const Snapshot& snapshot,
                                                        std::span<const std::string> names) {
   if (!names.empty()) {
-    return Gather(snapshot, std::ssize(names),
-                  [&](int64_t i) { return Named(snapshot, names[i]); });
+    return FindEach(snapshot, std::ssize(names),
+                    [&](int64_t i) { return Named(snapshot, names[i]); });
   }
-  ARROW_ASSIGN_OR_RAISE(auto found, Gather(snapshot, std::ssize(snapshot.parts()),
-                                           [&](int64_t i) { return IndexedIn(snapshot, i); }));
+  ARROW_ASSIGN_OR_RAISE(auto found, FindEach(snapshot, std::ssize(snapshot.parts()),
+                                             [&](int64_t i) { return IndexedIn(snapshot, i); }));
   if (!found.empty()) return found;
-  ARROW_ASSIGN_OR_RAISE(found, Gather(snapshot, snapshot.num_columns(),
-                                      [&](int64_t i) { return TextIn(snapshot, i); }));
+  ARROW_ASSIGN_OR_RAISE(found, FindEach(snapshot, snapshot.num_columns(),
+                                        [&](int64_t i) { return TextIn(snapshot, i); }));
   if (found.empty()) return arrow::Status::TypeError(snapshot.path(), " has no text to search");
   return found;
 }

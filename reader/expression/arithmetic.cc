@@ -220,7 +220,7 @@ arrow::Result<ExprPtr> BindBits(Call& call) {
   });
 }
 
-constexpr Function kFunctions[] = {
+constexpr Function kArithmeticFunctions[] = {
     {"+", 1, 2, BindOperator<'+'>}, {"-", 1, 2, BindOperator<'-'>}, {"*", 2, 2, BindOperator<'*'>},
     {"/", 2, 2, BindDivision},      {"//", 2, 2, BindDivision},     {"%", 2, 2, BindDivision},
     {"&", 2, 2, BindBits},          {"|", 2, 2, BindBits},          {"xor", 2, 2, BindBits},
@@ -229,6 +229,6 @@ constexpr Function kFunctions[] = {
 
 }  // namespace
 
-Functions ArithmeticFunctions() { return kFunctions; }
+Functions ArithmeticFunctions() { return kArithmeticFunctions; }
 
 }  // namespace quire::expr

@@ -199,7 +199,7 @@ arrow::Result<ExprPtr> BindIn(Call& call) {
   }
   if (constants.empty()) return MakeOr(terms);
 
-  ARROW_ASSIGN_OR_RAISE(const ArrayPtr values, Concatenate(constants));
+  ARROW_ASSIGN_OR_RAISE(const ArrayPtr values, expr::Concatenate(constants));
   const auto count = static_cast<uint32_t>(values->length());
   ARROW_ASSIGN_OR_RAISE(ArrayPtr list, PositionArray({&count, 1}));
   ARROW_ASSIGN_OR_RAISE(list, MakeLists(list, values));
@@ -246,7 +246,7 @@ arrow::Result<ExprPtr> BindIsDistinct(Call& call) {
 
 /// The greatest (`sign` 1) or least (-1) argument that is not NULL; the first of equals.
 arrow::Result<ArrayPtr> Extreme(const Arguments& args, int sign) {
-  ARROW_ASSIGN_OR_RAISE(const ArrayPtr all, Concatenate(args.arrays));
+  ARROW_ASSIGN_OR_RAISE(const ArrayPtr all, expr::Concatenate(args.arrays));
   ARROW_ASSIGN_OR_RAISE(const Comparator order, MakeComparator(all, all));
   const Reader values(all);
   std::vector<uint32_t> best(args.rows);
@@ -272,7 +272,7 @@ arrow::Result<ExprPtr> BindExtreme(Call& call) {
                 });
 }
 
-constexpr Function kFunctions[] = {
+constexpr Function kComparisonFunctions[] = {
     {"=", 2, 2, BindComparison},
     {"!=", 2, 2, BindComparison},
     {"<", 2, 2, BindComparison},
@@ -299,6 +299,6 @@ arrow::Result<Comparator> MakeComparator(const ArrayPtr& left, const ArrayPtr& r
   };
 }
 
-Functions ComparisonFunctions() { return kFunctions; }
+Functions ComparisonFunctions() { return kComparisonFunctions; }
 
 }  // namespace quire::expr

@@ -39,7 +39,7 @@ class Branches {
 
   arrow::Result<ArrayPtr> Finish() const {
     if (parts_.size() == 1) return parts_[0];
-    ARROW_ASSIGN_OR_RAISE(const ArrayPtr all, Concatenate(parts_));
+    ARROW_ASSIGN_OR_RAISE(const ArrayPtr all, expr::Concatenate(parts_));
     if (size_ > parts_.size() || !arrow::is_binary_like(all->type_id())) return Take(all, picks_);
     // Labels stay codes, which are quicker to make and to group by.
     ARROW_ASSIGN_OR_RAISE(const ArrayPtr codes, PositionArray(picks_));
@@ -111,7 +111,7 @@ arrow::Result<ExprPtr> BindNullIf(Call& call) {
 
 arrow::Result<ExprPtr> BindTypeOf(Call& call) { return MakeText(TypeName(call.args[0]->type)); }
 
-constexpr Function kFunctions[] = {
+constexpr Function kConditionalFunctions[] = {
     {"case", 3, kAnyNumber, BindCase},
     {"coalesce", 1, kAnyNumber, BindCoalesce},
     {"nullif", 2, 2, BindNullIf},
@@ -120,6 +120,6 @@ constexpr Function kFunctions[] = {
 
 }  // namespace
 
-Functions ConditionalFunctions() { return kFunctions; }
+Functions ConditionalFunctions() { return kConditionalFunctions; }
 
 }  // namespace quire::expr

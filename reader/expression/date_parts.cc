@@ -188,7 +188,7 @@ arrow::Result<ExprPtr> BindStrftime(Call& call) {
   return Rowwise(call, arrow::utf8(), FormatWithPattern);
 }
 
-constexpr Function kFunctions[] = {
+constexpr Function kDatePartFunctions[] = {
     {"century", 1, 1, BindNamedPart},     {"date_diff", 3, 3, BindDateDiff},
     {"date_part", 2, 2, BindDatePart},    {"day", 1, 1, BindNamedPart},
     {"dayname", 1, 1, BindName},          {"dayofweek", 1, 1, BindNamedPart},
@@ -207,6 +207,6 @@ constexpr Function kFunctions[] = {
 
 }  // namespace
 
-Functions DatePartFunctions() { return kFunctions; }
+Functions DatePartFunctions() { return kDatePartFunctions; }
 
 }  // namespace quire::expr

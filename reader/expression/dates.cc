@@ -279,7 +279,7 @@ arrow::Result<ExprPtr> BindStrptime(Call& call) {
                  });
 }
 
-constexpr Function kFunctions[] = {
+constexpr Function kDateFunctions[] = {
     {"date_trunc", 2, 2, BindDateTrunc},       {"make_date", 3, 3, BindMakeDate},
     {"make_time", 3, 3, BindMakeTime},         {"make_timestamp", 1, 6, BindMakeTimestamp},
     {"strptime", 2, 2, BindStrptime},          {"time_bucket", 2, 3, BindTimeBucket},
@@ -355,6 +355,6 @@ arrow::Result<ExprPtr> BindTimeArithmetic(Call& call) {
   return BindAddInterval(call, sign);
 }
 
-Functions DateFunctions() { return kFunctions; }
+Functions DateFunctions() { return kDateFunctions; }
 
 }  // namespace quire::expr

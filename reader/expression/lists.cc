@@ -161,18 +161,19 @@ arrow::Result<ExprPtr> BindSlice(Call& call) {
 
 arrow::Result<ExprPtr> BindListValue(Call& call) {
   ARROW_ASSIGN_OR_RAISE(const TypePtr type, Unify(call, Purpose::kChoice));
-  return Finish(
-      call, arrow::list(type), kSure, [type](const Arguments& args) -> arrow::Result<ArrayPtr> {
-        ARROW_ASSIGN_OR_RAISE(const ArrayPtr all, args.arrays.empty() ? arrow::MakeEmptyArray(type)
-                                                                      : Concatenate(args.arrays));
-        return PickLists(args.rows, {}, all, [&](int64_t row, Positions& out) {
-          int64_t start = 0;
-          for (const ArrayPtr& array : args.arrays) {
-            out.push_back(start + (array->length() == 1 ? 0 : row));
-            start += array->length();
-          }
-        });
-      });
+  return Finish(call, arrow::list(type), kSure,
+                [type](const Arguments& args) -> arrow::Result<ArrayPtr> {
+                  ARROW_ASSIGN_OR_RAISE(const ArrayPtr all, args.arrays.empty()
+                                                                ? arrow::MakeEmptyArray(type)
+                                                                : expr::Concatenate(args.arrays));
+                  return PickLists(args.rows, {}, all, [&](int64_t row, Positions& out) {
+                    int64_t start = 0;
+                    for (const ArrayPtr& array : args.arrays) {
+                      out.push_back(start + (array->length() == 1 ? 0 : row));
+                      start += array->length();
+                    }
+                  });
+                });
 }
 
 /// `||` is NULL with any NULL list, where `list_concat` skips it.
@@ -183,7 +184,7 @@ arrow::Result<ArrayPtr> Concat(const Arguments& args) {
     elements.push_back(ElementsOf(array));
     lists.emplace_back(array);
   }
-  ARROW_ASSIGN_OR_RAISE(const ArrayPtr all, Concatenate(elements));
+  ARROW_ASSIGN_OR_RAISE(const ArrayPtr all, expr::Concatenate(elements));
   const std::span<const ArrayPtr> null_with(args.arrays.data(), args.call->name == "||" ? 2 : 0);
   return PickLists(args.rows, null_with, all, [&](int64_t row, Positions& out) {
     int64_t start = 0;
@@ -359,7 +360,7 @@ arrow::Result<ExprPtr> BindLambda(Call& call) {
   return Finish(call, type, {.can_fail = false, .lazy = true}, RunLambda);
 }
 
-constexpr Function kFunctions[] = {
+constexpr Function kListFunctions[] = {
     {"[]", 2, 2, BindSubscript},
     {"[:]", 3, 3, BindSlice},
     {"||", 2, 2, BindConcat},
@@ -382,6 +383,6 @@ constexpr Function kFunctions[] = {
 
 }  // namespace
 
-Functions ListFunctions() { return kFunctions; }
+Functions ListFunctions() { return kListFunctions; }
 
 }  // namespace quire::expr

@@ -156,7 +156,7 @@ arrow::Result<ExprPtr> BindPi(Call& /*call*/) {
   return MakeLiteral(arrow::MakeScalar(std::numbers::pi));
 }
 
-constexpr Function kFunctions[] = {
+constexpr Function kMathFunctions[] = {
     {"abs", 1, 1, BindAbs},
     {"acos", 1, 1, BindReal<Acos>},
     {"asin", 1, 1, BindReal<Asin>},
@@ -188,6 +188,6 @@ constexpr Function kFunctions[] = {
 
 }  // namespace
 
-Functions MathFunctions() { return kFunctions; }
+Functions MathFunctions() { return kMathFunctions; }
 
 }  // namespace quire::expr

@@ -8,7 +8,20 @@ namespace quire::expr {
 namespace {
 
 // From loosest to tightest, as in DuckDB.
-enum : int { kNone, kOr, kAnd, kNot, kIs, kCompare, kLike, kOther, kSum, kProduct, kPower, kSign };
+enum : int {
+  kNoOperator,
+  kOr,
+  kAnd,
+  kNot,
+  kIs,
+  kCompare,
+  kLike,
+  kOther,
+  kSum,
+  kProduct,
+  kPower,
+  kSign
+};
 
 }  // namespace
 
@@ -27,13 +40,13 @@ int Parser::Precedence() const {
     if (At("or")) return kOr;
     if (At("and")) return kAnd;
     if (AtOneOf(" is isnull notnull ") || (At("not") && At("null", 1))) return kIs;
-    return AtOneOf(" between in like ilike similar glob ", At("not") ? 1 : 0) ? kLike : kNone;
+    return AtOneOf(" between in like ilike similar glob ", At("not") ? 1 : 0) ? kLike : kNoOperator;
   }
   if (AtOneOf(" = == != <> < <= > >= ")) return kCompare;
   if (AtOneOf(" + - ")) return kSum;
   if (AtOneOf(" * / // % ")) return kProduct;
   if (AtOneOf(" ^ ** ")) return kPower;
-  return AtOneOf(" || & | << >> ~ !~ ~~ !~~ ~~* !~~* ^@ ") ? kOther : kNone;
+  return AtOneOf(" || & | << >> ~ !~ ~~ !~~ ~~* !~~* ^@ ") ? kOther : kNoOperator;
 }
 
 NodePtr Parser::Prefixed() {

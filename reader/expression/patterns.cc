@@ -81,7 +81,7 @@ arrow::Result<ExprPtr> BindContains(Call& call) {
   });
 }
 
-constexpr Function kFunctions[] = {
+constexpr Function kPatternFunctions[] = {
     {"~~", 2, 3, BindLike},
     {"!~~", 2, 3, BindLike},
     {"~~*", 2, 3, BindLike},
@@ -215,6 +215,6 @@ arrow::Result<ArrayPtr> PatternKernel::Run(const Arguments& args) const {
   return out.Finish();
 }
 
-Functions PatternFunctions() { return kFunctions; }
+Functions PatternFunctions() { return kPatternFunctions; }
 
 }  // namespace quire::expr

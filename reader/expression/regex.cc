@@ -165,7 +165,7 @@ arrow::Result<ExprPtr> BindExtractAll(Call& call) {
       });
 }
 
-arrow::Result<ExprPtr> BindSplit(Call& call) {
+arrow::Result<ExprPtr> BindRegexSplit(Call& call) {
   ARROW_RETURN_NOT_OK(Expect(call, {arrow::utf8()}));
   ARROW_ASSIGN_OR_RAISE(Regex regex, Regex::Bind(call, 2));
   return FinishCutting(call, std::move(regex),
@@ -182,14 +182,14 @@ arrow::Result<ExprPtr> BindSplit(Call& call) {
                        });
 }
 
-constexpr Function kFunctions[] = {
+constexpr Function kRegexFunctions[] = {
     {"regexp_extract", 2, 4, BindExtract},    {"regexp_extract_all", 2, 4, BindExtractAll},
     {"regexp_full_match", 2, 3, BindMatches}, {"regexp_matches", 2, 3, BindMatches},
-    {"regexp_replace", 3, 4, BindReplace},    {"string_split_regex", 2, 3, BindSplit},
+    {"regexp_replace", 3, 4, BindReplace},    {"string_split_regex", 2, 3, BindRegexSplit},
 };
 
 }  // namespace
 
-Functions RegexFunctions() { return kFunctions; }
+Functions RegexFunctions() { return kRegexFunctions; }
 
 }  // namespace quire::expr

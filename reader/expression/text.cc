@@ -26,7 +26,6 @@ using arrow::Type;
 using Text = std::string_view;
 using Built = Outcome<std::string>;
 
-constexpr size_t kNone = Text::npos;
 constexpr uint64_t kOnes = 0x0101'0101'0101'0101;
 constexpr Failure kTooLong{"a string past the limit of 1 GiB"};
 
@@ -142,13 +141,13 @@ Text Right(Text text, int64_t count) {
 
 int64_t Position(Text text, Text part) {
   const size_t at = Find(text, part);
-  return at == kNone ? 0 : CountCharacters(text.substr(0, at)) + 1;
+  return at == Text::npos ? 0 : CountCharacters(text.substr(0, at)) + 1;
 }
 
 Built Replace(Text text, Text old_part, Text new_part) {
   std::string result;
   size_t from = 0;
-  for (size_t at = 0; !old_part.empty() && (at = Find(text, old_part, from)) != kNone;
+  for (size_t at = 0; !old_part.empty() && (at = Find(text, old_part, from)) != Text::npos;
        from = at + old_part.size()) {
     result.append(text.substr(from, at - from)).append(new_part);
     if (std::ssize(result) > format::kMaxDecodedBytes) return kTooLong;
@@ -200,12 +199,12 @@ arrow::Result<ExprPtr> BindTrim(Call& call) {
                                "\u2009\u200A\u202F\u205F\u3000"));
   ARROW_RETURN_NOT_OK(Expect(call, {arrow::utf8()}));
   return Rowwise(call, arrow::utf8(), [side = call.name[0]](Text text, Text unwanted) {
-    while (side != 'r' && !text.empty() && unwanted.find(CharacterAt(text, 0)) != kNone) {
+    while (side != 'r' && !text.empty() && unwanted.find(CharacterAt(text, 0)) != Text::npos) {
       text.remove_prefix(NextCharacter(text, 0));
     }
     while (side != 'l' && !text.empty()) {
       const size_t last = CharacterStart(text, text.size() - 1);
-      if (unwanted.find(text.substr(last)) == kNone) break;
+      if (unwanted.find(text.substr(last)) == Text::npos) break;
       text = text.substr(0, last);
     }
     return text;
@@ -303,7 +302,7 @@ Built Character(int32_t point) {
   return Encode(point);
 }
 
-constexpr Function kFunctions[] = {
+constexpr Function kStringFunctions[] = {
     {"array_to_string", 2, 2, BindJoinList},
     {"ascii", 1, 1, Simple<Ascii>},
     {"chr", 1, 1, Simple<Character>},
@@ -378,6 +377,6 @@ arrow::Result<ArrayPtr> SplitRows(int64_t rows, const ArrayPtr& texts,
   return MakeLists(sizes, elements);
 }
 
-Functions StringFunctions() { return kFunctions; }
+Functions StringFunctions() { return kStringFunctions; }
 
 }  // namespace quire::expr

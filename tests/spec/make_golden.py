@@ -36,13 +36,13 @@ def numbers(rng):
         "packed64": column(lambda _: rng.getrandbits(35), pa.uint64()),
         "listed": column(lambda i: rng.getrandbits(25 if i % 97 == 0 else 6), pa.int32()),
         "bitmap": column(lambda i: rng.getrandbits(25 if i % 4 == 0 else 3), pa.uint32()),
-        "sparse": column(lambda i: rng.getrandbits(9) if i % 90 == 0 else 0, pa.int64()),
+        "sparse": column(lambda i: rng.getrandbits(30) if i % 9 == 0 else 0, pa.int64()),
         "delta": column(lambda i: 10**15 + 1000 * i + rng.getrandbits(4), pa.timestamp("us")),
         "runs": column(lambda i: (i // 150) * 7919 % 1000, pa.int32()),
         "codes": column(lambda _: 3 ** rng.randrange(39), pa.int64()),
         "alp": column(lambda i: rng.random() if i % 200 == 0 else rng.randrange(9999) / 100, "f8"),
         "alp32": column(lambda _: rng.randrange(9999) / 10, pa.float32()),
-        "split": column(lambda _: rng.expovariate(1), pa.float64()),
+        "split": column(lambda _: rng.gauss(0, 1e-30), pa.float64()),
         "split32": column(lambda _: rng.gauss(0, 1e-9), pa.float32()),
         "nulls": column(lambda i: None if i % 3 == 0 else i % 7 == 0, pa.bool_()),
     }, {}
@@ -56,7 +56,7 @@ def strings(rng):
         "prose": [sentence(rng) for _ in rows],
         "paths": [f"usr/share/doc/package-{i // 9}/chapter-{i}.html" for i in rows],
         "ids": [str(uuid.UUID(int=rng.getrandbits(128))) for _ in rows],
-        "runs": [f"request {i // 2 * 7919 % 1000} of the day" for i in rows],
+        "runs": [f"{max(i, 150) * 7919 % 1000} of the day" for i in rows],
         "codes": [rng.choice([*WORDS, None, ""]) for _ in rows],
         "wide": pa.array([Decimal(rng.getrandbits(20) - 999) for _ in rows], pa.decimal128(30, 2)),
     }, {}
@@ -64,8 +64,8 @@ def strings(rng):
 
 def tokens(rng):
     """Enough text to learn tokens from."""
-    phrases = [rng.randbytes(12).hex() + " " for _ in range(200)]
-    return {"text": ["".join(rng.choices(phrases, k=rng.randint(1, 20))) for _ in range(4400)]}, {}
+    words = ["".join(rng.choices("etaoinshrdlu", k=rng.randint(9, 15))) for _ in range(40)]
+    return {"text": [sentence(rng, words, 30) for _ in range(5400)]}, {}
 
 
 def shared(rng):
