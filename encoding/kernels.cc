@@ -1,6 +1,7 @@
 #include "encoding/kernels.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstring>
 
@@ -69,10 +70,26 @@ int64_t SetPositions(const uint64_t* bits, int64_t count, uint32_t* out) {
   return found;
 }
 
+/// For each mask of eight values of `kUnits` units each, the units of those that it keeps.
+template <int kUnits>
+constexpr auto kKeptUnits = [] {
+  std::array<std::array<uint8_t, size_t{8} * kUnits>, 256> table{};
+  for (int mask = 0; mask < 256; ++mask) {
+    for (int unit = 0, kept = 0; unit < 8 * kUnits; ++unit) {
+      if ((mask >> (unit / kUnits) & 1) != 0) table[mask][kept++] = unit;
+    }
+  }
+  return table;
+}();
+
+/// Shuffles by a table, since before AVX-512 `hn::Compress` takes several times as long.
 template <typename T>
 int64_t CompressAs(const uint8_t* values, const uint64_t* bits, int64_t count, uint8_t* out) {
-  const Tag<T> d;
-  const int64_t lanes = LaneCount(d);
+  using Unit = std::conditional_t<sizeof(T) <= 2, uint8_t, uint32_t>;
+  constexpr int kUnits = sizeof(T) == 2 || sizeof(T) == 8 ? 2 : 1;
+  const hn::CappedTag<Unit, sizeof(T) == 2 ? 16 : 8> d;
+  const hn::Rebind<uint8_t, decltype(d)> d8;
+  const int64_t lanes = LaneCount(d) / kUnits;
   int64_t found = 0;
   for (int64_t start = 0; start < count; start += 64) {
     uint64_t word = WordAt(bits, start, count);
@@ -83,11 +100,23 @@ int64_t CompressAs(const uint8_t* values, const uint64_t* bits, int64_t count, u
       }
       continue;
     }
-    const int64_t end = std::min<int64_t>(64, count - start);
-    for (int64_t i = 0; i < end; i += lanes) {
+    const auto keep = [&](int64_t i) HWY_ATTR {
       const uint64_t part = word >> i & LowBits(lanes);
-      StoreAt(hn::Compress(LoadAt(d, values, start + i), ToMask(d, part)), d, out, found);
+      const auto all = LoadAt(d, values, (start + i) * kUnits);
+      const auto units = hn::LoadU(d8, kKeptUnits<kUnits>[part].data());
+      if constexpr (sizeof(Unit) == 1) {
+        StoreAt(hn::TableLookupBytes(all, units), d, out, found * kUnits);
+      } else {
+        const auto indices = hn::IndicesFromVec(d, hn::PromoteTo(d, units));
+        StoreAt(hn::TableLookupLanes(all, indices), d, out, found * kUnits);
+      }
       found += std::popcount(part);
+    };
+    if (start + 64 <= count) {
+      HWY_UNROLL(8)
+      for (int64_t i = 0; i < 64; i += lanes) keep(i);
+    } else {
+      for (int64_t i = 0; start + i < count; i += lanes) keep(i);
     }
   }
   return found;

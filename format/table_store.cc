@@ -129,16 +129,30 @@ arrow::Result<int64_t> TableStore::NewestVersion() {
   return seen_version_ = newest;
 }
 
+void TableStore::Remember(ManifestPtr manifest, std::string bytes) {
+  const std::lock_guard lock(mutex_);
+  last_.swap(manifest);
+  last_bytes_.swap(bytes);
+}
+
+arrow::Result<ManifestPtr> TableStore::Parse(std::string_view bytes) {
+  if (const std::lock_guard lock(mutex_); bytes == last_bytes_) return last_;
+  ARROW_ASSIGN_OR_RAISE(Manifest parsed, ParseManifest(AsBytes(bytes)));
+  auto manifest = std::make_shared<const Manifest>(std::move(parsed));
+  Remember(manifest, std::string(bytes));
+  return manifest;
+}
+
 arrow::Result<ManifestPtr> TableStore::Read(int64_t version) {
   const std::string path = PathOf(version);
   ARROW_ASSIGN_OR_RAISE(const auto bytes, storage_->ReadAll(path));
   if (bytes->size() == 0) return nullptr;
-  auto manifest = ParseManifest(bytes->span_as<uint8_t>());
+  auto manifest = Parse(std::string_view(*bytes));
   if (!manifest.ok()) return manifest.status().WithMessage(path, ": ", manifest.status().message());
-  if (manifest->version != version) {
-    return Status::Invalid(path, ": damaged: it describes version ", manifest->version);
+  if ((*manifest)->version != version) {
+    return Status::Invalid(path, ": damaged: it describes version ", (*manifest)->version);
   }
-  return std::make_shared<const Manifest>(*std::move(manifest));
+  return manifest;
 }
 
 ManifestPtr TableStore::LastGoodBefore(int64_t version) {
@@ -236,7 +250,7 @@ Status TableStore::CreateDirectories() {
 }
 
 arrow::Result<bool> TableStore::Publish(const Manifest& manifest) {
-  ARROW_ASSIGN_OR_RAISE(const std::string bytes, SerializeManifest(manifest));
+  ARROW_ASSIGN_OR_RAISE(std::string bytes, SerializeManifest(manifest));
   const Status put = storage::WriteFile(*storage_, PathOf(manifest.version), AsBytes(bytes),
                                         IfExists::kFail, NameFlush::kByCaller);
   if (put.IsAlreadyExists()) return false;
@@ -247,6 +261,7 @@ arrow::Result<bool> TableStore::Publish(const Manifest& manifest) {
     if ((*found)->commit_id != manifest.commit_id) return false;
   }
   seen_version_ = manifest.version;
+  Remember(std::make_shared<const Manifest>(manifest), std::move(bytes));
   ARROW_RETURN_NOT_OK(storage_->FlushDirectory(versions_path()));
   if (storage_->is_remote()) {
     // Without it, readers only take longer.

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -70,6 +71,8 @@ class TableStore {
   arrow::Result<int64_t> LastOfRun(int64_t taken);
   arrow::Result<int64_t> HighestListed();
   arrow::Result<ManifestPtr> SeenIfNewest();
+  arrow::Result<ManifestPtr> Parse(std::string_view bytes);
+  void Remember(ManifestPtr manifest, std::string bytes);
   arrow::Status NamingLastGood(const arrow::Status& damage, int64_t version);
   std::string hint_path() const { return versions_path() + "/newest"; }
 
@@ -77,6 +80,10 @@ class TableStore {
   std::shared_ptr<storage::Storage> storage_;
   /// A number that was taken, from which to search.
   std::atomic<int64_t> seen_version_ = 0;
+  /// The manifest that was last read or published, and its bytes, to spare parsing them again.
+  std::mutex mutex_;
+  ManifestPtr last_;
+  std::string last_bytes_;
 };
 
 }  // namespace quire::format

@@ -103,7 +103,8 @@ namespace quire::encoding {
 namespace {
 
 /// With more bytes of lanes to compare than this for each value, a binary search is quicker.
-constexpr size_t kMaxComparedBytes = 256;
+constexpr size_t kMaxComparedBytes = 128;
+constexpr size_t kStretchesPerRange = 256;
 
 uint64_t IntegerKey(format::ValueType type, uint64_t pattern) {
   return type.kind == format::Physical::kSigned ? format::KeyOf(SignExtend(pattern, type.width))
@@ -184,14 +185,28 @@ std::optional<Comparison> Comparison::OfOffsets(format::ValueType type, const Sc
 }
 
 void Comparison::SelectBySearch(const uint8_t* lanes, int64_t count, uint64_t* out) const {
-  for (int64_t i = 0; i < count; ++i) {
-    const uint64_t value = (PatternAt(lanes, width_, i) - origin_) & LowBits(8 * width_);
-    const format::KeyRange* range = ranges_.data();
-    for (size_t size = ranges_.size(); size > 1; size -= size / 2) {
-      range += range[size / 2].low <= value ? size / 2 : 0;
-    }
-    out[i / 64] |= uint64_t{value - range->low <= range->high - range->low} << (i % 64);
+  // Most values lie in a stretch that no range touches, and need no search.
+  const uint64_t least = ranges_.front().low;
+  const uint64_t spread = ranges_.back().high - least;
+  const uint64_t stretches = std::min<uint64_t>(kStretchesPerRange * ranges_.size(), count) + 1;
+  const int shift = std::min(63, static_cast<int>(std::bit_width(spread / stretches)));
+  const uint64_t beyond = (spread >> shift) + 1;
+  std::vector<uint8_t> touched(beyond + 1);
+  for (const format::KeyRange& range : ranges_) {
+    std::fill(&touched[(range.low - least) >> shift], &touched[((range.high - least) >> shift) + 1],
+              1);
   }
+  VisitWidth(width_, [&, origin = origin_, stretch = touched.data()]<typename T>(T) {
+    for (int64_t i = 0; i < count; ++i) {
+      const uint64_t value = static_cast<T>(format::Load<T>(lanes + i * sizeof(T)) - origin);
+      if (stretch[std::min((value - least) >> shift, beyond)] == 0) continue;
+      const format::KeyRange* range = ranges_.data();
+      for (size_t size = ranges_.size(); size > 1; size -= size / 2) {
+        range += range[size / 2].low <= value ? size / 2 : 0;
+      }
+      out[i / 64] |= uint64_t{value - range->low <= range->high - range->low} << (i % 64);
+    }
+  });
 }
 
 arrow::Status Comparison::Select(const uint8_t* lanes, int64_t count, uint64_t* out) const {
