@@ -38,8 +38,8 @@ struct PageSource::HotBlocklet {
   int64_t size_bytes() const { return blocks->size(); }
 
   format::ByteSpan PayloadOf(const PageInfo& page) const {
-    return format::PayloadOf(
-        blocks->span_as<uint8_t>().subspan(page.block.offset_bytes - offset_bytes, page.block.size_bytes));
+    return format::PayloadOf(blocks->span_as<uint8_t>().subspan(
+        page.block.offset_bytes - offset_bytes, page.block.size_bytes));
   }
 
   int64_t offset_bytes = 0;
@@ -51,9 +51,9 @@ arrow::Result<PageSource> PageSource::Open(const format::Region& file, const Chu
   source.place_ = place;
   const format::ChunkInfo& info = *place.info;
   const auto load = [&]() -> arrow::Result<std::shared_ptr<Directory>> {
-    ARROW_ASSIGN_OR_RAISE(const auto bytes,
-                          source.region_.Read(format::Extent{
-                              info.region.size_bytes - info.directory_bytes, info.directory_bytes}));
+    ARROW_ASSIGN_OR_RAISE(const auto bytes, source.region_.Read(format::Extent{
+                                                info.region.size_bytes - info.directory_bytes,
+                                                info.directory_bytes}));
     ARROW_ASSIGN_OR_RAISE(auto pages, format::ParseDirectory(bytes->span_as<uint8_t>(), *place.leaf,
                                                              info, place.blocklet_starts));
     return std::make_shared<Directory>(std::move(pages), place.blocklet_starts.size());
@@ -118,18 +118,19 @@ bool PageSource::NoteLookups(int64_t lookups) const {
 std::shared_ptr<const PageSource::HotBlocklet> PageSource::FindHot(
     std::span<const PageUse> uses) const {
   const auto end = std::ranges::upper_bound(place_.blocklet_starts, uses.front().info->first_row);
-  if (uses.back().info->first_row >= *end) return nullptr;
   const auto blocklet = end - place_.blocklet_starts.begin() - 1;
   const format::CacheKey key = KeyOf(kFirstBlocklet + blocklet);
   if (auto hot = format::FindCached(key)) return std::static_pointer_cast<const HotBlocklet>(hot);
 
   const std::span<const PageInfo> all = PagesIn(PageList::kData, end[-1], *end);
   std::atomic<int64_t>& pages_read = directory_->pages_read[blocklet];
-  if (pages_read.fetch_add(std::ssize(uses)) < kPassesBeforeKeeping * std::ssize(all)) return nullptr;
+  if (pages_read.fetch_add(std::ssize(uses)) < kPassesBeforeKeeping * std::ssize(all))
+    return nullptr;
   pages_read = 0;
   const auto load = [&]() -> arrow::Result<std::shared_ptr<HotBlocklet>> {
     const int64_t start = all.front().block.offset_bytes;
-    const format::Extent run{start, all.back().block.offset_bytes + all.back().block.size_bytes - start};
+    const format::Extent run{start,
+                             all.back().block.offset_bytes + all.back().block.size_bytes - start};
     ARROW_ASSIGN_OR_RAISE(const auto blocks, region_.Counted(nullptr).ReadFramed({&run, 1}));
     for (const PageInfo& page : all) {
       ARROW_RETURN_NOT_OK(format::CheckBlock(blocks[0]->span_as<uint8_t>().subspan(
@@ -151,21 +152,30 @@ arrow::Status PageSource::Visit(PageList list, std::span<const PageUse> uses,
     return InPage(page.ok() ? visit(*page, use.rows) : page.status(), list, *use.info);
   };
 
-  if (const auto hot = list == PageList::kData ? FindHot(uses) : nullptr) {
-    int64_t size_bytes = 0;
-    for (const PageUse use : uses) {
-      size_bytes += use.info->block.size_bytes;
-      ARROW_RETURN_NOT_OK(open(use, hot->PayloadOf(*use.info)));
+  // For each use, the blocklet that keeps it; or else it is among the blocks to read.
+  std::vector<std::shared_ptr<const HotBlocklet>> hot(uses.size());
+  std::vector<format::Extent> blocks;
+  for (size_t begin = 0, end = 0; begin < uses.size(); begin = end) {
+    const bool is_data = list == PageList::kData;
+    const int64_t end_row =
+        is_data ? *std::ranges::upper_bound(place_.blocklet_starts, uses[begin].info->first_row)
+                : INT64_MAX;
+    while (end < uses.size() && uses[end].info->first_row < end_row) ++end;
+    const auto kept = is_data ? FindHot(uses.subspan(begin, end - begin)) : nullptr;
+    for (size_t i = begin; i < end; ++i) {
+      hot[i] = kept;
+      if (!kept) blocks.push_back(uses[i].info->block);
     }
-    if (counters != nullptr) counters->bytes += size_bytes;
-    return arrow::Status::OK();
   }
-
-  std::vector<format::Extent> blocks(uses.size());
-  std::ranges::transform(uses, blocks.begin(), [](PageUse use) { return use.info->block; });
   ARROW_ASSIGN_OR_RAISE(const auto framed, region_.ReadFramed(blocks));
+  auto next = framed.begin();
   for (size_t i = 0; i < uses.size(); ++i) {
-    const format::ByteSpan block = framed[i]->span_as<uint8_t>();
+    if (hot[i]) {
+      if (counters != nullptr) counters->bytes += uses[i].info->block.size_bytes;
+      ARROW_RETURN_NOT_OK(open(uses[i], hot[i]->PayloadOf(*uses[i].info)));
+      continue;
+    }
+    const format::ByteSpan block = (*next++)->span_as<uint8_t>();
     ARROW_RETURN_NOT_OK(InPage(format::CheckBlock(block), list, *uses[i].info));
     ARROW_RETURN_NOT_OK(open(uses[i], format::PayloadOf(block)));
   }

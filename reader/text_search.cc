@@ -16,30 +16,6 @@ using IndexPtr = std::unique_ptr<const text::TextIndex>;
 /// Below one possible match in this many rows, listing them at once is cheap and skips blocklets.
 constexpr int64_t kSparseRows = 1024;
 
-const std::string& LeafName(const StoredField& field) {
-  return field.column->leaves[field.leaf->leaf].name;
-}
-
-/// Nothing if the leaf has no index that this reader can use.
-arrow::Result<std::optional<text::Matcher>> OpenIndexed(const PartReader& part, int row_group,
-                                                        const StoredField& field,
-                                                        const text::Query& query, bool scored) {
-  if (!field.leaf) return std::nullopt;
-  ARROW_ASSIGN_OR_RAISE(auto stored,
-                        part.segment().FindIndex(row_group, *field.leaf, format::IndexKind::kText));
-  if (!stored) return std::nullopt;
-  stored->region = stored->region.Counted(part.counters());
-  auto matcher = [&]() -> arrow::Result<std::optional<text::Matcher>> {
-    ARROW_ASSIGN_OR_RAISE(IndexPtr index, text::OpenIndex(std::move(*stored)));
-    if (!index) return std::nullopt;
-    return text::Matcher::Open(query, std::move(index), scored);
-  }();
-  if (matcher.ok()) return matcher;
-  return matcher.status().WithMessage(part.segment().path(), ": column '", LeafName(field),
-                                      "', row group ", row_group,
-                                      ", text index: ", matcher.status().message());
-}
-
 arrow::Result<IndexPtr> ScanText(const PartReader& part, int row_group,
                                  const format::FieldPath& path, const text::Query& query) {
   const format::RowGroupInfo& group = part.segment().footer().row_groups[row_group];
@@ -99,14 +75,43 @@ arrow::Result<format::FieldPath> ReadablePart(const expr::Columns& columns,
   return format::FieldPath(path.data(), path.data() + 1 + steps);
 }
 
-arrow::Result<text::Matcher> OpenMatcher(const PartReader& part, int row_group,
-                                         const format::FieldPath& path, const text::Query& query,
-                                         bool scored) {
-  ARROW_ASSIGN_OR_RAISE(const StoredField* field, part.Find(path));
-  ARROW_ASSIGN_OR_RAISE(auto indexed, OpenIndexed(part, row_group, *field, query, scored));
-  if (indexed) return std::move(*indexed);
-  ARROW_ASSIGN_OR_RAISE(IndexPtr scanned, ScanText(part, row_group, path, query));
-  return text::Matcher::Open(query, std::move(scanned), scored);
+arrow::Result<GroupText> GroupText::Open(const PartReader& part, int row_group,
+                                         const format::FieldPath& path) {
+  GroupText group;
+  group.part_ = &part;
+  group.row_group_ = row_group;
+  group.path_ = &path;
+  ARROW_ASSIGN_OR_RAISE(group.field_, part.Find(path));
+  const std::optional<format::LeafId> leaf = group.field_->leaf;
+  if (!leaf) return group;
+  ARROW_ASSIGN_OR_RAISE(auto stored,
+                        part.segment().FindIndex(row_group, *leaf, format::IndexKind::kText));
+  if (!stored) return group;
+  stored->region = stored->region.Counted(part.counters());
+  ARROW_RETURN_NOT_OK(group.InIndex(text::OpenIndex(std::move(*stored)).Value(&group.index_)));
+  return group;
+}
+
+arrow::Status GroupText::InIndex(const arrow::Status& status) const {
+  if (status.ok()) return status;
+  return status.WithMessage(part_->segment().path(), ": column '", name(), "', row group ",
+                            row_group_, ", text index: ", status.message());
+}
+
+arrow::Result<uint32_t> GroupText::CountRows(std::string_view token) const {
+  auto count = index_->CountRows(token);
+  ARROW_RETURN_NOT_OK(InIndex(count.status()));
+  return count;
+}
+
+arrow::Result<text::Matcher> GroupText::OpenMatcher(const text::Query& query, bool scored) const {
+  if (!index_) {
+    ARROW_ASSIGN_OR_RAISE(IndexPtr scanned, ScanText(*part_, row_group_, *path_, query));
+    return text::Matcher::Open(query, std::move(scanned), scored);
+  }
+  auto matcher = text::Matcher::Open(query, index_, scored);
+  ARROW_RETURN_NOT_OK(InIndex(matcher.status()));
+  return matcher;
 }
 
 arrow::Result<IndexAnswer> AskTextIndex(const Predicate& test, const FilterSite& site) {
@@ -119,12 +124,11 @@ arrow::Result<IndexAnswer> AskTextIndex(const Predicate& test, const FilterSite&
     match = {own_query, std::move(*path)};
   }
   if (!match) return IndexAnswer{};
-  ARROW_ASSIGN_OR_RAISE(const StoredField* field, site.part.Find(match->path));
-  ARROW_ASSIGN_OR_RAISE(auto matcher, OpenIndexed(site.part, site.row_group, *field, *match->query,
-                                                  /*scored=*/false));
-  if (!matcher) return IndexAnswer{};
-  site.note_index("text index on " + LeafName(*field));
-  return IndexAnswer{FilterOf(std::move(*matcher), test.negated), own_query != nullptr};
+  ARROW_ASSIGN_OR_RAISE(const auto group, GroupText::Open(site.part, site.row_group, match->path));
+  if (!group.is_indexed()) return IndexAnswer{};
+  ARROW_ASSIGN_OR_RAISE(auto matcher, group.OpenMatcher(*match->query, /*scored=*/false));
+  site.note_index("text index on " + group.name());
+  return IndexAnswer{FilterOf(std::move(matcher), test.negated), own_query != nullptr};
 }
 
 }  // namespace quire::reader

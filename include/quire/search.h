@@ -16,6 +16,10 @@
 /// Ranked full-text search. `docs/search.md` gives the syntax and the score.
 namespace quire {
 
+namespace query {
+class SearchScope;
+}
+
 struct SearchOptions {
   /// The text to search: columns, or dotted paths through structs and lists. If empty, the columns
   /// with a text index or, if none has one, all text. A word may be in any of them.
@@ -38,7 +42,25 @@ struct Hits {
   std::optional<int64_t> total;
 };
 
-/// Ranks the rows that match `words` by BM25. Reads only indexes, where there are any.
+/// Some text of a source, ready for many searches. Cheap to copy; threads may share it.
+class Searcher {
+ public:
+  /// `in` is as in `SearchOptions`.
+  static arrow::Result<Searcher> Open(const Source& source, std::span<const std::string> in = {});
+
+  /// The names of the text that it searches, whatever `options.in` is.
+  const std::vector<std::string>& columns() const { return columns_; }
+  /// Ranks the rows that match `words` by BM25. Reads only indexes, where there are any.
+  arrow::Result<Hits> Find(std::string_view words, const SearchOptions& options = {}) const;
+
+ private:
+  Searcher() = default;
+
+  std::vector<std::string> columns_;
+  std::shared_ptr<const query::SearchScope> scope_;
+};
+
+/// One search, with a `Searcher` of `options.in`.
 arrow::Result<Hits> FindHits(const Source& source, std::string_view words,
                              const SearchOptions& options = {});
 
@@ -70,9 +92,5 @@ struct Snippet {
 arrow::Result<std::vector<Snippet>> MakeSnippets(const Source& source, std::string_view words,
                                                  std::span<const int64_t> rows, size_t max_bytes,
                                                  const SearchOptions& options = {});
-
-/// The names of the text that a search with `options` reads.
-arrow::Result<std::vector<std::string>> SearchedColumns(const Source& source,
-                                                        const SearchOptions& options = {});
 
 }  // namespace quire

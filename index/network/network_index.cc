@@ -8,11 +8,28 @@
 
 #include "format/bytes.h"
 #include "format/parallel.h"
+#include "index/block_fetch.h"
 
 namespace quire::index::network {
 namespace {
 
 constexpr size_t kBlockEntries = 4096;
+
+/// What the cache keeps under a block's offset. The root is kept under that of the first.
+constexpr uint8_t kRootForm = 32;
+constexpr uint8_t kBlockForm = 33;
+
+struct DecodedBlock {
+  static arrow::Result<std::shared_ptr<DecodedBlock>> Of(format::ByteSpan bytes, int64_t rows) {
+    auto block = std::make_shared<DecodedBlock>();
+    ARROW_RETURN_NOT_OK(DecodeEntries(bytes, rows, block->entries));
+    return block;
+  }
+
+  int64_t size_bytes() const { return static_cast<int64_t>(entries.size() * sizeof(Entry)); }
+
+  Entries entries;
+};
 
 /// Where each block starts, and then the end. Rows with the same network stay together.
 std::vector<size_t> CutBlocks(const Entries& entries) {
@@ -68,61 +85,87 @@ arrow::Status VerifyIndex(const format::StoredIndex& stored, const arrow::Field&
   return index.Verify(expected);
 }
 
-arrow::Result<NetworkIndex> NetworkIndex::Open(const format::StoredIndex& stored) {
+struct NetworkIndex::Root {
+  static arrow::Result<std::shared_ptr<Root>> Parse(const format::StoredIndex& stored);
+
+  int64_t size_bytes() const { return std::ssize(blocks) * 32; }
+
+  /// The first address of each block. The block of wide networks, which comes last, has none.
+  std::vector<Address> firsts;
+  std::vector<format::Extent> blocks;
+};
+
+arrow::Result<std::shared_ptr<NetworkIndex::Root>> NetworkIndex::Root::Parse(
+    const format::StoredIndex& stored) {
   const auto damaged = [] { return arrow::Status::Invalid("its root is damaged"); };
-  std::string root(format::AsText(stored.root));
-  root.resize(root.size() + format::kSlackBytes);
-  format::ByteReader in(format::AsBytes(root).first(stored.root.size()));
-  NetworkIndex index;
-  index.stored_ = stored;
+  std::string padded(format::AsText(stored.root));
+  padded.resize(padded.size() + format::kSlackBytes);
+  format::ByteReader in(format::AsBytes(padded).first(stored.root.size()));
+  auto root = std::make_shared<Root>();
   int64_t offset_bytes = 0;
-  for (uint64_t blocks = in.Varint(); blocks > 0; --blocks) {
+  for (uint64_t count = in.Varint(); count > 0; --count) {
     const uint64_t size = in.Varint();
     if (!in.ok() || std::cmp_greater(size, stored.region.size_bytes() - offset_bytes)) {
       return damaged();
     }
-    index.blocks_.push_back({offset_bytes, static_cast<int64_t>(size)});
-    offset_bytes += index.blocks_.back().size_bytes;
+    root->blocks.push_back({offset_bytes, static_cast<int64_t>(size)});
+    offset_bytes += root->blocks.back().size_bytes;
   }
-  Entries firsts;
-  ARROW_RETURN_NOT_OK(DecodeEntries(in.rest(), stored.rows, firsts));
-  if (firsts.size() + 1 != index.blocks_.size() || offset_bytes != stored.region.size_bytes()) {
+  Entries starts;
+  ARROW_RETURN_NOT_OK(DecodeEntries(in.rest(), stored.rows, starts));
+  if (starts.size() + 1 != root->blocks.size() || offset_bytes != stored.region.size_bytes()) {
     return damaged();
   }
-  for (const Entry& first : firsts) index.firsts_.push_back(first.first());
+  for (const Entry& start : starts) root->firsts.push_back(start.first());
+  return root;
+}
+
+arrow::Result<NetworkIndex> NetworkIndex::Open(const format::StoredIndex& stored) {
+  NetworkIndex index;
+  index.stored_ = stored;
+  ARROW_ASSIGN_OR_RAISE(
+      index.root_, format::Cached<Root>(stored.region.KeyOf({}, CacheForm(kRootForm, stored.rows)),
+                                        [&] { return Root::Parse(stored); }));
   return index;
 }
 
 arrow::Status NetworkIndex::VisitBlocks(
     std::span<const Entry> addresses,
     const std::function<void(std::span<const Entry>)>& visit) const {
+  const std::vector<Address>& firsts = root_->firsts;
   std::vector<format::Extent> wanted;
-  for (auto next = firsts_.begin(); next != firsts_.end();) {
+  for (auto next = firsts.begin(); next != firsts.end();) {
     const auto address = std::ranges::lower_bound(addresses, *next, {}, &Entry::first);
     if (address == addresses.end()) break;
-    next = std::upper_bound(next, firsts_.end(), address->first());
-    wanted.push_back(blocks_[next - firsts_.begin() - 1]);
+    next = std::upper_bound(next, firsts.end(), address->first());
+    wanted.push_back(root_->blocks[next - firsts.begin() - 1]);
   }
   if (wanted.empty()) return arrow::Status::OK();
-  wanted.push_back(blocks_.back());
-  ARROW_ASSIGN_OR_RAISE(const auto blocks, stored_.region.Read(wanted));
-  Entries entries;
-  for (const format::BufferPtr& block : blocks) {
-    ARROW_RETURN_NOT_OK(DecodeEntries(block->span_as<uint8_t>(), stored_.rows, entries));
-    visit(entries);
+  wanted.push_back(root_->blocks.back());
+
+  const auto decode = [this](const format::BufferPtr& bytes) {
+    return DecodedBlock::Of(bytes->span_as<uint8_t>(), stored_.rows);
+  };
+  std::vector<std::shared_ptr<const DecodedBlock>> blocks(wanted.size());
+  BlockFetch fetch(stored_.region);
+  for (size_t i = 0; i < wanted.size(); ++i) {
+    fetch.Want(wanted[i], CacheForm(kBlockForm, stored_.rows), blocks[i], decode);
   }
+  ARROW_RETURN_NOT_OK(fetch.Finish());
+  for (const auto& block : blocks) visit(block->entries);
   return arrow::Status::OK();
 }
 
 arrow::Status NetworkIndex::Verify(const Entries& expected) const {
-  ARROW_ASSIGN_OR_RAISE(const auto blocks, stored_.region.Read(blocks_));
+  ARROW_ASSIGN_OR_RAISE(const auto blocks, stored_.region.Read(root_->blocks));
+  const std::vector<Address>& firsts = root_->firsts;
   Entries all;
   Entries entries;
   for (size_t i = 0; i < blocks.size(); ++i) {
     ARROW_RETURN_NOT_OK(DecodeEntries(blocks[i]->span_as<uint8_t>(), stored_.rows, entries));
     const bool in_place = std::ranges::all_of(entries, [&](const Entry& entry) {
-      return !firsts_.empty() && entry.first() >= firsts_[i % firsts_.size()] &&
-             (i + 1 >= firsts_.size() || entry.last() < firsts_[i + 1]);
+      return !firsts.empty() && entry.first() >= firsts[i % firsts.size()] &&
+             (i + 1 >= firsts.size() || entry.last() < firsts[i + 1]);
     });
     if (!in_place) return arrow::Status::Invalid("block ", i, " has networks outside its range");
     all.insert(all.end(), entries.begin(), entries.end());

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -10,7 +11,8 @@
 #include "index/network/entries.h"
 
 /// The networks of a row group, sorted and cut into blocks by address. Those that reach into a
-/// later block's addresses are in one more block, so an address needs two. See `spec/network-index.md`.
+/// later block's addresses are in one more block, so an address needs two. See
+/// `spec/network-index.md`.
 namespace quire::index::network {
 
 arrow::Result<format::BuiltIndex> BuildIndex(const arrow::Field& field, const format::Leaf& leaf,
@@ -34,10 +36,10 @@ class NetworkIndex {
   arrow::Status Verify(const Entries& expected) const;
 
  private:
+  struct Root;
+
   format::StoredIndex stored_;
-  /// The first address of each block. The block of wide networks, which comes last, has none.
-  std::vector<Address> firsts_;
-  std::vector<format::Extent> blocks_;
+  std::shared_ptr<const Root> root_;
 };
 
 }  // namespace quire::index::network

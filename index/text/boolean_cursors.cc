@@ -35,21 +35,43 @@ class SumCursor : public Cursor {
     return total;
   }
 
+  /// Lists the rows that all of `bitmaps_` have, if those are few beside the first's own. Words
+  /// that are common but seldom meet keep a bound high, and would have all their rows probed.
+  bool CollectRareMeetings(Window window, Rows& out) {
+    constexpr int64_t kFewer = 8;
+    if (bitmaps_.size() < 2 || std::ranges::count(bitmaps_, nullptr) > 0) return false;
+    AndBitmaps(bitmaps_, window, shared_);
+    const int64_t count = CountSetBits({shared_.data(), window.words()});
+    if (count > 0 &&
+        count * kFewer > CountSetBits({bitmaps_[0] + window.begin / 64, window.words()})) {
+      return false;
+    }
+    ListRows(shared_.data(), window, out);
+    return true;
+  }
+
   std::vector<CursorPtr> children_;
-  std::vector<double> bounds_;
+  Few<double, 4> bounds_;
+  std::vector<const uint64_t*> bitmaps_;
+
+ private:
+  std::vector<uint64_t> shared_;
 };
 
 class AndCursor final : public SumCursor {
  public:
   AndCursor(std::vector<CursorPtr> children, uint32_t group_rows)
-      : SumCursor(std::move(children)), is_dense_(cost() * kDenseRows >= group_rows) {}
+      : SumCursor(std::move(children)), is_dense_(cost() * kDenseRows >= group_rows) {
+    if (children_[0]->bitmap() == nullptr) return;
+    for (const CursorPtr& child : children_) bitmaps_.push_back(child->bitmap());
+  }
 
   int64_t cost() const override { return children_[0]->cost(); }
 
   void Collect(Window window, double floor, Rows& out) override {
     out.clear();
     const double total = SetBounds(window, floor);
-    if (total <= floor) return;
+    if (total <= floor || CollectRareMeetings(window, out)) return;
     children_[0]->Collect(window, floor - (total - bounds_[0]), out);
     KeepFrom(1, out);
   }
@@ -110,10 +132,7 @@ class OrCursor final : public SumCursor {
     int sources = 0;
     for (size_t i = 0; i < children_.size() && later > floor; ++i) {
       later -= bounds_[i];
-      children_[i]->Collect(window, floor - later, some_);
-      for (size_t j = i + 1; j < children_.size() && !some_.empty() && floor >= 0; ++j) {
-        if (later + bounds_[i] - bounds_[j] <= floor) children_[j]->Keep(some_);
-      }
+      CollectFrom(i, later, window, floor);
       sources += some_.empty() ? 0 : 1;
       out.insert(out.end(), some_.begin(), some_.end());
     }
@@ -151,6 +170,24 @@ class OrCursor final : public SumCursor {
   void AddScoresOfMatches(const Rows& rows, double* scores) override { AddScores(rows, scores); }
 
  private:
+  /// Sets `some_` to the rows of one child that can pass the floor, with at most `later` from the
+  /// children after it.
+  void CollectFrom(size_t first, double later, Window window, double floor) {
+    const auto is_needed = [&](size_t i) { return later + bounds_[first] - bounds_[i] <= floor; };
+    const size_t end = floor < 0 ? first + 1 : children_.size();
+    if (children_[first]->bitmap() != nullptr) {
+      bitmaps_.assign(1, children_[first]->bitmap());
+      for (size_t i = first + 1; i < end; ++i) {
+        if (is_needed(i)) bitmaps_.push_back(children_[i]->bitmap());
+      }
+      if (CollectRareMeetings(window, some_)) return;
+    }
+    children_[first]->Collect(window, floor - later, some_);
+    for (size_t i = first + 1; i < end && !some_.empty(); ++i) {
+      if (is_needed(i)) children_[i]->Keep(some_);
+    }
+  }
+
   static void SortDistinct(Rows& rows) {
     hwy::VQSort(rows.data(), rows.size(), hwy::SortAscending());
     rows.erase(std::ranges::unique(rows).begin(), rows.end());

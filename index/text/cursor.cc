@@ -9,27 +9,13 @@
 namespace quire::index::text {
 namespace {
 
-int64_t CountBits(std::span<const uint64_t> words) {
-  int64_t count = 0;
-  for (const uint64_t word : words) count += std::popcount(word);
-  return count;
-}
-
-/// Replaces `out` with the rows of `window` whose bits are set.
-void ListRows(const uint64_t* bits, Window window, Rows& out) {
-  const int64_t count = CountBits({bits, window.words()});
-  out.resize(count + format::kSlackBytes / sizeof(uint32_t));
-  if (count > 0) encoding::SetPositions(bits, window.end - window.begin, out.data());
-  out.resize(count);
-  for (uint32_t& row : out) row += window.begin;
-}
-
 class SetCursor final : public Cursor {
  public:
   SetCursor(const RowSet& rows, double score) : rows_(rows), score_(score) {}
 
   int64_t cost() const override { return rows_.count(); }
   bool cost_is_exact() const override { return true; }
+  const uint64_t* bitmap() const override { return rows_.words(); }
 
   void Collect(Window window, double floor, Rows& out) override {
     out.clear();
@@ -53,6 +39,32 @@ class SetCursor final : public Cursor {
 };
 
 }  // namespace
+
+int64_t CountSetBits(std::span<const uint64_t> words) {
+  int64_t count = 0;
+  for (const uint64_t word : words) count += std::popcount(word);
+  return count;
+}
+
+void ListRows(const uint64_t* bits, Window window, Rows& out) {
+  const int64_t count = CountSetBits({bits, window.words()});
+  out.resize(count + format::kSlackBytes / sizeof(uint32_t));
+  if (count > 0) encoding::SetPositions(bits, window.end - window.begin, out.data());
+  out.resize(count);
+  for (uint32_t& row : out) row += window.begin;
+}
+
+void AndBitmaps(std::span<const uint64_t* const> bitmaps, Window window,
+                std::vector<uint64_t>& out) {
+  const size_t words = window.words();
+  GrowTo(out, words + format::kSlackBytes / 8);
+  uint64_t* __restrict bits = out.data();
+  std::copy_n(bitmaps[0] + window.begin / 64, words, bits);
+  for (const uint64_t* bitmap : bitmaps.subspan(1)) {
+    const uint64_t* __restrict others = bitmap + window.begin / 64;
+    for (size_t i = 0; i < words; ++i) bits[i] &= others[i];
+  }
+}
 
 void Cursor::Collect(Window window, double /*floor*/, Rows& out) {
   RowSet marked(window.end - window.begin);
@@ -79,26 +91,28 @@ void Cursor::AddScoresOfMatches(const Rows& rows, double* scores) {
   }
 }
 
-void RowSet::Recount() { count_ = CountBits(words_); }
+void RowSet::Recount() { count_ = CountSetBits(words_); }
 
 CursorPtr MakeSet(const RowSet& rows, double score) {
   return std::make_unique<SetCursor>(rows, score);
 }
 
-int64_t CountMatches(Cursor& cursor, uint32_t group_rows) {
-  if (cursor.cost_is_exact()) return cursor.cost();
-  const Window whole = WholeGroup(group_rows);
-  if (cursor.cost() < whole.words() / 4) {
+int64_t CountMatches(Cursor& cursor, Window window, uint32_t group_rows) {
+  const uint32_t group_words = BitmapWords(group_rows);
+  if (cursor.cost() == 0 || (cursor.cost_is_exact() && window.words() == group_words)) {
+    return cursor.cost();
+  }
+  if (cursor.cost() < group_words / 4) {
     Rows rows;
-    cursor.Collect(whole, kNoFloor, rows);
+    cursor.Collect(window, kNoFloor, rows);
     return std::ssize(rows);
   }
   int64_t count = 0;
   std::array<uint64_t, kWindowRows / 64> bits;
-  for (uint32_t begin = 0; begin < whole.end; begin += kWindowRows) {
+  for (uint32_t begin = window.begin; begin < window.end; begin += kWindowRows) {
     bits.fill(0);
-    cursor.Mark({begin, std::min(whole.end, begin + kWindowRows)}, bits.data());
-    count += CountBits(bits);
+    cursor.Mark({begin, std::min(window.end, begin + kWindowRows)}, bits.data());
+    count += CountSetBits(bits);
   }
   return count;
 }

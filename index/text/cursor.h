@@ -46,6 +46,19 @@ inline void OrWords(const uint64_t* __restrict words, size_t count, uint64_t* __
   for (size_t i = 0; i < count; ++i) out[i] |= words[i];
 }
 
+/// Replaces `out` with the rows of `window` whose bits are set. `bits` has slack.
+void ListRows(const uint64_t* bits, Window window, Rows& out);
+/// Sets `out` to the bits of `window` that all `bitmaps` of the row group have, with slack.
+void AndBitmaps(std::span<const uint64_t* const> bitmaps, Window window,
+                std::vector<uint64_t>& out);
+int64_t CountSetBits(std::span<const uint64_t> words);
+
+/// For scratch space, which is not worth clearing or shrinking.
+template <typename T>
+void GrowTo(std::vector<T>& room, size_t size) {
+  if (room.size() < size) room.resize(size);
+}
+
 /// The rows of one row group that match part of a query. It works on a batch of rows at a time, in
 /// any order, though ascending is quickest. One thread uses it at a time.
 class Cursor {
@@ -55,6 +68,8 @@ class Cursor {
   /// At least the number of rows that match.
   virtual int64_t cost() const = 0;
   virtual bool cost_is_exact() const { return false; }
+  /// The matches in the whole row group, if they are at hand in this form.
+  virtual const uint64_t* bitmap() const { return nullptr; }
 
   // A cursor overrides one or both of the next two; each is written in terms of the other.
 
@@ -124,8 +139,7 @@ CursorPtr MakeOr(CursorPtr a, CursorPtr b);
 
 inline Window WholeGroup(uint32_t group_rows) { return {0, BitmapWords(group_rows) * 64}; }
 
-/// The number of matches in a row group.
-int64_t CountMatches(Cursor& cursor, uint32_t group_rows);
+int64_t CountMatches(Cursor& cursor, Window window, uint32_t group_rows);
 
 /// Sets bit `i` of `out` to whether row `first_row + i` matches, and clears the rest of the last
 /// word.

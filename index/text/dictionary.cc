@@ -34,7 +34,32 @@ bool ReadExtent(format::ByteReader& in, int64_t& offset_bytes, int64_t end_bytes
   return true;
 }
 
+/// How many of `items`, which ascend, are not above `wanted`. A branch would be mispredicted at
+/// every other step.
+template <typename T>
+size_t CountUpTo(const std::vector<T>& items, const TermKey& wanted, TermKey T::* key) {
+  if (items.empty()) return 0;
+  const auto reaches = [&](const T& item) {
+    const TermKey& own = item.*key;
+    if (own.head == wanted.head) [[unlikely]] {
+      return own.text <= wanted.text;
+    }
+    return own.head < wanted.head;
+  };
+  size_t low = 0;
+  for (size_t size = items.size(); size > 1; size -= size / 2) {
+    low += size / 2 & -static_cast<size_t>(reaches(items[low + size / 2]));
+  }
+  return low + (reaches(items[low]) ? 1 : 0);
+}
+
 }  // namespace
+
+TermKey::TermKey(std::string_view term) : text(term) {
+  for (size_t i = 0; i < std::min(term.size(), sizeof(head)); ++i) {
+    head |= uint64_t{static_cast<uint8_t>(term[i])} << (56 - 8 * i);
+  }
+}
 
 arrow::Result<std::shared_ptr<const Root>> Root::Parse(const format::StoredIndex& stored) {
   auto root = std::make_shared<Root>();
@@ -52,7 +77,7 @@ arrow::Result<std::shared_ptr<const Root>> Root::Parse(const format::StoredIndex
   bool ok = rows <= static_cast<uint64_t>(stored.rows) && tokens <= kMaxTokens &&
             (width == 1 || width == 2 || width == 4) && ReadExtent(in, offset, end, root->lengths);
   while (ok && !in.rest().empty()) {
-    Page page{ReadString(in), offset};
+    Page page{TermKey(ReadString(in)), offset};
     format::Extent postings;
     ok = ReadExtent(in, offset, end, postings) && ReadExtent(in, offset, end, page.extent) &&
          (root->pages.empty() || root->pages.back().key < page.key);
@@ -63,9 +88,9 @@ arrow::Result<std::shared_ptr<const Root>> Root::Parse(const format::StoredIndex
 }
 
 std::span<const Root::Page> Root::PagesFor(const Lookup& lookup) const {
-  auto end = std::ranges::upper_bound(pages, lookup.text, {}, &Page::key);
+  auto end = pages.begin() + CountUpTo(pages, TermKey(lookup.text), &Page::key);
   const auto begin = end == pages.begin() ? end : end - 1;
-  while (end != pages.end() && lookup.Covers(end->key)) ++end;
+  while (end != pages.end() && lookup.is_prefix && lookup.Covers(end->key.text)) ++end;
   return {begin, end};
 }
 
@@ -98,7 +123,7 @@ arrow::Result<std::shared_ptr<const TermPage>> TermPage::Parse(format::BufferPtr
     const format::ByteSpan entries = in.rest();
     const auto [shared, suffix] = ReadSpelling(in);
     const bool restarts = page->num_terms_++ % kRestartTerms == 0;
-    if (restarts) page->restarts_.push_back({suffix, entries});
+    if (restarts) page->restarts_.push_back({TermKey(suffix), entries});
     if (shared > (restarts ? 0 : term_bytes) || !page->ReadEntry(in, entry)) {
       return Damaged("a page of terms is malformed");
     }
@@ -113,7 +138,7 @@ arrow::Result<std::shared_ptr<const TermPage>> TermPage::Parse(format::BufferPtr
 arrow::Status TermPage::ForEach(const Lookup& lookup,
                                 const std::function<arrow::Status(const TermEntry&)>& visit) const {
   const std::string_view wanted = lookup.text;
-  const auto after = std::ranges::upper_bound(restarts_, wanted, {}, &Restart::term);
+  const auto after = restarts_.begin() + CountUpTo(restarts_, TermKey(wanted), &Restart::term);
   format::ByteReader in((after == restarts_.begin() ? after : after - 1)->entries);
   // No term is spelt out: it is enough to know how far it agrees with the wanted one.
   size_t agreed = 0;

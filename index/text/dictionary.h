@@ -33,10 +33,20 @@ struct TermEntry {
   std::array<format::Extent, 3> sections;
 };
 
+/// Sorts as its text does, mostly without touching it.
+struct TermKey {
+  TermKey() = default;
+  explicit TermKey(std::string_view term);
+  auto operator<=>(const TermKey&) const = default;
+
+  uint64_t head = 0;
+  std::string_view text;
+};
+
 struct Root {
   struct Page {
     /// No term of this page is below it, and every term of earlier pages is.
-    std::string_view key;
+    TermKey key;
     int64_t postings_offset_bytes = 0;
     format::Extent extent;
   };
@@ -74,7 +84,7 @@ class TermPage {
 
  private:
   struct Restart {
-    std::string_view term;
+    TermKey term;
     format::ByteSpan entries;
   };
 

@@ -80,6 +80,51 @@ void UnpackAscending(const uint8_t* packed, int width, int count, uint32_t first
   }
 }
 
+size_t SpreadOccurrences(std::span<const uint32_t> rows, const uint8_t* slots,
+                         const BlockPositions& block, uint64_t* out) {
+  const hn::CappedTag<uint32_t, kOccurrenceSlack> d;
+  const auto [starts, sums, first, base] = block;
+  size_t size = 0;
+  for (size_t i = 0; i < rows.size(); ++i) {
+    const uint32_t start = starts[slots[i]];
+    const uint32_t count = starts[slots[i] + 1] - start;
+    const uint32_t* own = sums + (start - first);
+    const auto offset = hn::Set(d, base - own[0] - 1);
+    const auto row = hn::Set(d, rows[i]);
+    // Few rows need a second vector, so the branch is seldom mispredicted.
+    size_t at = 0;
+    do {
+      hn::StoreInterleaved2(hn::Add(hn::LoadU(d, own + 1 + at), offset), row, d,
+                            reinterpret_cast<uint32_t*>(out + size + at));
+    } while ((at += hn::Lanes(d)) < count);
+    size += count;
+  }
+  return size;
+}
+
+size_t IntersectOccurrences(std::span<uint64_t> a, std::span<uint64_t> b, uint64_t* out) {
+  const hn::CappedTag<uint64_t, 4> d;
+  const size_t lanes = hn::Lanes(d);
+  const uint64_t* left = a.data();
+  const uint64_t* right = b.data();
+  hn::StoreU(hn::Set(d, ~uint64_t{0}), d, a.data() + a.size());
+  hn::StoreU(hn::Set(d, ~uint64_t{1}), d, b.data() + b.size());
+  size_t size = 0;
+  while (left < a.data() + a.size() && right < b.data() + b.size()) {
+    const auto values = hn::LoadU(d, left);
+    auto shared = hn::Eq(values, hn::Set(d, right[0]));
+    HWY_UNROLL(4)
+    for (size_t i = 1; i < lanes; ++i)
+      shared = hn::Or(shared, hn::Eq(values, hn::Set(d, right[i])));
+    const uint64_t left_last = left[lanes - 1];
+    const uint64_t right_last = right[lanes - 1];
+    size += hn::CompressStore(values, shared, d, out + size);
+    left += lanes & -static_cast<size_t>(left_last <= right_last);
+    right += lanes & -static_cast<size_t>(right_last <= left_last);
+  }
+  return size;
+}
+
 }  // namespace quire::index::text::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -88,6 +133,8 @@ namespace quire::index::text {
 
 HWY_EXPORT(FoldAscii);
 HWY_EXPORT(UnpackAscending);
+HWY_EXPORT(SpreadOccurrences);
+HWY_EXPORT(IntersectOccurrences);
 
 bool FoldAscii(uint8_t* text, size_t words, uint64_t* bits) {
   return HWY_DYNAMIC_DISPATCH(FoldAscii)(text, words, bits);
@@ -95,6 +142,15 @@ bool FoldAscii(uint8_t* text, size_t words, uint64_t* bits) {
 
 void UnpackAscending(const uint8_t* packed, int width, int count, uint32_t first, uint32_t* out) {
   HWY_DYNAMIC_DISPATCH(UnpackAscending)(packed, width, count, first, out);
+}
+
+size_t SpreadOccurrences(std::span<const uint32_t> rows, const uint8_t* slots,
+                         const BlockPositions& block, uint64_t* out) {
+  return HWY_DYNAMIC_DISPATCH(SpreadOccurrences)(rows, slots, block, out);
+}
+
+size_t IntersectOccurrences(std::span<uint64_t> a, std::span<uint64_t> b, uint64_t* out) {
+  return HWY_DYNAMIC_DISPATCH(IntersectOccurrences)(a, b, out);
 }
 
 int PackedWidth(std::span<const uint32_t> values) {

@@ -33,4 +33,26 @@ inline uint32_t PackedAt(const uint8_t* packed, int width, uint64_t index) {
 /// 8, so it may write that far, and reads up to `kSlackBytes` past the values.
 void UnpackAscending(const uint8_t* packed, int width, int count, uint32_t first, uint32_t* out);
 
+/// An occurrence is a row above 32 bits of position. These kernels use so many more after a list.
+inline constexpr size_t kOccurrenceSlack = 8;
+
+/// The positions of a block of rows, or of a stretch of it.
+struct BlockPositions {
+  /// For each row of the block, how many positions come before its own; and then all.
+  const uint32_t* starts;
+  /// From position `first` on: how far the gaps before each, each plus one, add up.
+  const uint32_t* sums;
+  uint32_t first;
+  /// Added to every position.
+  uint32_t base;
+};
+
+/// Writes the occurrences in `rows`, which have those `slots` in the block, and returns how many.
+size_t SpreadOccurrences(std::span<const uint32_t> rows, const uint8_t* slots,
+                         const BlockPositions& block, uint64_t* out);
+
+/// Writes those in both lists, which ascend, and returns how many. Overwrites the lists' slack.
+/// Even if they are out of order, it writes no more than both have with their slack.
+size_t IntersectOccurrences(std::span<uint64_t> a, std::span<uint64_t> b, uint64_t* out);
+
 }  // namespace quire::index::text

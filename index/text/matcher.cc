@@ -12,6 +12,11 @@ using Node = Query::Node;
 
 CursorPtr Nothing() { return MakeOr({}); }
 
+CursorPtr RowsWith(const Few<const Postings*, 4>& words, const Scoring& scoring) {
+  return words.size() > 1 ? MakePhrase({words.data(), words.size()}, scoring)
+                          : MakeWord(*words[0], scoring);
+}
+
 CursorPtr NullRows(std::span<const Matcher> columns) {
   std::vector<CursorPtr> nulls;
   for (const Matcher& column : columns) nulls.push_back(column.NullRows());
@@ -22,13 +27,17 @@ CursorPtr NullRows(std::span<const Matcher> columns) {
 CursorPtr RowsOf(const Node& node, std::span<const Matcher> columns, const Weights* weights) {
   const uint32_t rows = columns[0].rows();
   if (node.kind == Kind::kNot) return MakeNot(RowsOf(node.children[0], columns, nullptr), rows);
+  const auto phrase_in = [&](int i) {
+    return columns[i].PhraseRows(
+        node, weights != nullptr ? std::optional(weights->Of(i, node)) : std::nullopt);
+  };
+  if (node.kind == Kind::kPhrase && columns.size() == 1) return phrase_in(0);
   std::vector<CursorPtr> children;
   children.reserve(node.children.size() + columns.size());
   for (const Node& child : node.children) children.push_back(RowsOf(child, columns, weights));
   if (node.kind == Kind::kAnd) return MakeAnd(std::move(children), rows);
   for (int i = 0; node.kind == Kind::kPhrase && i < std::ssize(columns); ++i) {
-    children.push_back(columns[i].PhraseRows(
-        node, weights != nullptr ? std::optional(weights->Of(i, node)) : std::nullopt));
+    children.push_back(phrase_in(i));
   }
   return MakeOr(std::move(children));
 }
@@ -42,33 +51,30 @@ void WordCounts::Add(const WordCounts& other) {
   for (size_t i = 0; i < rows_with.size(); ++i) rows_with[i] += other.rows_with[i];
 }
 
-Weights::Weights(const Query& query, std::vector<WordCounts> columns)
-    : columns_(std::move(columns)) {
+Weights::Weights(const Query& query, std::span<const WordCounts> columns)
+    : words_(query.words.size()) {
   double most = 0;
-  for (int column = 0; column < std::ssize(columns_); ++column) {
-    columns_[column].rows_with.resize(query.words.size());
-    for (int i = 0; i < std::ssize(query.words); ++i) {
+  for (const auto& [totals, rows_with] : columns) {
+    const bool any = totals.rows > 0 && totals.tokens > 0;
+    mean_lengths_.push_back(
+        any ? static_cast<double>(totals.tokens) / static_cast<double>(totals.rows) : 1);
+    for (size_t i = 0; i < words_; ++i) {
+      const int64_t rows = rows_with.empty() ? 0 : rows_with[i];
+      idfs_.push_back(Idf(std::max(totals.rows, rows), rows));
       const Query::Word& word = query.words[i];
-      most += word.scored_uses * (word.is_prefix ? 1 : (kK1 + 1) * IdfOf(column, i));
+      most += word.scored_uses * (word.is_prefix ? 1 : (kK1 + 1) * idfs_.back());
     }
   }
   if (most > 0) ceiling_ = std::ldexp(2.0, std::ilogb(most));
 }
 
-double Weights::IdfOf(int column, int word) const {
-  const WordCounts& counts = columns_[column];
-  return Idf(std::max(counts.totals.rows, counts.rows_with[word]), counts.rows_with[word]);
-}
-
 Bm25 Weights::Of(int column, const Node& phrase) const {
   double idf = 0;
   for (const int word : phrase.words) idf += IdfOf(column, word);
-  const auto [rows, tokens] = columns_[column].totals;
-  const bool any = rows > 0 && tokens > 0;
-  return {idf, any ? static_cast<double>(tokens) / static_cast<double>(rows) : 1, ceiling_};
+  return {idf, mean_lengths_[column], ceiling_};
 }
 
-arrow::Result<Matcher> Matcher::Open(const Query& query, std::unique_ptr<const TextIndex> index,
+arrow::Result<Matcher> Matcher::Open(const Query& query, std::shared_ptr<const TextIndex> index,
                                      bool scored) {
   Matcher matcher(query, std::move(index));
   std::vector<Lookup>& lookups = matcher.lookups_;
@@ -87,7 +93,8 @@ arrow::Result<Matcher> Matcher::Open(const Query& query, std::unique_ptr<const T
 arrow::Result<WordCounts> Matcher::Count(const RowSet* deleted) const {
   WordCounts counts{index_->totals(), std::vector<int64_t>(query_->words.size())};
   const auto count_deleted = [&](CursorPtr cursor) {
-    return CountMatches(*MakeAnd(std::move(cursor), MakeSet(*deleted, 0), rows()), rows());
+    return CountMatches(*MakeAnd(std::move(cursor), MakeSet(*deleted, 0), rows()),
+                        WholeGroup(rows()), rows());
   };
   for (size_t i = 0; i < counts.rows_with.size(); ++i) {
     if (lookups_[i].is_prefix || lookups_[i].found.empty()) continue;
@@ -112,9 +119,8 @@ bool Matcher::EndsInPrefix(const Node& phrase) const {
   return !phrase.words.empty() && query_->words[phrase.words.back()].is_prefix;
 }
 
-std::optional<std::vector<const Postings*>> Matcher::PostingsOf(std::span<const int> words) const {
-  std::vector<const Postings*> postings;
-  postings.reserve(words.size() + 1);
+std::optional<Few<const Postings*, 4>> Matcher::PostingsOf(std::span<const int> words) const {
+  Few<const Postings*, 4> postings;
   for (const int word : words) {
     if (lookups_[word].found.empty()) return std::nullopt;
     postings.push_back(lookups_[word].found.data());
@@ -131,8 +137,7 @@ void Matcher::ExpandPrefixes(const Node& node) {
   words->emplace_back();
   for (const Postings& last : lookups_[node.words.back()].found) {
     words->back() = &last;
-    const CursorPtr cursor = words->size() > 1 ? MakePhrase(*words, {}) : MakeWord(last, {});
-    cursor->Mark(WholeGroup(rows()), matches.words());
+    RowsWith(*words, {})->Mark(WholeGroup(rows()), matches.words());
   }
   matches.Recount();
 }
@@ -144,7 +149,7 @@ CursorPtr Matcher::PhraseRows(const Node& phrase, std::optional<Bm25> bm25) cons
   const auto words = PostingsOf(phrase.words);
   if (!words) return Nothing();
   const Scoring scoring{bm25.value_or(Bm25()), lengths_.get()};
-  return words->size() > 1 ? MakePhrase(*words, scoring) : MakeWord(*words->front(), scoring);
+  return RowsWith(*words, scoring);
 }
 
 CursorPtr Matcher::NullRows() const {

@@ -25,14 +25,16 @@ struct WordCounts {
 /// How a query scores in each of some columns.
 class Weights {
  public:
-  Weights(const Query& query, std::vector<WordCounts> columns);
+  Weights(const Query& query, std::span<const WordCounts> columns);
 
   Bm25 Of(int column, const Query::Node& phrase) const;
 
  private:
-  double IdfOf(int column, int word) const;
+  double IdfOf(int column, int word) const { return idfs_[column * words_ + word]; }
 
-  std::vector<WordCounts> columns_;
+  size_t words_;
+  Few<double, 4> idfs_;
+  Few<double> mean_lengths_;
   double ceiling_ = 1;
 };
 
@@ -40,8 +42,11 @@ class Weights {
 class Matcher {
  public:
   /// `query` must outlive the result.
-  static arrow::Result<Matcher> Open(const Query& query, std::unique_ptr<const TextIndex> index,
+  static arrow::Result<Matcher> Open(const Query& query, std::shared_ptr<const TextIndex> index,
                                      bool scored);
+
+  /// Only a place to move one to.
+  Matcher() = default;
 
   const Query& query() const { return *query_; }
   uint32_t rows() const { return index_->rows(); }
@@ -54,16 +59,16 @@ class Matcher {
   CursorPtr NullRows() const;
 
  private:
-  Matcher(const Query& query, std::unique_ptr<const TextIndex> index)
+  Matcher(const Query& query, std::shared_ptr<const TextIndex> index)
       : query_(&query), index_(std::move(index)) {}
 
   bool EndsInPrefix(const Query::Node& phrase) const;
   /// The postings of each of `words`, or nothing if one is missing.
-  std::optional<std::vector<const Postings*>> PostingsOf(std::span<const int> words) const;
+  std::optional<Few<const Postings*, 4>> PostingsOf(std::span<const int> words) const;
   void ExpandPrefixes(const Query::Node& node);
 
-  const Query* query_;
-  std::unique_ptr<const TextIndex> index_;
+  const Query* query_ = nullptr;
+  std::shared_ptr<const TextIndex> index_;
   /// One for each word, and then one for the NULL rows if there are any.
   std::vector<Lookup> lookups_;
   std::shared_ptr<const Lengths> lengths_;

@@ -22,12 +22,18 @@ class MemoryIndex final : public TextIndex {
       for (const TermBatch& batch : inversion_.batches) {
         auto term = std::ranges::lower_bound(batch.terms, lookup.text, {}, &TermBatch::Term::text);
         for (; term != batch.terms.end() && lookup.Covers(term->text); ++term) {
-          ARROW_ASSIGN_OR_RAISE(lookup.found.emplace_back(),
-                                batch.Parse(*term, rows(), lookup.detail));
+          ARROW_ASSIGN_OR_RAISE(Postings postings, batch.Parse(*term, rows(), lookup.detail));
+          lookup.found.push_back(std::move(postings));
         }
       }
     }
     return arrow::Status::OK();
+  }
+
+  arrow::Result<uint32_t> CountRows(std::string_view term) const override {
+    Lookup lookup{term};
+    ARROW_RETURN_NOT_OK(Find({&lookup, 1}, nullptr));
+    return lookup.found.empty() ? 0 : lookup.found[0].rows->count();
   }
 
  private:

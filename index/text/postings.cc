@@ -64,7 +64,8 @@ bool RowList::ParseGaps(format::ByteReader& in, uint32_t group_rows) {
     const uint64_t span = in.Varint();
     if (span >= group_rows - first) return false;
     const uint32_t gaps = RowsIn(block) - 1;
-    PackedBlock& packed = blocks_.emplace_back();
+    blocks_.emplace_back();
+    PackedBlock& packed = blocks_.back();
     packed.base = first + span;
     packed.width = gaps > 0 ? in.Get<uint8_t>() : 0;
     if (!ReadPacked(in, gaps, kMaxGapWidth, packed)) return false;
@@ -114,7 +115,7 @@ arrow::Result<std::shared_ptr<const FrequencyList>> FrequencyList::Parse(format:
                                                                          format::ByteReader& in,
                                                                          uint32_t count) {
   auto list = std::make_shared<FrequencyList>(std::move(owner), count);
-  list->blocks_.reserve(BlockCount(count));
+  list->blocks_.resize(BlockCount(count));
   for (uint32_t block = 0; block < BlockCount(count); ++block) {
     if (!list->ParseBlock(in, block)) return Damaged("a term's frequencies are out of range");
   }
@@ -124,7 +125,7 @@ arrow::Result<std::shared_ptr<const FrequencyList>> FrequencyList::Parse(format:
 
 bool FrequencyList::ParseBlock(format::ByteReader& in, uint32_t block) {
   const uint32_t count = RowsIn(block);
-  PackedBlock& packed = blocks_.emplace_back();
+  PackedBlock& packed = blocks_[block];
   packed.width = in.Get<uint8_t>();
   if (!ReadPacked(in, count, kMaxPackedWidth, packed)) return false;
   int64_t sum = count;
@@ -157,7 +158,7 @@ void FrequencyList::AddUpperLevels() {
       best.clear();
       const uint32_t stop = node_starts_[std::min(end, node + kTreeFanOut)];
       for (uint32_t i = node_starts_[node]; i < stop; ++i) AddImpact(best, impacts_[i]);
-      impacts_.insert(impacts_.end(), best.begin(), best.end());
+      for (const Impact& impact : best) impacts_.push_back(impact);
       node_starts_.push_back(impacts_.size());
     }
     begin = end;
@@ -191,6 +192,11 @@ arrow::Result<std::shared_ptr<const PositionList>> PositionList::Parse(
       return Damaged("a term's positions do not fit its frequencies");
     }
   }
+  const uint32_t first = list->blocks_[0].base;
+  const auto is_first = [&](const PackedBlock& gaps) {
+    return gaps.width == 0 && gaps.base == first;
+  };
+  if (std::ranges::all_of(list->blocks(), is_first)) list->only_position_ = first;
   return list;
 }
 

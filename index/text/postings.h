@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include <arrow/result.h>
+#include <arrow/util/small_vector.h>
 
 #include "format/bytes.h"
 #include "index/text/kernels.h"
@@ -27,6 +29,10 @@ inline constexpr int64_t kMaxTokens = (int64_t{1} << 31) - 1;
 
 inline uint32_t BlockCount(uint32_t rows) { return (rows + kBlockRows - 1) / kBlockRows; }
 inline uint32_t BitmapWords(uint32_t rows) { return (rows + 63) / 64; }
+
+/// Most terms are rare and most queries short, and allocating would take much of their time.
+template <typename T, size_t kInline = 1>
+using Few = arrow::internal::SmallVector<T, kInline>;
 
 /// The error for an index that breaks the format.
 arrow::Status Damaged(std::string_view what);
@@ -53,7 +59,7 @@ void AddImpact(std::vector<Impact>& best, Impact impact);
 class BlockList {
  public:
   uint32_t count() const { return count_; }
-  std::span<const PackedBlock> blocks() const { return blocks_; }
+  std::span<const PackedBlock> blocks() const { return {blocks_.data(), blocks_.size()}; }
   uint32_t RowsIn(uint32_t block) const {
     return std::min(kBlockRows, count_ - block * kBlockRows);
   }
@@ -64,7 +70,7 @@ class BlockList {
 
   format::BufferPtr owner_;
   uint32_t count_;
-  std::vector<PackedBlock> blocks_;
+  Few<PackedBlock> blocks_;
 };
 
 class RowList : public BlockList {
@@ -123,8 +129,8 @@ class FrequencyList : public BlockList {
   void AddUpperLevels();
 
   /// A tree, level after level: the blocks, then a node for every 4 nodes of the level below.
-  std::vector<uint32_t> node_starts_ = {0};
-  std::vector<Impact> impacts_;
+  Few<uint32_t, 2> node_starts_ = {0};
+  Few<Impact> impacts_;
 };
 
 class PositionList : public BlockList {
@@ -134,7 +140,13 @@ class PositionList : public BlockList {
                                                                   const FrequencyList& frequencies);
   PositionList(format::BufferPtr owner, uint32_t count) : BlockList(std::move(owner), count) {}
 
+  /// Set if the term occurs once in each of its rows, and always there.
+  std::optional<uint32_t> only_position() const { return only_position_; }
+
   int64_t size_bytes() const { return held_bytes(); }
+
+ private:
+  std::optional<uint32_t> only_position_;
 };
 
 /// How much of a term's postings to read. Each includes those before it.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include <arrow/util/small_vector.h>
 #include <utf8proc.h>
 
 #include "index/text/tokenizer.h"
@@ -62,6 +63,7 @@ std::vector<Lexeme> Lex(std::string_view text) {
            (at == 0 || (text[at - 1] != '"' && text[at - 1] != ')'));
   };
   std::vector<Lexeme> lexemes;
+  lexemes.reserve(8);
   for (size_t at = 0; at < text.size();) {
     size_t end = at + 1;
     if (const size_t space = SpaceBytes(text.substr(at)); space > 0) {
@@ -120,37 +122,47 @@ class Parser {
     at_ = lexemes_.size();
   }
 
-  static void Add(Node& parent, std::optional<Node> child) {
-    if (child) parent.children.push_back(std::move(*child));
+  /// Adds `next` to the `count` operands in `joined`. One by itself needs no node around it.
+  static void Join(Kind kind, std::optional<Node> next, std::optional<Node>& joined, int& count) {
+    if (!next) return;
+    if (!joined) {
+      joined = std::move(next);
+    } else {
+      if (count == 1) joined = Around(kind, std::move(*joined));
+      joined->children.push_back(std::move(*next));
+    }
+    ++count;
   }
 
-  static std::optional<Node> Simplest(Node node) {
-    if (node.children.empty()) return std::nullopt;
-    if (node.children.size() == 1 && node.kind != Kind::kNot) return std::move(node.children[0]);
-    return node;
+  static Node Around(Kind kind, Node child) {
+    Node parent{kind};
+    parent.children.reserve(2);
+    parent.children.push_back(std::move(child));
+    return parent;
   }
 
   std::optional<Node> Alternatives() {
-    Node any{Kind::kOr};
+    std::optional<Node> any;
+    int alternatives = 0;
     do {
-      Node all{Kind::kAnd};
+      std::optional<Node> all;
+      int operands = 0;
       while (at_ < lexemes_.size() && !At(Symbol::kOr) && !At(Symbol::kClose)) {
-        if (!Accept(Symbol::kAnd)) Add(all, Operand());
+        if (!Accept(Symbol::kAnd)) Join(Kind::kAnd, Operand(), all, operands);
       }
-      Add(any, Simplest(std::move(all)));
+      Join(Kind::kOr, std::move(all), any, alternatives);
     } while (Accept(Symbol::kOr));
-    return Simplest(std::move(any));
+    return any;
   }
 
   std::optional<Node> Operand() {
     if (++depth_ > kMaxQueryNesting) Refuse(kMaxQueryNesting, " levels of nesting");
     std::optional<Node> node;
     if (Accept(Symbol::kNot) || Accept(Symbol::kMinus)) {
-      Node negation{Kind::kNot};
       ++exclusions_;
-      Add(negation, Operand());
+      node = Operand();
       --exclusions_;
-      node = Simplest(std::move(negation));
+      if (node) node = Around(Kind::kNot, std::move(*node));
     } else if (Accept(Symbol::kOpen)) {
       node = Alternatives();
       Accept(Symbol::kClose);
@@ -162,8 +174,9 @@ class Parser {
   }
 
   std::optional<Node> Phrase(const Lexeme& lexeme) {
-    std::vector<std::string> tokens;
-    tokenizer_.Split(lexeme.text, [&](const Token& token) { tokens.emplace_back(token.text); });
+    thread_local Tokenizer tokenizer;
+    arrow::internal::SmallVector<std::string, 4> tokens;
+    tokenizer.Split(lexeme.text, [&](const Token& token) { tokens.emplace_back(token.text); });
     const bool has_prefix = lexeme.symbol == Symbol::kPrefix && !tokens.empty();
     tokens_ += tokens.size();
     prefixes_ += has_prefix ? 1 : 0;
@@ -172,6 +185,7 @@ class Parser {
     if (tokens.empty() || !status_.ok()) return std::nullopt;
 
     Node phrase{Kind::kPhrase};
+    phrase.words.reserve(tokens.size());
     for (std::string& token : tokens) {
       phrase.words.push_back(PlaceOf(std::move(token), has_prefix && &token == &tokens.back()));
       Query::Word& word = query_.words[phrase.words.back()];
@@ -197,7 +211,6 @@ class Parser {
   int exclusions_ = 0;
   size_t tokens_ = 0;
   size_t prefixes_ = 0;
-  Tokenizer tokenizer_;
   Query query_;
   arrow::Status status_;
 };

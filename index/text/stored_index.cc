@@ -1,57 +1,14 @@
 #include <algorithm>
 
 #include "encoding/numbers.h"
-#include "format/cache.h"
+#include "index/block_fetch.h"
 #include "index/text/dictionary.h"
 
 namespace quire::index::text {
 namespace {
 
 /// What the cache keeps under a block's offset. The root is kept under that of the lengths.
-enum Form : uint32_t { kRoot, kLengths, kPage, kRowList, kFrequencyList, kPositionList };
-
-/// Gets parsed blocks from the cache, and reads all that it lacks in one round trip.
-class BlockFetch {
- public:
-  explicit BlockFetch(const format::Region& region) : region_(region) {}
-
-  /// Sets `out` now or in `Finish`, where parsing goes in the order of asking. `parse` makes a `T`
-  /// from a block's payload.
-  template <typename T, typename Parse>
-  void Want(format::Extent block, Form form, std::shared_ptr<const T>& out, Parse parse) {
-    const format::CacheKey key = region_.KeyOf(block, form);
-    out = std::static_pointer_cast<const T>(format::FindCached(key));
-    if (out) return;
-    missing_.push_back({block, [key, &out, parse](const format::BufferPtr& bytes) {
-                          return format::Cached<T>(key, [&] { return parse(bytes); }).Value(&out);
-                        }});
-  }
-
-  arrow::Status Finish() {
-    if (missing_.empty()) return arrow::Status::OK();
-    std::vector<format::Extent> blocks;
-    blocks.reserve(missing_.size());
-    for (const Missing& missing : missing_) blocks.push_back(missing.block);
-    constexpr auto kOffset = &format::Extent::offset_bytes;
-    std::ranges::sort(blocks, {}, kOffset);
-    blocks.erase(std::ranges::unique(blocks, {}, kOffset).begin(), blocks.end());
-    ARROW_ASSIGN_OR_RAISE(const auto payloads, region_.Read(blocks));
-    for (const Missing& missing : missing_) {
-      const auto block = std::ranges::lower_bound(blocks, missing.block.offset_bytes, {}, kOffset);
-      ARROW_RETURN_NOT_OK(missing.load(payloads[block - blocks.begin()]));
-    }
-    return arrow::Status::OK();
-  }
-
- private:
-  struct Missing {
-    format::Extent block;
-    std::function<arrow::Status(const format::BufferPtr&)> load;
-  };
-
-  const format::Region& region_;
-  std::vector<Missing> missing_;
-};
+enum Form : uint8_t { kRoot = 16, kLengths, kPage, kRowList, kFrequencyList, kPositionList };
 
 format::ByteSpan BytesOf(const format::BufferPtr& buffer) {
   return {buffer->data(), static_cast<size_t>(buffer->size())};
@@ -67,8 +24,9 @@ class StoredTextIndex final : public TextIndex {
 
   arrow::Status Find(std::span<Lookup> lookups,
                      std::shared_ptr<const Lengths>* lengths) const override {
-    ARROW_ASSIGN_OR_RAISE(const std::vector<WantedPage> pages, FetchPages(lookups));
-    std::vector<FrequentTerm> frequent;
+    Few<WantedPage, 4> pages;
+    ARROW_RETURN_NOT_OK(FetchPages(lookups, pages));
+    Few<FrequentTerm, 4> frequent;
     for (const WantedPage& wanted : pages) {
       ARROW_RETURN_NOT_OK(ReadTerms(*wanted.page, *wanted.lookup, frequent));
     }
@@ -77,7 +35,7 @@ class StoredTextIndex final : public TextIndex {
     const bool any_found =
         std::ranges::any_of(lookups, [](const Lookup& lookup) { return !lookup.found.empty(); });
     if (lengths != nullptr && (any_found || lookups.empty())) {
-      fetch.Want(root_->lengths, kLengths, *lengths,
+      fetch.Want(root_->lengths, CacheForm(kLengths, rows()), *lengths,
                  [this](const format::BufferPtr& bytes) { return ParseLengths(bytes); });
     }
     ARROW_RETURN_NOT_OK(fetch.Finish());
@@ -95,6 +53,19 @@ class StoredTextIndex final : public TextIndex {
     return arrow::Status::OK();
   }
 
+  arrow::Result<uint32_t> CountRows(std::string_view term) const override {
+    Lookup lookup{term};
+    Few<WantedPage, 4> pages;
+    ARROW_RETURN_NOT_OK(FetchPages({&lookup, 1}, pages));
+    uint32_t count = 0;
+    if (pages.empty()) return count;
+    ARROW_RETURN_NOT_OK(pages[0].page->ForEach(lookup, [&](const TermEntry& entry) {
+      count = entry.count;
+      return arrow::Status::OK();
+    }));
+    return count;
+  }
+
  private:
   struct WantedPage {
     Lookup* lookup;
@@ -109,33 +80,30 @@ class StoredTextIndex final : public TextIndex {
     TermEntry entry;
   };
 
-  arrow::Result<std::vector<WantedPage>> FetchPages(std::span<Lookup> lookups) const {
-    std::vector<WantedPage> pages;
-    pages.reserve(lookups.size());
+  arrow::Status FetchPages(std::span<Lookup> lookups, Few<WantedPage, 4>& pages) const {
     for (Lookup& lookup : lookups) {
       for (const Root::Page& place : root_->PagesFor(lookup)) pages.push_back({&lookup, &place});
     }
     BlockFetch fetch(stored_.region);
     for (WantedPage& wanted : pages) {
-      fetch.Want(wanted.place->extent, kPage, wanted.page,
+      fetch.Want(wanted.place->extent, CacheForm(kPage, rows()), wanted.page,
                  [this, place = wanted.place](const format::BufferPtr& bytes) {
                    return TermPage::Parse(bytes, *place, rows());
                  });
     }
-    ARROW_RETURN_NOT_OK(fetch.Finish());
-    return pages;
+    return fetch.Finish();
   }
 
   arrow::Status ReadTerms(const TermPage& page, Lookup& lookup,
-                          std::vector<FrequentTerm>& frequent) const {
+                          Few<FrequentTerm, 4>& frequent) const {
     const auto visit = [&](const TermEntry& entry) {
-      Postings& postings = lookup.found.emplace_back();
+      lookup.found.emplace_back();
       if (entry.inline_postings.empty()) {
         frequent.push_back({&lookup, lookup.found.size() - 1, entry});
         return arrow::Status::OK();
       }
       return ParsePostings(page.bytes(), entry.inline_postings, entry.count, rows(), lookup.detail)
-          .Value(&postings);
+          .Value(&lookup.found.back());
     };
     return page.ForEach(lookup, std::ref(visit));
   }
@@ -143,10 +111,11 @@ class StoredTextIndex final : public TextIndex {
   void WantPostings(const FrequentTerm& term, BlockFetch& fetch) const {
     Postings& postings = term.lookup->found[term.place];
     const auto& [count, unused, sections] = term.entry;
-    fetch.Want(sections[0], kRowList, postings.rows, [&, this](const format::BufferPtr& bytes) {
-      format::ByteReader in(BytesOf(bytes));
-      return RowList::Parse(bytes, in, count, rows());
-    });
+    fetch.Want(sections[0], CacheForm(kRowList, rows()), postings.rows,
+               [&, this](const format::BufferPtr& bytes) {
+                 format::ByteReader in(BytesOf(bytes));
+                 return RowList::Parse(bytes, in, count, rows());
+               });
     if (term.lookup->detail == Detail::kRows) return;
     fetch.Want(sections[1], kFrequencyList, postings.frequencies,
                [&](const format::BufferPtr& bytes) {
@@ -154,10 +123,11 @@ class StoredTextIndex final : public TextIndex {
                  return FrequencyList::Parse(bytes, in, count);
                });
     if (term.lookup->detail == Detail::kFrequencies) return;
-    fetch.Want(sections[2], kPositionList, postings.positions, [&](const format::BufferPtr& bytes) {
-      format::ByteReader in(BytesOf(bytes));
-      return PositionList::Parse(bytes, in, *postings.frequencies);
-    });
+    fetch.Want(sections[2], CacheForm(kPositionList, sections[1].size_bytes), postings.positions,
+               [&](const format::BufferPtr& bytes) {
+                 format::ByteReader in(BytesOf(bytes));
+                 return PositionList::Parse(bytes, in, *postings.frequencies);
+               });
   }
 
   arrow::Result<std::shared_ptr<const Lengths>> ParseLengths(const format::BufferPtr& bytes) const {
@@ -175,8 +145,9 @@ class StoredTextIndex final : public TextIndex {
 }  // namespace
 
 arrow::Result<std::unique_ptr<const TextIndex>> OpenIndex(format::StoredIndex stored) {
-  ARROW_ASSIGN_OR_RAISE(auto root, format::Cached<Root>(stored.region.KeyOf({}, kRoot),
-                                                        [&] { return Root::Parse(stored); }));
+  ARROW_ASSIGN_OR_RAISE(auto root,
+                        format::Cached<Root>(stored.region.KeyOf({}, CacheForm(kRoot, stored.rows)),
+                                             [&] { return Root::Parse(stored); }));
   if (!root->same_tokenizer) return nullptr;
   return std::make_unique<StoredTextIndex>(std::move(stored), std::move(root));
 }

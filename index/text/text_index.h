@@ -46,7 +46,7 @@ struct Lookup {
   bool is_prefix = false;
   Detail detail = Detail::kRows;
   /// The answer, in the order of the terms.
-  std::vector<Postings> found;
+  Few<Postings> found;
 
   bool Covers(std::string_view term) const {
     return is_prefix ? term.starts_with(text) : term == text;
@@ -66,6 +66,8 @@ class TextIndex {
   /// are lookups and none finds anything.
   virtual arrow::Status Find(std::span<Lookup> lookups,
                              std::shared_ptr<const Lengths>* lengths) const = 0;
+  /// The rows with a term, in at most one read.
+  virtual arrow::Result<uint32_t> CountRows(std::string_view term) const = 0;
 };
 
 /// Indexes a string leaf of `field` in one row group, on all cores.

@@ -15,15 +15,15 @@ struct Hit {
 /// The best hits so far: by score, and then by row.
 class TopHits {
  public:
-  /// Keeps up to `limit`, at least 1, of the hits that score above `floor`.
-  explicit TopHits(int64_t limit, double floor = kNoFloor) : limit_(limit), floor_(floor) {}
-
-  /// What a later row must beat.
-  double floor() const { return floor_; }
+  /// Keeps up to `limit`, at least 1. With `one_column`, all of a row's words have one length.
+  TopHits(int64_t limit, bool one_column) : limit_(limit), one_column_(one_column) {}
+  /// An empty one, for rows that come after all of these and so must beat them.
+  TopHits ForLaterRows() const;
   /// Among equal scores, rows must come in order.
   void Offer(Hit hit);
-  /// Offers the matches in a row group that starts at `first_row`, skipping all that bounds allow.
-  void Rank(Cursor& cursor, uint32_t group_rows, int64_t first_row);
+  /// Offers the matches in part of a row group that starts at `first_row`, skipping all that
+  /// bounds allow.
+  void Rank(Cursor& cursor, Window part, uint32_t group_rows, int64_t first_row);
 
   /// The best first.
   std::vector<Hit> Finish() &&;
@@ -32,10 +32,14 @@ class TopHits {
   bool MayHoldHit(Cursor& cursor, Window window);
 
   int64_t limit_;
-  double floor_;
-  /// The worst on top.
+  bool one_column_;
+  /// What a later row must beat.
+  double floor_ = kNoFloor;
+  /// Once it is full, a heap with the worst on top.
   std::vector<Hit> heap_;
   std::vector<uint32_t> lengths_;
+  Rows rows_;
+  std::vector<double> scores_;
 };
 
 }  // namespace quire::index::text

@@ -20,9 +20,10 @@ bool SamePostings(const Postings& stored, const Postings& expected, const Length
   for (uint32_t block = 0; block < expected.rows->blocks().size(); ++block) {
     const uint32_t* decoded = expected.rows->Decode(block, scratch.data());
     const Rows rows(decoded, decoded + expected.rows->RowsIn(block));
-    stored_cursor.ListOccurrences(rows, 0, found);
-    expected_cursor.ListOccurrences(rows, 0, wanted);
-    if (found != wanted) return false;
+    if (!std::ranges::equal(stored_cursor.ListOccurrences(rows, 0, found),
+                            expected_cursor.ListOccurrences(rows, 0, wanted))) {
+      return false;
+    }
     for (uint32_t i = 0; i < rows.size(); ++i) {
       const auto bounds = [&](const Impact& impact) {
         return impact.frequency >= (*stored.frequencies)[block * kBlockRows + i] &&

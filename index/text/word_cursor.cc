@@ -58,7 +58,7 @@ void WordCursor::ForEachBlock(Window window, Wanted wanted, Visit visit) {
 }
 
 template <typename Visit>
-void WordCursor::Locate(const Rows& rows, Visit visit) {
+void WordCursor::Locate(std::span<const uint32_t> rows, Visit visit) {
   const size_t count = rows.size();
   if (!rows_.bitmap().empty()) {
     const uint64_t* bitmap = rows_.bitmap().data();
@@ -171,30 +171,57 @@ void WordCursor::AddScores(const Rows& rows, double* scores) {
   });
 }
 
-void WordCursor::ListOccurrences(const Rows& rows, uint32_t shift, std::vector<uint64_t>& out) {
-  out.clear();
-  Locate(rows, [&](size_t i, bool matches, uint32_t ordinal) {
+size_t WordCursor::AddOccurrences(uint32_t block, std::span<const uint32_t> rows,
+                                  const uint8_t* slots, uint32_t shift, std::vector<uint64_t>& room,
+                                  size_t size) {
+  const PackedBlock& repeats = postings_.frequencies->blocks()[block];
+  const PackedBlock gaps = postings_.positions->blocks()[block];
+  const uint32_t base = gaps.base + shift;
+  if (repeats.width == 0) {
+    GrowTo(room, size + rows.size() + kOccurrenceSlack);
+    uint64_t* out = room.data() + size;
+    for (size_t i = 0; i < rows.size(); ++i)
+      out[i] = uint64_t{rows[i]} << 32 | (base + gaps[slots[i]]);
+    return size + rows.size();
+  }
+  if (std::exchange(starts_block_, block) != block) {
+    starts_[0] = 0;
+    UnpackAscending(repeats.data, repeats.width, rows_.RowsIn(block), 1, &starts_[1]);
+  }
+  // Eight packed values take whole bytes.
+  const uint32_t first = starts_[slots[0]] / 8 * 8;
+  const uint32_t count = starts_[slots[rows.size() - 1] + 1] - first;
+  GrowTo(sums_, size_t{count} + 1 + 2 * kOccurrenceSlack);
+  GrowTo(room, size + count + kOccurrenceSlack);
+  UnpackAscending(gaps.data + size_t{first} / 8 * gaps.width, gaps.width, count, 1, &sums_[1]);
+  return size +
+         SpreadOccurrences(rows, slots, {starts_.data(), sums_.data(), first, base}, &room[size]);
+}
+
+std::span<uint64_t> WordCursor::ListOccurrences(std::span<const uint32_t> rows, uint32_t shift,
+                                                std::vector<uint64_t>& room) {
+  GrowTo(room, kOccurrenceSlack);
+  size_t size = 0;
+  uint32_t block = 0;
+  std::array<uint32_t, kBlockRows> of_block;
+  std::array<uint8_t, kBlockRows> slots;
+  size_t count = 0;
+  const auto flush = [&] {
+    if (count == 0) return;
+    size = AddOccurrences(block, {of_block.data(), count}, slots.data(), shift, room, size);
+    count = 0;
+  };
+  Locate(rows, [&](size_t i, bool matches, uint32_t ordinal) __attribute__((always_inline)) {
     if (!matches) return;
-    const uint32_t block = ordinal / kBlockRows;
-    const PackedBlock& repeats = postings_.frequencies->blocks()[block];
-    uint32_t at = ordinal % kBlockRows;
-    uint32_t end = at + 1;
-    if (repeats.width > 0) {
-      if (std::exchange(starts_block_, block) != block) {
-        starts_[0] = 0;
-        UnpackAscending(repeats.data, repeats.width, rows_.RowsIn(block), 1, &starts_[1]);
-      }
-      end = starts_[at + 1];
-      at = starts_[at];
+    if (ordinal / kBlockRows != block) {
+      flush();
+      block = ordinal / kBlockRows;
     }
-    const PackedBlock gaps = postings_.positions->blocks()[block];
-    const uint64_t row = uint64_t{rows[i]} << 32;
-    uint32_t position = gaps.base + shift - 1;
-    do {
-      position += gaps[at] + 1;
-      out.push_back(row | position);
-    } while (++at < end);
+    of_block[count] = rows[i];
+    slots[count++] = ordinal % kBlockRows;
   });
+  flush();
+  return {room.data(), size};
 }
 
 CursorPtr MakeWord(const Postings& postings, const Scoring& scoring) {

@@ -15,6 +15,9 @@ class WordCursor final : public Cursor {
 
   int64_t cost() const override { return rows_.count(); }
   bool cost_is_exact() const override { return true; }
+  const uint64_t* bitmap() const override {
+    return rows_.bitmap().empty() ? nullptr : rows_.bitmap().data();
+  }
   void Collect(Window window, double floor, Rows& out) override;
   void Mark(Window window, uint64_t* bits) override;
   void Keep(Rows& rows) override;
@@ -25,9 +28,10 @@ class WordCursor final : public Cursor {
 
   /// Drops the rows that do not match, or score `floor` or less.
   void KeepAbove(Rows& rows, double floor);
-  /// Replaces `out` with the occurrences in `rows`, ascending: each is its row above 32 bits of its
-  /// position plus `shift`.
-  void ListOccurrences(const Rows& rows, uint32_t shift, std::vector<uint64_t>& out);
+  /// The occurrences in `rows`, ascending, with `shift` added to each position. They lie at the
+  /// start of `room`, and have slack.
+  std::span<uint64_t> ListOccurrences(std::span<const uint32_t> rows, uint32_t shift,
+                                      std::vector<uint64_t>& room);
 
  private:
   static constexpr uint32_t kNoBlock = ~uint32_t{0};
@@ -41,7 +45,10 @@ class WordCursor final : public Cursor {
   void ForEachBlock(Window window, Wanted wanted, Visit visit);
   /// Calls `visit(i, matches, ordinal)` for `rows[i]` in order, leaving out some that do not match.
   template <typename Visit>
-  void Locate(const Rows& rows, Visit visit);
+  void Locate(std::span<const uint32_t> rows, Visit visit);
+  /// Adds the occurrences in `rows`, which have those `slots` in a block, after the first `size`.
+  size_t AddOccurrences(uint32_t block, std::span<const uint32_t> rows, const uint8_t* slots,
+                        uint32_t shift, std::vector<uint64_t>& room, size_t size);
   std::span<const Impact> ImpactsIn(Window window);
 
   const Postings& postings_;
@@ -54,6 +61,7 @@ class WordCursor final : public Cursor {
   /// Where each row's positions start within one block, and then their end.
   uint32_t starts_block_ = kNoBlock;
   std::array<uint32_t, kBlockRows + 1> starts_;
+  std::vector<uint32_t> sums_;
 };
 
 }  // namespace quire::index::text

@@ -10,23 +10,22 @@
 
 #include "index/text/matcher.h"
 #include "index/text/top_hits.h"
-#include "reader/part_reader.h"
-#include "reader/scan.h"
+#include "query/search/scope.h"
 
 namespace quire::query {
 
 /// One text query over a whole snapshot, with statistics of all its live rows. Hits are numbered by
-/// place: over the stored rows of all parts, which have the order of live rows and need no
-/// counting. Threads may share the const methods.
+/// place, as in `SearchScope`. Threads may share the const methods.
 class Ranking {
  public:
   using Hit = index::text::Hit;
 
   /// Reads what the query needs of every row group. `query` must outlive the result. If not
   /// `scored`, it can only count.
-  static arrow::Result<std::unique_ptr<Ranking>> Open(
-      std::shared_ptr<const reader::Snapshot> snapshot, const index::text::Query& query,
-      std::span<const format::FieldPath> columns, bool scored);
+  static arrow::Result<Ranking> Open(std::shared_ptr<const SearchScope> scope,
+                                     const index::text::Query& query, bool scored);
+
+  const SearchScope& scope() const { return *scope_; }
 
   /// From now on, `Count` and `Best` leave out rows that fail `filter`.
   arrow::Status Restrict(const expr::ExprPtr& filter);
@@ -36,48 +35,29 @@ class Ranking {
   /// Adds the score of each of a morsel's rows that matches.
   void AddScores(const reader::Morsel& morsel, double* scores) const;
 
-  int64_t PlaceOf(const reader::BlockletPlace& blocklet) const;
-  /// How many live rows come before a place: the row's number, if it is live.
-  int64_t RowNumber(int64_t place) const;
-
-  /// What it has read of indexes and columns.
-  int64_t bytes_read() const { return counters_.bytes; }
-
  private:
-  struct Part {
-    std::unique_ptr<reader::PartReader> reader;
-    std::shared_ptr<const roaring::Roaring> deletes;
-    int64_t first_place = 0;
-    int64_t first_row_number = 0;
-    size_t first_group = 0;
+  /// Rows of one group: a task.
+  struct Slice {
+    size_t group = 0;
+    index::text::Window window;
   };
 
-  struct Group {
-    const Part* part = nullptr;
-    int row_group = 0;
-    int64_t first_place = 0;
-    uint32_t rows = 0;
-    std::vector<index::text::Matcher> columns;
-    std::optional<index::text::RowSet> deleted;
-    /// The live rows that pass the filter, in the blocklets that have a match.
-    std::optional<index::text::RowSet> allowed;
-  };
+  explicit Ranking(std::shared_ptr<const SearchScope> scope) : scope_(std::move(scope)) {}
 
-  explicit Ranking(std::shared_ptr<const reader::Snapshot> snapshot)
-      : snapshot_(std::move(snapshot)) {}
-
-  arrow::Status OpenParts();
-  arrow::Status OpenMatchers(const index::text::Query& query,
-                             std::span<const format::FieldPath> columns, bool scored);
-  size_t GroupOf(const reader::BlockletPlace& blocklet) const {
-    return parts_[blocklet.part].first_group + blocklet.row_group;
+  std::span<const index::text::Matcher> ColumnsOf(size_t group) const {
+    return std::span(matchers_).subspan(group * scope_->num_columns(), scope_->num_columns());
   }
-  static index::text::CursorPtr RowsOf(const Group& group, const index::text::Weights* weights);
+  index::text::CursorPtr RowsOf(size_t group, const index::text::Weights* weights) const;
+  /// Calls `visit(cursor, slice)` in order on this thread, for as long as that is too quick to be
+  /// worth waking another. Returns the slices that are left.
+  template <typename Visit>
+  std::vector<Slice> VisitWhileQuick(const index::text::Weights* weights, const Visit& visit) const;
 
-  std::shared_ptr<const reader::Snapshot> snapshot_;
-  format::ReadCounters counters_;
-  std::vector<Part> parts_;
-  std::vector<Group> groups_;
+  std::shared_ptr<const SearchScope> scope_;
+  /// One for each of the scope's texts.
+  std::vector<index::text::Matcher> matchers_;
+  /// For each group, or none: the live rows that pass the filter, in the blocklets with a match.
+  std::vector<index::text::RowSet> allowed_;
   std::optional<index::text::Weights> weights_;
 };
 

@@ -28,17 +28,19 @@ void FindConjuncts(const ExprPtr& node, std::vector<ExprPtr>& conjuncts) {
 /// A scan of only the hits that ranking has found.
 class HitScan final : public reader::Scan {
  public:
-  HitScan(std::shared_ptr<reader::Scan> all, const Ranking& ranking, std::vector<Ranking::Hit> hits)
-      : all_(std::move(all)), ranking_(ranking) {
+  HitScan(std::shared_ptr<reader::Scan> all, const SearchScope& scope,
+          std::vector<Ranking::Hit> hits)
+      : all_(std::move(all)), scope_(scope) {
     std::ranges::sort(hits, {}, &Ranking::Hit::row);
     int64_t morsel = 0;
     for (const Ranking::Hit& hit : hits) {
-      while (morsel + 1 < all_->num_morsels() && ranking.PlaceOf(all_->place(morsel + 1)) <= hit.row) {
+      while (morsel + 1 < all_->num_morsels() &&
+             scope.PlaceOf(all_->place(morsel + 1)) <= hit.row) {
         ++morsel;
       }
       if (morsels_.empty() || morsels_.back().index != morsel) morsels_.push_back({morsel});
-      const int64_t first = ranking.RowNumber(ranking.PlaceOf(all_->place(morsel)));
-      morsels_.back().positions.push_back(ranking.RowNumber(hit.row) - first);
+      const int64_t first = scope.RowNumber(scope.PlaceOf(all_->place(morsel)));
+      morsels_.back().positions.push_back(scope.RowNumber(hit.row) - first);
     }
   }
 
@@ -62,7 +64,7 @@ class HitScan final : public reader::Scan {
   reader::ScanReport report() const override {
     reader::ScanReport report = all_->report();
     report.blocklets.skipped = report.blocklets.total - num_morsels();
-    report.bytes_read += ranking_.bytes_read();
+    report.bytes_read += scope_.bytes_read();
     report.indexes.insert("ranking with block-max pruning");
     return report;
   }
@@ -74,19 +76,19 @@ class HitScan final : public reader::Scan {
   };
 
   std::shared_ptr<reader::Scan> all_;
-  const Ranking& ranking_;
+  const SearchScope& scope_;
   std::vector<Kept> morsels_;
 };
 
 arrow::Status NotOnOneSource() {
   return arrow::Status::Invalid(
-      "score() needs each match() to be of a column of one source, and to filter that source alone");
+      "score() needs each match() to be of a column of one source, and to filter that source "
+      "alone");
 }
 
 class ScoreColumn final : public DerivedColumn {
  public:
   explicit ScoreColumn(std::vector<ExprPtr> scored) : scored_(std::move(scored)) {}
-
 
   arrow::Result<std::shared_ptr<reader::Scan>> MakeScan(
       std::shared_ptr<const reader::Snapshot> snapshot, ExprPtr filter,
@@ -94,31 +96,33 @@ class ScoreColumn final : public DerivedColumn {
     if (filter) FindMatches(filter, /*negated=*/false, matches_);
     // The filter may also have the calls of an inner or outer SELECT.
     std::erase_if(matches_, [&](const ExprPtr& match) {
-      return std::ranges::none_of(scored_, [&](const ExprPtr& own) { return own->kernel == match->kernel; });
+      return std::ranges::none_of(scored_,
+                                  [&](const ExprPtr& own) { return own->kernel == match->kernel; });
     });
     if (matches_.size() < scored_.size()) return NotOnOneSource();
     for (const ExprPtr& match : matches_) {
       const auto path = expr::TextPathOf(*match->args[0]);
       if (!path) return NotOnOneSource();
-      ARROW_ASSIGN_OR_RAISE(
-          rankings_.emplace_back(),
-          Ranking::Open(snapshot, *expr::MatchQuery(*match), {&*path, 1}, /*scored=*/true));
+      ARROW_ASSIGN_OR_RAISE(auto scope, SearchScope::Open(snapshot, {*path}));
+      ARROW_ASSIGN_OR_RAISE(auto ranking, Ranking::Open(std::move(scope), *expr::MatchQuery(*match),
+                                                        /*scored=*/true));
+      rankings_.push_back(std::move(ranking));
     }
     std::vector<ExprPtr> others;
     FindConjuncts(filter, others);
     const bool prunes = greatest > 0 && matches_.size() == 1 && std::erase(others, matches_[0]) > 0;
     if (!prunes) return reader::Scan::Make(snapshot, filter);
 
-    Ranking& ranking = *rankings_[0];
+    Ranking& ranking = rankings_[0];
     if (!others.empty()) ARROW_RETURN_NOT_OK(ranking.Restrict(expr::MakeAnd(others)));
     ARROW_ASSIGN_OR_RAISE(auto hits, ranking.Best(*greatest));
     ARROW_ASSIGN_OR_RAISE(auto all, reader::Scan::Make(snapshot, nullptr));
-    return std::make_shared<HitScan>(std::move(all), ranking, std::move(hits));
+    return std::make_shared<HitScan>(std::move(all), ranking.scope(), std::move(hits));
   }
 
   arrow::Result<ArrayPtr> Read(reader::Morsel& morsel) const override {
     std::vector<double> scores(morsel.rows());
-    for (const auto& ranking : rankings_) ranking->AddScores(morsel, scores.data());
+    for (const Ranking& ranking : rankings_) ranking.AddScores(morsel, scores.data());
     return std::make_shared<arrow::DoubleArray>(morsel.rows(),
                                                 arrow::Buffer::FromVector(std::move(scores)));
   }
@@ -127,7 +131,7 @@ class ScoreColumn final : public DerivedColumn {
   /// The calls as planned, which own the queries, and as the scan's filter has them.
   std::vector<ExprPtr> scored_;
   std::vector<ExprPtr> matches_;
-  std::vector<std::unique_ptr<Ranking>> rankings_;
+  std::vector<Ranking> rankings_;
 };
 
 }  // namespace

@@ -10,37 +10,53 @@
 
 namespace quire {
 
-arrow::Result<Hits> FindHits(const Source& source, std::string_view words,
-                             const SearchOptions& options) {
+arrow::Result<Searcher> Searcher::Open(const Source& source, std::span<const std::string> in) {
+  ARROW_ASSIGN_OR_RAISE(auto columns, query::FindTextColumns(*source.snapshot(), in));
+  Searcher searcher;
+  std::vector<format::FieldPath> paths;
+  for (query::TextColumn& column : columns) {
+    searcher.columns_.push_back(std::move(column.name));
+    paths.push_back(std::move(column.path));
+  }
+  ARROW_ASSIGN_OR_RAISE(searcher.scope_,
+                        query::SearchScope::Open(source.snapshot(), std::move(paths)));
+  return searcher;
+}
+
+arrow::Result<Hits> Searcher::Find(std::string_view words, const SearchOptions& options) const {
   if (options.limit < 0) return arrow::Status::Invalid("the limit is negative");
-  const auto& snapshot = source.snapshot();
   ARROW_ASSIGN_OR_RAISE(const auto parsed, index::text::ParseQuery(words));
-  ARROW_ASSIGN_OR_RAISE(auto columns, query::FindTextColumns(*snapshot, options.in));
+  Hits hits;
   expr::ExprPtr filter;
   if (!options.where.empty()) {
-    ARROW_ASSIGN_OR_RAISE(filter,
-                          expr::BindPredicate(options.where, *snapshot, options.parameters));
+    ARROW_ASSIGN_OR_RAISE(
+        filter, expr::BindPredicate(options.where, *scope_->snapshot(), options.parameters));
+  } else if (options.count && options.limit == 0 && parsed.root.words.size() == 1 &&
+             !parsed.words[0].is_prefix) {
+    ARROW_ASSIGN_OR_RAISE(hits.total, scope_->CountByTerms(parsed.words[0].text));
+    if (hits.total) return hits;
   }
-  std::vector<format::FieldPath> paths;
-  paths.reserve(columns.size());
-  for (query::TextColumn& column : columns) paths.push_back(std::move(column.path));
-  ARROW_ASSIGN_OR_RAISE(const auto ranking,
-                        query::Ranking::Open(snapshot, parsed, paths, options.limit > 0));
-  if (filter) ARROW_RETURN_NOT_OK(ranking->Restrict(filter));
 
-  Hits hits;
+  ARROW_ASSIGN_OR_RAISE(auto ranking, query::Ranking::Open(scope_, parsed, options.limit > 0));
+  if (filter) ARROW_RETURN_NOT_OK(ranking.Restrict(filter));
   if (options.count) {
-    ARROW_ASSIGN_OR_RAISE(hits.total, ranking->Count());
+    ARROW_ASSIGN_OR_RAISE(hits.total, ranking.Count());
   }
   if (options.limit == 0) return hits;
-  ARROW_ASSIGN_OR_RAISE(const auto best, ranking->Best(options.limit));
+  ARROW_ASSIGN_OR_RAISE(const auto best, ranking.Best(options.limit));
   hits.rows.reserve(best.size());
   hits.scores.reserve(best.size());
   for (const auto& [place, score] : best) {
-    hits.rows.push_back(ranking->RowNumber(place));
+    hits.rows.push_back(scope_->RowNumber(place));
     hits.scores.push_back(score);
   }
   return hits;
+}
+
+arrow::Result<Hits> FindHits(const Source& source, std::string_view words,
+                             const SearchOptions& options) {
+  ARROW_ASSIGN_OR_RAISE(const Searcher searcher, Searcher::Open(source, options.in));
+  return searcher.Find(words, options);
 }
 
 arrow::Result<std::shared_ptr<arrow::Table>> ReadHits(const Source& source, const Hits& hits,
@@ -57,15 +73,6 @@ arrow::Result<std::shared_ptr<arrow::Table>> Search(const Source& source, std::s
                                                     const SearchOptions& options) {
   ARROW_ASSIGN_OR_RAISE(const Hits hits, FindHits(source, words, options));
   return ReadHits(source, hits);
-}
-
-arrow::Result<std::vector<std::string>> SearchedColumns(const Source& source,
-                                                        const SearchOptions& options) {
-  ARROW_ASSIGN_OR_RAISE(auto columns, query::FindTextColumns(*source.snapshot(), options.in));
-  std::vector<std::string> names;
-  names.reserve(columns.size());
-  for (query::TextColumn& column : columns) names.push_back(std::move(column.name));
-  return names;
 }
 
 }  // namespace quire

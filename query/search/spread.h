@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <optional>
 
 #include <arrow/status.h>
 
@@ -10,27 +11,30 @@
 
 namespace quire::query {
 
-/// Runs tasks in order on this thread, for as long as they are too quick to be worth waking
-/// another. Returns how many it ran.
-template <typename Task>
-arrow::Result<int64_t> RunWhileQuick(int64_t count, const Task& task) {
+/// How long to work alone, from now, before it is worth waking other threads.
+class Patience {
+ public:
+  bool is_spent() const { return Clock::now() > end_; }
+
+ private:
   using Clock = std::chrono::steady_clock;
-  const auto deadline = Clock::now() + std::chrono::microseconds(100);
-  int64_t done = 0;
-  for (; done < count && (done == 0 || done + 1 == count || Clock::now() < deadline); ++done) {
-    ARROW_RETURN_NOT_OK(task(done));
-  }
-  return done;
-}
+  Clock::time_point end_ = Clock::now() + std::chrono::microseconds(100);
+};
 
 /// `ParallelFor` for tasks that read `snapshot`, and often take only microseconds.
 template <typename Task>
 arrow::Status Spread(const reader::Snapshot& snapshot, int64_t count, const Task& task) {
   constexpr int kRemoteWorkers = 32;
-  if (snapshot.path().find("://") != std::string::npos) {
+  if (count > 1 && snapshot.path().find("://") != std::string::npos) {
     return format::ParallelFor(count, kRemoteWorkers, [&](int64_t i, int) { return task(i); });
   }
-  ARROW_ASSIGN_OR_RAISE(const int64_t done, RunWhileQuick(count, task));
+  // The first task tells how long they take, and a last one cannot be shared.
+  const auto patience = count > 2 ? std::optional(Patience()) : std::nullopt;
+  int64_t done = 0;
+  for (; done < count && (done == 0 || done + 1 == count || !(patience && patience->is_spent()));
+       ++done) {
+    ARROW_RETURN_NOT_OK(task(done));
+  }
   if (done == count) return arrow::Status::OK();
   return format::ParallelFor(count - done, [&](int64_t i) { return task(done + i); });
 }

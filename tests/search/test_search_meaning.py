@@ -197,6 +197,21 @@ def test_score_adds_the_matches_that_hold(source_of):
     assert source.search("x -z")["id"].to_pylist() == [1]
 
 
+def test_pruning_allows_for_each_columns_own_length(source_of):
+    """The best rows come last, with a short title and a long body."""
+    titles = ["x pad pad"] * 3000 + ["x"] * 200
+    source = source_of(["title", "body"], title=titles, body=["z" + " pad" * 20] * 3200)
+    assert source.search("x z", limit=2)["id"].to_pylist() == [3000, 3001]
+
+
+def test_words_that_keep_their_place_in_templates(source_of):
+    source = source_of(text=["get api v2 items", "get api v2 cart", "put web v2 items"] * 200)
+    assert source.count_matches('"get api v2"') == 400
+    assert source.count_matches('"api v2 items"') == 200
+    assert source.count_matches('"get v2"') == source.count_matches('"api get"') == 0
+    assert source.search('"v2 cart" OR web', limit=3)["id"].to_pylist() == [1, 4, 7]
+
+
 def test_score_in_other_clauses(source_of):
     source = source_of(text=["red red", "red fox fox", "fox", "red hen fox a b"])
     ranked = source.search("red", "text")
@@ -208,7 +223,9 @@ def test_score_in_other_clauses(source_of):
 
     assert first_column(f"SELECT id {red} ORDER BY score() DESC LIMIT 2") == [0, 1]
     assert first_column(f"SELECT id {red} ORDER BY score() LIMIT 1") == [3]
-    assert first_column(f"SELECT id {red} AND score() < {score[0] - 1e-6} ORDER BY score() DESC LIMIT 1") == [1]
+    assert first_column(
+        f"SELECT id {red} AND score() < {score[0] - 1e-6} ORDER BY score() DESC LIMIT 1"
+    ) == [1]
     assert first_column(f"SELECT count(*) {red} HAVING max(score()) > 0") == [3]
     outer = f"SELECT s FROM (SELECT text, score() AS s {red}) WHERE match(text, 'fox')"
     assert first_column(outer + " ORDER BY s DESC LIMIT 5") == [score[1], score[3]]

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pyarrow as pa
 import pytest
-
-import quire
 from tools.bench import mmdb_writer as mmdb
 from tools.bench.mmdb_writer import Typed
+
+import quire
 
 SAMPLES = sorted((Path(__file__).parents[3] / "shared/samples/mmdb").glob("*.mmdb"))
 NUMBERS = {
@@ -38,6 +38,11 @@ class Libmaxminddb:
         self.library.MMDB_lookup_string.restype = Found
         self.handle = c.create_string_buffer(1024)
         assert self.library.MMDB_open(bytes(path), 1, self.handle) == 0
+
+    def has_ipv6(self):
+        error = c.c_int()
+        self.library.MMDB_lookup_string(self.handle, b"::1", c.byref(c.c_int()), c.byref(error))
+        return error.value == 0
 
     def lookup(self, address):
         errors = c.byref(c.c_int()), c.byref(c.c_int())
@@ -75,7 +80,8 @@ def without_nulls(value):
 
 
 def check_against_libmaxminddb(path, source):
-    addresses, has_ipv6 = [], "ipv4-" not in path.name or "no-ipv4" in path.name
+    library, addresses = Libmaxminddb(path), []
+    has_ipv6 = library.has_ipv6()
     for network in map(ip_network, source.read(["network"])["network"].to_pylist()):
         first, last = int(network[0]), int(network[-1])
         for number in {max(first - 1, 0), first, last, min(last + 1, 2**network.max_prefixlen - 1)}:
@@ -83,7 +89,6 @@ def check_against_libmaxminddb(path, source):
         if network.version == 4:
             addresses += map(IPv6Address, [0x2002 << 112 | first << 80, 0x2001 << 112 | last << 64])
             addresses += map(IPv6Address, [first, 0xFFFF << 32 | last] if has_ipv6 else [])
-    library = Libmaxminddb(path)
     for address, row in zip(addresses, source.lookup(addresses).to_pylist(), strict=True):
         record = without_nulls(row) if row.pop("network") else None
         if list(row) == ["value"]:
@@ -119,7 +124,11 @@ def test_random_networks_come_once_and_indexed(run_cli, tmp_path, rng):
             bits = rng.randint(*lengths)
             size = 1 << 128 - bits
             first = (first // size + rng.randint(1, 2)) * size
-            record = {"n": number % 70, "place": {"tags": ["x"] * (number % 3)}, f"k{number % 2}": 0.5}
+            record = {
+                "n": number % 70,
+                "place": {"tags": ["x"] * (number % 3)},
+                f"k{number % 2}": 0.5,
+            }
             networks.append((first, bits, mmdb.encode(record)))
             first += size - 1
     mmdb.write(tmp_path / "in.mmdb", networks)

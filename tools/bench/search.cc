@@ -43,7 +43,8 @@ int main(int argc, char** argv) {
   if (!arrow::SetCpuThreadPoolCapacity(1).ok()) return 1;
   const quire::Source source = quire::Source::Open(argv[1]).ValueOrDie();
   const quire::SearchOptions top{.in = {argv[2]}};
-  const quire::SearchOptions count{.in = top.in, .limit = 0, .count = true};
+  const quire::Searcher searcher = quire::Searcher::Open(source, top.in).ValueOrDie();
+  const quire::SearchOptions count{.limit = 0, .count = true};
   const quire::ReadOptions text{.columns = top.in};
   std::vector<std::string> queries;
   std::ifstream lines(argv[3]);
@@ -51,7 +52,7 @@ int main(int argc, char** argv) {
   const double seconds = std::stod(argv[4]);
 
   const auto find = [&](size_t i, const quire::SearchOptions& options) {
-    return quire::FindHits(source, queries[i], options).ValueOrDie();
+    return searcher.Find(queries[i], options).ValueOrDie();
   };
   std::vector<int64_t> matches(queries.size());
   const auto alone = BestTimes(queries.size(), seconds, [&](size_t i) { find(i, top); });

@@ -108,7 +108,8 @@ class SearchCommand final : public Command {
     ARROW_ASSIGN_OR_RAISE(const Source source, source_.Open());
     const std::optional<int> width = print_.is_table() ? TerminalWidth() : std::nullopt;
     options_.count = width.has_value();
-    ARROW_ASSIGN_OR_RAISE(const Hits hits, FindHits(source, words_, options_));
+    ARROW_ASSIGN_OR_RAISE(const Searcher searcher, Searcher::Open(source, options_.in));
+    ARROW_ASSIGN_OR_RAISE(const Hits hits, searcher.Find(words_, options_));
     ReadOptions read;
     if (!columns_.empty()) read.columns = columns_;
     ARROW_ASSIGN_OR_RAISE(const auto rows, ReadHits(source, hits, read));
@@ -119,7 +120,7 @@ class SearchCommand final : public Command {
           fmt::format("{} of {}", Grouped(rows->num_rows()), Counted(*hits.total, "matching row")));
     }
     const bool none = hits.rows.empty() && options_.limit > 0;
-    return width || none ? Hint(source, none) : Status::OK();
+    return width || none ? Hint(source, searcher, none) : Status::OK();
   }
 
  private:
@@ -147,7 +148,7 @@ class SearchCommand final : public Command {
   }
 
   /// For habits from other tools: `status:500`, and grep's parts of words.
-  Status Hint(const Source& source, bool none) const {
+  Status Hint(const Source& source, const Searcher& searcher, bool none) const {
     ARROW_ASSIGN_OR_RAISE(const auto schema, source.schema());
     for (auto at = words_.begin(); at != words_.end();) {
       const auto end = std::find_if(at, words_.end(), IsSpace);
@@ -164,11 +165,13 @@ class SearchCommand final : public Command {
     if (!none || words_.empty() || std::ranges::any_of(words_, IsSpace)) return Status::OK();
     // With a filter, that may be the cause.
     ARROW_ASSIGN_OR_RAISE(const Hits unfiltered,
-                          FindHits(source, words_, {.in = options_.in, .limit = 0, .count = true}));
+                          searcher.Find(words_, {.limit = 0, .count = true}));
     if (*unfiltered.total > 0) return Status::OK();
-    ARROW_ASSIGN_OR_RAISE(const auto columns, SearchedColumns(source, options_));
+    std::string part = words_;
+    std::erase_if(part, [](char c) { return c == '*' || c == '"'; });
     Note("no whole word matches; to find parts of words, use quire cat with " +
-         WhereOption(SqlName(columns[0]) + " ILIKE " + SqlQuoted("%" + words_ + "%", '\'')));
+         WhereOption(SqlName(searcher.columns()[0]) + " ILIKE " +
+                     SqlQuoted("%" + part + "%", '\'')));
     return Status::OK();
   }
 

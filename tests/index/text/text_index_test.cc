@@ -2,6 +2,7 @@
 
 #include "index/text/text_index.h"
 
+#include <algorithm>
 #include <random>
 #include <string>
 #include <vector>
@@ -85,6 +86,29 @@ TEST(TextKernels, UnpackEveryWidthOnEveryInstructionSet) {
   });
 }
 
+TEST(TextKernels, IntersectOnEveryInstructionSet) {
+  std::mt19937 random(1);
+  testing::OnEveryInstructionSet([&] {
+    for (uint64_t size = 0; size < 200; ++size) {
+      std::vector<uint64_t> a;
+      std::vector<uint64_t> b;
+      for (uint64_t place = 0; place < size; ++place) {
+        if (random() % (size % 3 + 1) == 0) a.push_back(place << 30);
+        if (random() % (size % 7 + 1) == 0) b.push_back(place << 30);
+      }
+      std::vector<uint64_t> expected;
+      std::ranges::set_intersection(a, b, std::back_inserter(expected));
+      const auto with_slack = [](std::vector<uint64_t>& list) {
+        list.resize(list.size() + kOccurrenceSlack);
+        return std::span(list).first(list.size() - kOccurrenceSlack);
+      };
+      std::vector<uint64_t> found(a.size() + b.size() + 2 * kOccurrenceSlack);
+      found.resize(IntersectOccurrences(with_slack(a), with_slack(b), found.data()));
+      ASSERT_EQ(found, expected);
+    }
+  });
+}
+
 TEST(TextKernels, SplitAsciiOfEveryLengthOnEveryInstructionSet) {
   std::mt19937 random(1);
   Tokenizer tokenizer;
@@ -117,9 +141,9 @@ TEST(TextIndex, HasTheBytesOfTheSpecsExample) {
   const auto stored = *Ok(segment->FindIndex(0, {}, format::IndexKind::kText));
   const auto root = Ok(Root::Parse(stored));
   ASSERT_EQ(root->pages.size(), 1);
-  const std::vector<uint8_t> page = {0x00, 1,   3,   1,   0, 0,                       //
-                                     0x03, 'f', 'o', 'x', 1, 3, 0, 0, 1,              //
-                                     0x03, 'h', 'e', 'n', 1, 3, 2, 0, 2,              //
+  const std::vector<uint8_t> page = {0x00, 1,   3,   1,   0, 0,           //
+                                     0x03, 'f', 'o', 'x', 1, 3, 0, 0, 1,  //
+                                     0x03, 'h', 'e', 'n', 1, 3, 2, 0, 2,  //
                                      0x03, 'r', 'e', 'd', 2, 7, 2, 0, 1, 2, 0, 1, 0};
   EXPECT_EQ(Ok(stored.region.Read(root->pages[0].extent))->ToString(), format::AsText(page));
   const auto lengths_bytes = static_cast<uint8_t>(root->lengths.size_bytes);
@@ -186,14 +210,15 @@ TEST(TextIndex, IsReadLazilyAndInFewRoundTrips) {
   const SearchOptions count{.limit = 0, .count = true};
   EXPECT_EQ(reads_of("n777", count), 1) << "a rare term lies in its page";
   EXPECT_LE(file->bytes, 16 << 10);
-  EXPECT_EQ(reads_of("some", count), 2) << "a page, and the rows";
-  EXPECT_EQ(reads_of("some", {}), 1) << "frequencies and lengths";
-  EXPECT_EQ(reads_of("\"some some\"", {}), 1) << "positions";
-  EXPECT_EQ(reads_of("\"some some\" OR n777", {}), 0);
+  EXPECT_EQ(reads_of("all", count), 1) << "its page has a term's count";
+  EXPECT_EQ(reads_of("all -n777", count), 1) << "rows";
+  EXPECT_EQ(reads_of("all", {}), 1) << "frequencies and lengths";
+  EXPECT_EQ(reads_of("\"all all\"", {}), 1) << "positions";
+  EXPECT_EQ(reads_of("\"all all\" OR n777", {}), 0);
 
   const auto cold = std::make_shared<testing::CountingFile>(bytes);
   const Source opened(reader::FileSnapshot(Ok(reader::Segment::Open(cold))));
-  EXPECT_EQ(Ok(Search(opened, "\"all some\" n13* OR few n400"))->num_rows(), 1);
+  EXPECT_EQ(Ok(Search(opened, "\"all some\" n13* OR few n400"))->num_rows(), 10);
   EXPECT_LE(cold->calls, 8);
 }
 
