@@ -45,3 +45,5 @@ dependencies:
   - polars
   - pandas
   - pytz
+  - python-xxhash
+  - pyroaring

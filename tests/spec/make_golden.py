@@ -6,6 +6,7 @@ A released golden file is never written again. A new encoding or feature gets a 
 import random
 import uuid
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
@@ -59,6 +60,21 @@ def strings(rng):
         "runs": [f"{max(i, 150) * 7919 % 1000} of the day" for i in rows],
         "codes": [rng.choice([*WORDS, None, ""]) for _ in rows],
         "wide": pa.array([Decimal(rng.getrandbits(20) - 999) for _ in rows], pa.decimal128(30, 2)),
+    }, {}
+
+
+def codecs(rng):
+    """Chunks large enough for a trial of codecs, in which zstd saves too little."""
+    rows = range(300)
+
+    def noise(length):
+        return bytes(rng.choices(range(255), k=length))
+
+    start, end = noise(900), b"=" * 900
+    return {
+        "lz4": [noise(12) + end for _ in rows],
+        "front": [start + noise(600 if i == 7 else 12) for i in rows],
+        "front_lz4": [end + noise(24) + start[:20] for _ in rows],
     }, {}
 
 
@@ -116,6 +132,47 @@ def types(_):
     return table, {"row_group_rows": 3, "blocklet_rows": 2}
 
 
+def nesting(_):
+    """The corners of nesting: what fixed-size lists, unions and dictionaries do inside others."""
+    pair, ints = pa.list_(pa.int8(), 2), pa.list_(pa.int8())
+    pairs = pa.array([[1, 2], None, [None, 3], [4, 5]], pair)
+    lists = pa.array([[1, None], None, [], [2]], ints)
+    absent = pa.array([False, False, True, False])
+
+    def struct(*fields):
+        return pa.StructArray.from_arrays(fields, list("abc"[: len(fields)]), mask=absent)
+
+    def fixed(four):
+        return pa.FixedSizeListArray.from_arrays(four.take([0, 1, 2, 3] * 2), 2, mask=absent)
+
+    def variable(four):
+        return pa.ListArray.from_arrays([0, 3, 3, 3, 4], four, mask=absent)
+
+    def dictionary(four):
+        return pa.DictionaryArray.from_arrays([3, 0, None, 3], four)
+
+    tags = pa.array([9, 5, 5, 9], pa.int8())
+    union = pa.UnionArray.from_sparse(tags, [pairs, lists], type_codes=[5, 9])
+    names = pa.DictionaryArray.from_arrays([3, 0, None, 2], ["a", "unused", "b", "c"])
+    return {
+        "fixed_fixed": fixed(pairs),
+        "fixed_variable": fixed(lists),
+        "fixed_both": fixed(struct(pairs, lists)),
+        "variable_fixed": variable(pairs),
+        "fixed_empty": fixed(pa.array([[], None, [], []], pa.list_(pa.int8(), 0))),
+        "struct_union": struct(union, pa.nulls(4)),
+        "variable_union": variable(union),
+        "dictionaries": variable(struct(names, dictionary(pa.array([0.5, 1.5, 2.5, 3.5])))),
+        "dictionary_fixed": dictionary(pairs),
+        "dictionary_variable": variable(dictionary(struct(pairs, lists))),
+        "dictionary_dictionary": dictionary(struct(names)),
+    }, {}
+
+
+def no_rows(_):
+    return pa.schema({"id": pa.int64(), "tags": pa.list_(pa.utf8())}).empty_table(), {}
+
+
 def events(rng, first, count):
     ids = range(first, first + count)
     return {
@@ -141,30 +198,104 @@ def indexed(rng):
     return events(rng, 0, 700), INDEXES
 
 
-def write_table(path, rng):
+def long_indexes(_):
+    """Indexes of several blocks, with bitmaps and long lists, in two row groups."""
+    ids = range(10_000)
+    return {
+        "id": ids,
+        "half": [None if i % 8 == 1 else i % 2 - 0.5 for i in ids],
+        "message": ["ok" + " again" * (i % 3) + f" job{i // 20} try{i % 30}" for i in ids],
+        "network": [f"10.{i // 256}.{i % 256}.0/24" if i else "10.0.0.0/8" for i in ids],
+    }, {"index": ["id", "half"], "text": "message", "network": "network", "row_group_rows": 9000}
+
+
+def terms(_):
+    """The corners of the tokenizer and of a page of terms."""
+    text = [
+        "Straße ＡＢＣ ﬁn ½ ㎒ İ ΟΔΟΣ e\u0301 한글 東京タワー ｶﾞ a_b",
+        "internationalisation internationalization " + "x" * 300,
+        "so very " * 3000,
+        "",
+        None,
+    ]
+    lists = [["a", None, "b"], ["", "a", "", "-", "b"], [None], [], None]
+    return {"text": text, "lists": lists}, {"text": ["text", "lists"]}
+
+
+def order(rng):
+    """A sort by each kind of key."""
+    nan = float("nan")
+    choices = [
+        ("flag", [False, True], pa.bool_()),
+        ("real", [-1.5, -0.0, 0.0, float("inf"), nan], pa.float32()),
+        ("text", ["", "\0", "\1", "a", "a\0"], pa.utf8()),
+        ("money", [-1, 2], pa.decimal128(9, 0)),
+        ("wide", [-1, 2], pa.decimal128(30, 0)),
+    ]
+    columns = {
+        name: pa.array(rng.choices([*values, None], k=600), kind) for name, values, kind in choices
+    }
+    return columns, {"sort": ["flag", "real", "text desc", "money desc", "wide"]}
+
+
+def in_order(rows, sort):
+    keys = [(key.split()[0], "descending" if " " in key else "ascending") for key in sort]
+    return rows.sort_by(keys)
+
+
+def write_file(make, path):
+    """Returns the rows that the file should hold, found without the library."""
+    data, options = make(random.Random(1))
+    rows = pa.table(data)
+    quire.write(rows, path, **options)
+    return in_order(rows, options["sort"]) if "sort" in options else rows
+
+
+def table(path, rng):
     """Two segments with indexes; an upsert, a delete, a new column, a drop and a rename."""
-    table = quire.Table(path)
-    table.append(events(rng, 0, 60), key="id", producer="golden", sequence=1, **INDEXES)
-    table.append(events(rng, 50, 30) | {"added": [1.5] * 30}, merge=False)
-    table.delete("id % 7 = 0")
-    table.alter(drop="trace", rename={"host": "machine"})
+    first = pa.table(events(rng, 0, 60))
+    second = pa.table(events(rng, 50, 30) | {"added": [1.5] * 30})
+    target = quire.Table(path)
+    target.append(first, key="id", producer="golden", sequence=1, **INDEXES)
+    target.append(second, merge=False)
+    target.delete("id % 7 = 0")
+    target.alter(drop="trace", rename={"host": "machine"})
+    segments = [in_order(rows, INDEXES["sort"]) for rows in (first[:50], second)]
+    rows = pa.concat_tables(segments, promote_options="default")
+    rows = rows.filter([number % 7 != 0 for number in rows["id"].to_pylist()])
+    return rows.drop_columns("trace").rename_columns({"host": "machine"})
+
+
+def widened(path, _):
+    """A table whose types grew, with a delete bitmap in a file of its own."""
+    ids = range(1200)
+    first = pa.table({"id": pa.array(ids, pa.int16()), "place": [{"x": i} for i in ids]})
+    second = pa.table({"id": [2**40], "place": [{"x": 1, "y": "new"}]})
+    target = quire.Table(path)
+    target.append(first)
+    target.delete("id % 2 = 1")
+    target.append(second, merge=False)
+    return pa.concat_tables([first[::2], second], promote_options="permissive")
+
+
+def write_table(make, path):
+    """Returns the rows that the newest version should hold, found without the library."""
+    return make(path, random.Random(1))
+
+
+FILES = [numbers, strings, codecs, tokens, shared, types, nesting, no_rows]
+FILES += [order, indexed, long_indexes, terms]
+WRITERS = {f"{make.__name__}.quire": partial(write_file, make) for make in FILES}
+WRITERS |= {make.__name__: partial(write_table, make) for make in (table, widened)}
 
 
 def main():
-    for make in (numbers, strings, tokens, shared, types, indexed):
-        if not (path := GOLDEN / f"{make.__name__}.quire").exists():
-            data, options = make(random.Random(1))
-            quire.write(data, path, **options)
-            keep_rows(path, quire.open(path).read() if "sort" in options else pa.table(data))
-    if not (path := GOLDEN / "table").exists():
-        write_table(path, random.Random(1))
-        keep_rows(path, quire.open(path).read())
-
-
-def keep_rows(path, rows):
     options = pa.ipc.IpcWriteOptions(compression=pa.Codec("zstd", 19))
-    with pa.ipc.new_file(path.with_suffix(".arrow"), rows.schema, options=options) as writer:
-        writer.write_table(rows)
+    for name, write in WRITERS.items():
+        if not (path := GOLDEN / name).exists():
+            rows = write(path)
+            with pa.ipc.new_file(path.with_suffix(".arrow"), rows.schema, options=options) as file:
+                file.write_table(rows)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,363 @@
+"""The specification, the golden files and the library agree.
+
+The decoder knows only spec/. It reads each golden file, and the same rows freshly written.
+"""
+
+import functools
+import ipaddress
+import re
+from collections import Counter, defaultdict
+from itertools import accumulate, pairwise
+from pathlib import Path
+
+import pyarrow as pa
+import pytest
+from decoder import network_index, numbers, sort, strings, table, text_index, value_index
+from decoder.cursor import signed
+from decoder.file import File, key
+from make_golden import GOLDEN, WRITERS
+
+import quire
+
+SPEC = Path(__file__).parents[2] / "spec"
+FILES = [name for name in WRITERS if name.endswith(".quire")]
+TABLES = [name for name in WRITERS if name not in FILES]
+INDEXED = ["indexed.quire", "long_indexes.quire"]
+VALUE, TEXT, NETWORK = range(3)
+
+
+def expected(name):
+    return pa.ipc.open_file((GOLDEN / name).with_suffix(".arrow")).read_all()
+
+
+@functools.cache
+def decoded(path):
+    return File(path.read_bytes())
+
+
+@pytest.fixture(scope="module", params=["golden", "fresh"])
+def directory(request, tmp_path_factory):
+    if request.param == "golden":
+        return GOLDEN
+    fresh = tmp_path_factory.mktemp("fresh")
+    for name, write in WRITERS.items():
+        write(fresh / name)
+    return fresh
+
+
+def assert_same(rows, wanted):
+    """Arrow's equality takes -0.0 for 0.0 and no NaN for itself, so floats compare as bits."""
+    rows.validate(full=True)
+    assert rows.schema.equals(wanted.schema, check_metadata=True)
+    for name in wanted.column_names:
+        pair = rows[name], wanted[name]
+        if pa.types.is_floating(kind := pair[0].type):
+            pair = [column.combine_chunks().view(f"uint{kind.bit_width}") for column in pair]
+        assert pair[0].equals(pair[1]), name
+
+
+def read_index(file, group, index):
+    if index.kind == TEXT:
+        return text_index.read(file, index, sum(group.blocklet_rows))
+    return {VALUE: value_index, NETWORK: network_index}[index.kind].read(file, index)
+
+
+def indexes(file, kind):
+    """For each index of a kind: its contents, its chunk, and the row and value of each slot."""
+    for number, group in enumerate(file.footer.row_groups):
+        for index in group.indexes:
+            if index.kind == kind:
+                chunk = file.columns[index.column].chunks[index.leaf][number]
+                rows = accumulate(slot.repetition == 0 for slot in chunk.slots)
+                slots = [(row - 1, slot.value) for row, slot in zip(rows, chunk.slots, strict=True)]
+                yield read_index(file, group, index), chunk, slots
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_decoder_gives_the_rows(directory, name):
+    assert_same(decoded(directory / name).to_arrow(), expected(name))
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_checked_blocks_cover_every_byte(directory, name):
+    file = decoded(directory / name)
+    for group in file.footer.row_groups:
+        for index in group.indexes:
+            read_index(file, group, index)
+    blocks = sorted(file.blocks)
+    starts, ends = [at for at, _ in blocks], [at + size for at, size in blocks]
+    assert [*starts, len(file.data) - 16] == [8, *ends]
+
+
+def test_decoder_notices_a_flipped_bit():
+    data = bytearray((GOLDEN / "strings.quire").read_bytes())
+    data[20] ^= 1
+    with pytest.raises(AssertionError, match="wrong checksum"):
+        File(bytes(data))
+
+
+def values_of(slots):
+    return [slot.value for slot in slots if slot.value is not None]
+
+
+def assert_statistics(statistics, leaf, slots):
+    values = values_of(slots)
+    assert (statistics.values, statistics.nulls) == (len(values), len(slots) - len(values))
+    if not values or leaf.stored == "nothing":
+        return
+    keys = [key(leaf, value) for value in values]
+    if leaf.stored == "bytes":
+        assert (statistics.min_bytes or b"") == min(keys)[:64]
+        assert (statistics.max_bytes or b"") == max(keys)[:64]
+    else:
+        assert (statistics.min_key, statistics.max_key) == (min(keys), max(keys))
+    if leaf.stored in ("signed", "unsigned"):
+        total = sum(signed(v, leaf.width) if leaf.stored == "signed" else v for v in values)
+        assert (statistics.sum_high << 64) + statistics.sum_low == total
+
+
+def assert_bounds(page):
+    if page.encoding is None:
+        return
+    keys = [key(page.leaf, value) for value in values_of(page.slots)]
+    if page.leaf.stored == "bytes":
+        assert page.lower <= min(keys) and max(keys)[:64] <= page.upper
+    else:
+        assert (page.lower, page.upper) == (min(keys), max(keys))
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_statistics_describe_the_values(directory, name):
+    file = decoded(directory / name)
+    for chunks in (chunks for column in file.columns for chunks in column.chunks):
+        for chunk, group in zip(chunks, file.footer.row_groups, strict=True):
+            assert_statistics(chunk.statistics, chunk.leaf, chunk.slots)
+            keys = [key(chunk.leaf, entry) for entry in chunk.dictionary]
+            assert keys == sorted(keys) and len(set(chunk.dictionary)) == len(keys)
+            for page in chunk.pages + chunk.dictionary_pages:
+                assert_bounds(page)
+            if chunk.stream is None:
+                page_ends = set(accumulate(page.rows for page in chunk.pages))
+                assert page_ends >= set(accumulate(group.blocklet_rows))
+                assert max(page_ends) == sum(group.blocklet_rows)
+    for stream in (stream for streams in file.streams for stream in streams):
+        for page in stream.pages:
+            assert_bounds(page)
+
+
+@pytest.mark.parametrize("name", ["indexed.quire", "order.quire"])
+def test_recorded_order_holds(directory, name):
+    file = decoded(directory / name)
+    keys = sort.keys(file)
+    assert len(set(keys)) > 100 and keys == sorted(keys)
+
+
+@pytest.mark.parametrize("name", INDEXED)
+def test_value_indexes_agree_with_their_columns(directory, name):
+    found = list(indexes(decoded(directory / name), VALUE))
+    assert len(found) == 4
+    for (nulls, entries), chunk, slots in found:
+        codes = {entry: code for code, entry in enumerate(chunk.dictionary)}
+        rows = defaultdict(set)
+        for row, value in slots:
+            rows[None if value is None else codes[value] if codes else key(chunk.leaf, value)].add(
+                row
+            )
+        assert nulls == sorted(rows.pop(None, []))
+        assert all(a[0] < b[0] for a, b in pairwise(entries))
+        for (stored, listed), whole in zip(entries, sorted(rows), strict=True):
+            assert whole.startswith(stored) if isinstance(whole, bytes) else whole == stored
+            assert listed == sorted(rows[whole])
+
+
+def postings(chunk, slots):
+    """What a text index should hold. The goldens' text lies in no struct."""
+    lengths, ends = Counter(), Counter()
+    terms = defaultdict(lambda: defaultdict(list))
+    for (row, text), slot in zip(slots, chunk.slots, strict=True):
+        if slot.definition == 0:
+            terms[b""][row].append(0)
+        elif text is not None:
+            ends[row] += lengths[row] > 0
+            for token in text_index.tokens(text):
+                terms[token][row].append(ends[row])
+                ends[row] += 1
+                lengths[row] += 1
+    return [lengths[row] for row in range(slots[-1][0] + 1)], terms
+
+
+@pytest.mark.parametrize("name", [*INDEXED, "terms.quire"])
+def test_text_indexes_agree_with_their_columns(directory, name):
+    found = list(indexes(decoded(directory / name), TEXT))
+    assert len(found) == 2
+    for contents, chunk, slots in found:
+        assert contents == postings(chunk, slots)
+
+
+def network_entry(row, text):
+    network = ipaddress.ip_network(text.decode())
+    if network.version == 4:
+        return 0xFFFF << 32 | int(network.network_address), 96 + network.prefixlen, row
+    return int(network.network_address), network.prefixlen, row
+
+
+@pytest.mark.parametrize("name", INDEXED)
+def test_network_indexes_agree_with_their_columns(directory, name):
+    file = decoded(directory / name)
+    found = list(indexes(file, NETWORK))
+    assert len(found) == len(file.footer.row_groups)
+    for entries, _, slots in found:
+        assert entries == sorted(network_entry(row, text) for row, text in slots if text)
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_decoder_gives_the_rows_of_a_table(directory, name):
+    assert_same(table.read(directory / name), expected(name))
+
+
+def test_manifests_record_the_history(directory):
+    path = directory / "table"
+    manifests = [table.manifest(path, version) for version in (1, 2, 3, 4)]
+    changes = [(m.operation, m.rows_added, m.rows_deleted) for m in manifests]
+    assert changes == [
+        (b"upsert", 60, 0),
+        (b"upsert", 30, 10),
+        (b"delete", 0, 12),
+        (b"alter", 0, 0),
+    ]
+    assert [m.parent_id for m in manifests] == [0, *(m.commit_id for m in manifests[:-1])]
+    newest = manifests[-1]
+    assert (newest.column_ids, newest.next_column_id) == ([0, 1, 3, 4, 5, 6], 7)
+    assert [(p.name, p.sequence) for p in newest.producers] == [(b"golden", 1)]
+    order = [(role.column_id, role.suffix) for role in newest.roles if role.role == 0]
+    assert order == [(1, b""), (0, b" desc")]
+    for segment in newest.segments:
+        columns = table.segment_file(path, segment).columns
+        assert segment.statistics
+        for entry in segment.statistics:
+            ((chunk,),) = columns[segment.column_ids.index(entry.column_id)].chunks
+            assert_statistics(entry.statistics, chunk.leaf, chunk.slots)
+
+
+def test_goldens_keep_deletes_in_both_places():
+    assert table.manifest(GOLDEN / "table", 3).segments[0].deletes
+    assert table.manifest(GOLDEN / "widened", 2).segments[0].deletes_file
+
+
+def test_goldens_use_every_encoding(monkeypatch):
+    unused = set()
+
+    def noting(label, decode):
+        def noted(*arguments):
+            unused.discard(label)
+            return decode(*arguments)
+
+        unused.add(label)
+        return noted
+
+    for module, page in ((numbers, "numbers.md"), (strings, "strings.md")):
+        cells = re.findall(r"^\| [\d, ]+ \|(.*?)\|", (SPEC / page).read_text(), re.MULTILINE)
+        assert re.findall("`(.*?)`", "".join(cells)) == list(module.ENCODINGS)
+        for name, decode in module.ENCODINGS.items():
+            monkeypatch.setitem(module.ENCODINGS, name, noting((page, name), decode))
+    for name in FILES:
+        if unused:
+            File((GOLDEN / name).read_bytes())
+    assert not unused
+    assert decoded(GOLDEN / "shared.quire").streams[0]
+
+
+def examples(page):
+    """The bytes of each example on a page, without the remarks beside them."""
+    blocks = (SPEC / page).read_text().split("```")[1::2]
+    lines = (re.findall(r"^(?:[0-9A-F]{2}\b *)+", block, re.MULTILINE) for block in blocks)
+    return [bytes.fromhex(" ".join(found)) for found in lines]
+
+
+def test_examples_of_numbers_decode():
+    integers = [[100, 130, 110, 120], [7, 8, 1007, 7, 8], [10, 13, 16, 19], [5, 5, 5, 6, 6, 6]]
+    doubles = [[0.5, float("nan"), 1.5], [1.0, -2.0, 1.0]]
+    wanted = [(values, 4) for values in integers]
+    wanted += [(pa.array(values).view("uint64").to_pylist(), 8) for values in doubles]
+    for data, (values, width) in zip(examples("numbers.md"), wanted, strict=True):
+        assert numbers.decode(data, len(values), width) == values
+
+
+def test_examples_of_strings_decode():
+    pages = examples("strings.md")
+    shared = strings.shared_table(pages.pop(3))
+    wanted = [
+        [b"ab", b"cd"],
+        [b"usr/lib", b"usr/libexec", b"usr/local"],
+        [bytes.fromhex("80 00 00 00 00 00 00 01 2C")],
+        [b"GET /index", b"GET /b/a"],
+        [b"id-1f0", b"id-a07"],
+        [b"a"] * 3 + [b"b"] * 3,
+    ]
+    for data, values in zip(pages, wanted, strict=True):
+        assert strings.decode(data, len(values), sum(map(len, values)), shared) == values
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_library_reads_and_verifies(name, run_cli):
+    assert_same(quire.open(GOLDEN / name).read(), expected(name))
+    run_cli("verify", GOLDEN / name)
+
+
+@pytest.mark.parametrize(
+    ("name", "where", "index", "keep"),
+    [
+        ("indexed", "id = 77", "value index on id", lambda row: row["id"] == 77),
+        ("indexed", "host = 'web-1'", None, lambda row: row["host"] == "web-1"),
+        ("indexed", "trace < '02'", "value index on trace", lambda row: row["trace"] < "02"),
+        (
+            "indexed",
+            "list_contains(tags, 'disk')",
+            "value index on tags",
+            lambda row: "disk" in row["tags"],
+        ),
+        (
+            "indexed",
+            "match(message, 'job7')",
+            "text index on message",
+            lambda row: (row["message"] or "").endswith(" job7"),
+        ),
+        ("long_indexes", "id = 8500", "value index on id", lambda row: row["id"] == 8500),
+        ("long_indexes", "half = 0.5", None, lambda row: row["half"] == 0.5),
+        (
+            "long_indexes",
+            """match(message, '"again again"')""",
+            "text index on message",
+            lambda row: row["id"] % 3 == 2,
+        ),
+    ],
+)
+def test_library_filters_through_each_index(name, where, index, keep):
+    source = quire.open(GOLDEN / f"{name}.quire")
+    wanted = list(filter(keep, expected(name).to_pylist()))
+    assert wanted and source.read(where=where).to_pylist() == wanted
+    if index:
+        assert index in source.explain(f"SELECT * FROM t WHERE {where}")
+
+
+def test_library_searches():
+    hits = quire.open(GOLDEN / "long_indexes.quire").search("again job3", limit=20)
+    shorter, longer = range(61, 80, 3), range(62, 80, 3)
+    assert hits["id"].to_pylist() == [*shorter, *longer]
+
+
+def test_library_looks_up_networks():
+    found = quire.open(GOLDEN / "long_indexes.quire").lookup(["10.36.1.9", "10.99.0.1", "11.0.0.1"])
+    assert found["network"].to_pylist() == ["10.36.1.0/24", "10.0.0.0/8", None]
+    found = quire.open(GOLDEN / "indexed.quire").lookup(["fd00:15::1", "10.8.0.1", "fd00:16::1"])
+    assert found["id"].to_pylist() == [15, 8, None]
+
+
+@pytest.mark.parametrize(
+    ("name", "sizes"), [("table", [60, 80, 68, 68]), ("widened", [1200, 600, 601])]
+)
+def test_library_reads_every_version(name, sizes):
+    for version, size in enumerate(sizes, 1):
+        rows = table.read(GOLDEN / name, version)
+        assert len(rows) == size
+        assert_same(quire.open(GOLDEN / name, version).read(), rows)
