@@ -34,6 +34,9 @@ constexpr double kMaxRepeats = 8;
 /// Codes for numbers cost a lookup, so they must save this many bits and this share of the size.
 constexpr double kMinSavedBits = 0.4;
 constexpr double kMinSavedShare = 0.04;
+/// A table this large misses the cache, which makes reading several times slower.
+constexpr double kLargeTableBytes = 1 << 20;
+constexpr double kMinSavedShareOfLarge = 0.25;
 /// A block and its place in the directory.
 constexpr double kTableOverheadBits = 8 * 48;
 
@@ -115,9 +118,12 @@ double BitsPerValue(Parts parts) {
 arrow::Result<std::optional<Dictionary>> TryForNumbers(Parts parts, int64_t count) {
   const auto values = static_cast<double>(count);
   const double plain_bits = BitsPerValue(parts);
-  const double bits_to_beat = plain_bits - std::max(kMinSavedBits, plain_bits * kMinSavedShare);
+  double bits_to_beat = plain_bits - std::max(kMinSavedBits, plain_bits * kMinSavedShare);
   if (bits_to_beat < 1) return std::nullopt;
   const Repetition repetition = SampleRepetition(parts, count);
+  if (repetition.distinct * parts[0].type.width > kLargeTableBytes) {
+    bits_to_beat = plain_bits * (1 - kMinSavedShareOfLarge);
+  }
   const double run_share = repetition.runs / values;
   const double code_bits = std::log2(repetition.distinct);
   // Sorted entries take what tells them apart, less what their order says.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <memory>
 #include <mutex>
@@ -17,6 +18,7 @@ namespace {
 using Task = std::function<arrow::Status(int64_t, int)>;
 
 constexpr int kWaitingThreads = 64;
+constexpr std::chrono::milliseconds kPollInterval(20);
 
 /// Shared with pool threads, which may start only after the loop has ended. They then find no
 /// task left and never touch `task_`, so the caller waits for running threads alone. That is also
@@ -30,7 +32,14 @@ class Loop {
       const std::lock_guard lock(mutex_);
       ++helping_;
     }
-    Work(worker);
+    {
+      // Only the caller's thread hears of an interrupt, and passes it on.
+      const InterruptScope scope([this] {
+        const bool stop = interrupted_.load(std::memory_order_relaxed);
+        return stop ? arrow::Status::Cancelled("interrupted") : arrow::Status::OK();
+      });
+      Work(worker);
+    }
     const std::lock_guard lock(mutex_);
     if (--helping_ == 0) idle_.notify_one();
   }
@@ -38,7 +47,16 @@ class Loop {
   arrow::Status WorkAndWait() {
     Work(0);
     std::unique_lock lock(mutex_);
-    idle_.wait(lock, [&] { return helping_ == 0; });
+    while (!idle_.wait_for(lock, kPollInterval, [&] { return helping_ == 0; })) {
+      if (interrupted_) continue;
+      lock.unlock();
+      arrow::Status interrupt = InterruptScope::Poll();
+      lock.lock();
+      if (interrupt.ok()) continue;
+      status_ = std::move(interrupt);
+      failed_task_ = -1;
+      interrupted_ = true;
+    }
     return std::move(status_);
   }
 
@@ -70,6 +88,7 @@ class Loop {
   const int64_t count_;
   const Task& task_;
   std::atomic<int64_t> next_ = 0;
+  std::atomic<bool> interrupted_ = false;
   std::mutex mutex_;
   std::condition_variable idle_;
   int helping_ = 0;

@@ -8,6 +8,8 @@ namespace {
 
 /// Summing takes time, and a single value can no longer be found directly.
 constexpr double kDeltaEffort = 0.75;
+/// Filters on it are several times slower, so it must also save a share of the size.
+constexpr double kMinDeltaSaving = 0.2;
 constexpr int64_t kMinValues = 4;
 
 void WriteDelta(const format::ValuesView& values, std::string& out) {
@@ -37,7 +39,8 @@ std::optional<Plan> PlanDelta(const Profile& profile, double cost_to_beat) {
       Measure({{format::Physical::kSigned, width}, std::ssize(positions), sample}), values.count);
   // Values that change in rare jumps are better off as runs, and the sample may miss the jumps.
   if (frame.low_bits == 0 && profile.runs < values.count / 4) return std::nullopt;
-  return Plan{SchemeId::kDelta, frame.bits + HeaderBits(profile, 6), frame.effort + kDeltaEffort,
+  return Plan{SchemeId::kDelta, frame.bits + HeaderBits(profile, 6),
+              frame.effort + std::max(kDeltaEffort, kMinDeltaSaving * frame.bits),
               [=](std::string& out) { WriteDelta(values, out); }};
 }
 

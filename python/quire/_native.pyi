@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import timedelta
-from typing import Any
-from typing import Any
+from typing import Any, TypeAlias
 
 __version__: str
 
@@ -65,7 +64,6 @@ def prepare(
     memory_limit_bytes: int | None,
     /,
 ) -> Statement: ...
-<<<<<<< Updated upstream
 def search(
     source: Source,
     words: str,
@@ -77,7 +75,6 @@ def search(
     count: bool,
     /,
 ) -> tuple[object, int | None]: ...
-=======
 
 class AppendOptions:
     def __init__(
@@ -95,7 +92,7 @@ class TableWriter:
     def write(self, stream: object, sequence: int | None, /) -> None: ...
     def flush(self) -> None: ...
 
-_Fields = tuple[Any, ...]
+_Fields: TypeAlias = tuple[Any, ...]
 
 class Table:
     def info(self) -> _Fields | None: ...
@@ -114,4 +111,3 @@ class Table:
     def purge(self) -> _Fields: ...
 
 def open_table(path: str, /) -> Table: ...
->>>>>>> Stashed changes

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import functools
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 from quire import _arrow, _native
-from quire._arguments import Names, Path, location, names
+from quire._arguments import Names, Path, location, names, path_text
 from quire._pushdown import Filtered
 
 if TYPE_CHECKING:
@@ -31,7 +30,7 @@ class Source:
     """Rows that never change once opened. Threads may share one; it pickles as path and version."""
 
     def __init__(self, path: Path, version: int | None = None) -> None:
-        self._native = _native.open(os.fsdecode(path), version)
+        self._native = _native.open(path_text(path), version)
         self._path = location(path)
 
     @property

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import os
 import threading
 from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 
 from quire import _arrow, _native
-from quire._arguments import Names, Path, names
+from quire._arguments import Names, Path, names, path_text
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -54,7 +53,7 @@ def write(
     """
     native = native_options(options, overwrite)
     with _arrow.export_stream(data) as stream:
-        _native.write(stream, os.fsdecode(path), native)
+        _native.write(stream, path_text(path), native)
 
 
 class FileWriter:
@@ -73,7 +72,7 @@ class FileWriter:
     ) -> None:
         self._lock = threading.RLock()
         self._native: _native.FileWriter | None = _native.open_writer(
-            os.fsdecode(path), schema.__arrow_c_schema__(), native_options(options, overwrite)
+            path_text(path), schema.__arrow_c_schema__(), native_options(options, overwrite)
         )
 
     def write(self, data: Any) -> None:
