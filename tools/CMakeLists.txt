@@ -23,6 +23,8 @@ add_executable(quire_cli ${cli_sources})
 quire_compile_by_folder(quire_cli)
 set_target_properties(quire_cli PROPERTIES OUTPUT_NAME quire)
 target_link_libraries(quire_cli PRIVATE quire_shell)
+# The loader searches libraries in order, so those that only libquire needs would slow every start.
+target_link_options(quire_cli PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--as-needed>)
 # Nothing here is on a hot path, and CLI11 is slow to optimise.
 target_compile_options(quire_cli PRIVATE -O0)
 set_source_files_properties(cli/shell/program.cc PROPERTIES COMPILE_OPTIONS -O0)

@@ -20,7 +20,7 @@ namespace {
 
 using arrow::Result;
 
-constexpr int64_t kBatchRows = int64_t{1} << 16;
+constexpr int64_t kSampleBatchRows = int64_t{1} << 16;
 /// 2026-01-01T00:00:00Z.
 constexpr int64_t kStartMicros = 1'767'225'600'000'000;
 constexpr int64_t kMaxRows = 1'000'000'000'000;
@@ -245,7 +245,7 @@ std::vector<Sample> Samples() {
 
 BatchPtr MakeBatch(const Sample& sample, int64_t first, int64_t total, uint64_t seed) {
   Rows rows(sample.schema, total, seed);
-  for (int64_t row = first; row < std::min(first + kBatchRows, total); ++row) {
+  for (int64_t row = first; row < std::min(first + kSampleBatchRows, total); ++row) {
     rows.Start(row);
     sample.add(rows, row);
   }
@@ -269,13 +269,13 @@ Result<ReaderPtr> Generate(std::string_view name, int64_t rows, uint64_t seed) {
   }
   auto wave = [sample = *found, rows, seed,
                first = int64_t{0}]() mutable -> Result<std::vector<BatchPtr>> {
-    const int64_t left = (rows - first + kBatchRows - 1) / kBatchRows;
+    const int64_t left = (rows - first + kSampleBatchRows - 1) / kSampleBatchRows;
     std::vector<BatchPtr> batches(std::min<int64_t>(left, format::ThreadCount()));
     ARROW_RETURN_NOT_OK(format::ParallelFor(batches.size(), [&](int64_t i) {
-      batches[i] = MakeBatch(sample, first + i * kBatchRows, rows, seed);
+      batches[i] = MakeBatch(sample, first + i * kSampleBatchRows, rows, seed);
       return arrow::Status::OK();
     }));
-    first += kBatchRows * std::ssize(batches);
+    first += kSampleBatchRows * std::ssize(batches);
     return batches;
   };
   return ReadAhead(found->schema, Flatten(std::move(wave)));

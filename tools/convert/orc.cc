@@ -18,16 +18,16 @@ using arrow::Type;
 using arrow::adapters::orc::ORCFileReader;
 using arrow::adapters::orc::ORCFileWriter;
 
-constexpr int64_t kBatchRows = int64_t{1} << 14;
+constexpr int64_t kOrcBatchRows = int64_t{1} << 14;
 
-Result<std::shared_ptr<ORCFileReader>> OpenReader(const Input& input) {
+Result<std::shared_ptr<ORCFileReader>> OpenOrc(const Input& input) {
   ARROW_ASSIGN_OR_RAISE(const auto file, input.Open());
   return ORCFileReader::Open(file, format::Pool());
 }
 
-Result<BatchStream> OpenStream(const Input& input) {
-  ARROW_ASSIGN_OR_RAISE(const auto file, OpenReader(input));
-  ARROW_ASSIGN_OR_RAISE(const ReaderPtr batches, file->GetRecordBatchReader(kBatchRows, {}));
+Result<BatchStream> OpenOrcStream(const Input& input) {
+  ARROW_ASSIGN_OR_RAISE(const auto file, OpenOrc(input));
+  ARROW_ASSIGN_OR_RAISE(const ReaderPtr batches, file->GetRecordBatchReader(kOrcBatchRows, {}));
   // As a pair, the batches are destroyed before the file that they read.
   return [open = std::pair(file, batches)] { return Caught([&] { return open.second->Next(); }); };
 }
@@ -132,10 +132,10 @@ class OrcWriter final : public FileWriter {
 
 Result<Part> ImportOrc(const Input& input, const InputOptions&) {
   return Caught([&]() -> Result<Part> {
-    ARROW_ASSIGN_OR_RAISE(const auto file, OpenReader(input));
+    ARROW_ASSIGN_OR_RAISE(const auto file, OpenOrc(input));
     ARROW_ASSIGN_OR_RAISE(SchemaPtr schema, file->ReadSchema());
     return Part{std::move(schema), file->NumberOfRows(),
-                [input] { return Caught([&] { return OpenStream(input); }); }};
+                [input] { return Caught([&] { return OpenOrcStream(input); }); }};
   });
 }
 

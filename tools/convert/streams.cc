@@ -18,7 +18,7 @@ namespace {
 using arrow::Result;
 using arrow::Status;
 
-constexpr int64_t kAheadBytes = int64_t{96} << 20;
+constexpr int64_t kAheadBytes = int64_t{32} << 20;
 /// What a column of a batch costs even when it is empty.
 constexpr int64_t kColumnOverheadBytes = 512;
 

@@ -97,8 +97,7 @@ struct ScaledParser {
   HWY_INLINE bool operator()(std::string_view text, T& value) const {
     Number number;
     const bool is_plain = ParsePlainNumber(text, mark, number) && number.scale == scale;
-    const auto magnitude = static_cast<__int128>(number.mantissa);
-    const auto scaled = is_plain ? (number.negative ? -magnitude : magnitude) : Rescale(text);
+    const __int128 scaled = is_plain ? number.signed_mantissa() : Rescale(text);
     value = static_cast<T>(scaled);
     return scaled >= min && scaled <= max;
   }
@@ -128,11 +127,12 @@ ScaledParser ScaledParserFor(const arrow::DataType& type, char mark) {
 }
 
 struct FloatParser {
-  bool operator()(std::string_view text, double& value) const {
+  HWY_INLINE bool operator()(std::string_view text, double& value) const {
     Number number;
     if (!ParsePaddedNumber(text, spelling.decimal_mark, number)) return false;
     value = ToDouble(number);
-    return spelling.may_round ? std::isfinite(value) == number.is_finite : FitsDouble(number);
+    return spelling.may_round ? std::isfinite(value) == number.is_finite
+                              : FitsDouble(Number(number));
   }
 
   bool operator()(std::string_view text, float& value) const {
@@ -156,14 +156,14 @@ struct TickParser {
   bool operator()(std::string_view text, int64_t& value) const {
     Moment moment;
     if (!ParseMoment(text, moment) || moment.has_date != has_date) return false;
-    std::optional<int32_t> days =
-        order == DateOrder::kMonthFirst ? moment.month_first : moment.day_first;
-    if (order == DateOrder::kUnknown) {
-      if (days && moment.month_first && days != moment.month_first) return false;
-      if (!days) days = moment.month_first;
+    int32_t days = order == DateOrder::kMonthFirst ? moment.month_first : moment.day_first;
+    if (order == DateOrder::kUnknown && moment.month_first != kNoDate) {
+      if (days != kNoDate && days != moment.month_first) return false;
+      days = moment.month_first;
     }
-    if ((has_date && !days) || moment.nanos % tick_nanos != 0) return false;
-    const __int128 ticks = __int128{days.value_or(0)} * day_ticks + moment.nanos / tick_nanos;
+    if (!has_date) days = 0;
+    if (days == kNoDate || moment.nanos % tick_nanos != 0) return false;
+    const __int128 ticks = __int128{days} * day_ticks + moment.nanos / tick_nanos;
     value = static_cast<int64_t>(ticks);
     return value == ticks;
   }

@@ -6,6 +6,8 @@
 
 #include <hwy/highway.h>
 
+#include "format/bytes.h"
+
 /// Searches that read past the end of their text, into the `format::kSlackBytes` after it. Fields
 /// are short, so the baseline instruction set does as well as wider ones and needs no dispatch.
 namespace quire::convert {
@@ -31,6 +33,21 @@ HWY_INLINE const char* FindAny(const char* next, const char* end, Chars... wante
     if (lane >= 0) return std::min(next + lane, end);
   }
   return end;
+}
+
+/// `a == b`, without a call for the short texts that keys are.
+HWY_INLINE bool IsSame(std::string_view a, std::string_view b) {
+  const size_t size = a.size();
+  if (size != b.size() || size > 16 || size == 0) return a == b;
+  const auto ends_match = [&]<typename T>(T) {
+    const auto differ = [&](size_t at) {
+      return format::Load<T>(&a[at]) ^ format::Load<T>(&b[at]);
+    };
+    return (differ(0) | differ(size - sizeof(T))) == 0;
+  };
+  if (size >= 8) return ends_match(uint64_t{});
+  if (size >= 4) return ends_match(uint32_t{});
+  return size >= 2 ? ends_match(uint16_t{}) : a[0] == b[0];
 }
 
 /// A bit for each of 64 bytes that is one of `wanted`.

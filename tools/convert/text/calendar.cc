@@ -9,7 +9,7 @@
 
 #include <fmt/compile.h>
 
-#include "format/bytes.h"
+#include "tools/convert/text/numbers.h"
 
 namespace quire::convert {
 namespace {
@@ -48,11 +48,35 @@ char* WriteClock(uint64_t seconds, uint32_t nanos, char* out) {
   return out;
 }
 
-std::optional<int32_t> DaysOf(int year, int month, int day) {
+[[gnu::always_inline]] inline int32_t DaysOf(int year, int month, int day) {
   const chrono::year_month_day date{chrono::year(year), chrono::month(month), chrono::day(day)};
-  if (!date.ok()) return std::nullopt;
-  return chrono::sys_days(date).time_since_epoch().count();
+  // Telling the length of a month costs more than the rest.
+  const bool is_safe = day >= 1 && day <= 28 && date.month().ok();
+  return is_safe || date.ok() ? chrono::sys_days(date).time_since_epoch().count() : kNoDate;
 }
+
+/// Eight characters, in which a zero stands for any digit.
+class Pattern {
+ public:
+  consteval explicit Pattern(std::string_view text) {
+    for (int i = 0; i < 8; ++i) {
+      bytes_ |= static_cast<uint64_t>(text[i]) << 8 * i;
+      limits_ |= (text[i] == '0' ? 0x76ULL : 0x7fULL) << 8 * i;
+    }
+  }
+
+  /// If so, byte i of `pairs` is the number that the digits at i and i + 1 spell.
+  bool Matches(const char* text, uint64_t& pairs) const {
+    const uint64_t word = format::Load<uint64_t>(text) ^ bytes_;
+    pairs = word * 10 + (word >> 8);
+    return ((word | (word + limits_)) & 0x8080808080808080) == 0;
+  }
+
+ private:
+  uint64_t bytes_ = 0, limits_ = 0;
+};
+
+int PairAt(uint64_t pairs, int place) { return static_cast<uint8_t>(pairs >> 8 * place); }
 
 /// Each method either consumes what it names and returns true, or returns false.
 class MomentParser {
@@ -63,7 +87,8 @@ class MomentParser {
   bool Parse() {
     if (end_ - next_ < 6) return false;
     if (next_[1] == ':' || next_[2] == ':') return Time(true) && next_ == end_;
-    if (!(IsoDate() || Date()) || !(moment_.day_first || moment_.month_first)) return false;
+    if (!(IsoDate() || Date()) || std::max(moment_.day_first, moment_.month_first) == kNoDate)
+      return false;
     moment_.has_date = true;
     if (next_ == end_) return true;
     if (!Skip('T') && !Skip(' ')) {
@@ -116,29 +141,16 @@ class MomentParser {
     return digits == 2 || digits == 4;
   }
 
-  bool SetDate(int year, int month, int day) {
+  [[gnu::always_inline]] bool SetDate(int year, int month, int day) {
     moment_.day_first = moment_.month_first = DaysOf(year, month, day);
     return true;
   }
 
-  /// Whether eight bytes match `pattern`, in which a zero stands for any digit. Byte i of `pairs`
-  /// is then the number that the digits at i and i + 1 spell.
-  static bool Matches(const char* text, const char* pattern, uint64_t& pairs) {
-    constexpr uint64_t kOnes = 0x0101010101010101;
-    uint64_t limits = 0;
-    for (int i = 0; i < 8; ++i) limits |= (pattern[i] == '0' ? 0x76ULL : 0x7fULL) << 8 * i;
-    const uint64_t word = format::Load<uint64_t>(text) ^ format::Load<uint64_t>(pattern);
-    pairs = word * 10 + (word >> 8);
-    return ((word | (word + limits)) & 0x80 * kOnes) == 0;
-  }
-
-  static int PairAt(uint64_t pairs, int place) { return static_cast<uint8_t>(pairs >> 8 * place); }
-
   /// The usual spelling, quickly. It consumes nothing else.
   bool IsoDate() {
     uint64_t head = 0, tail = 0;
-    if (end_ - next_ < 10 || !Matches(next_, "0000-00-", head) ||
-        !Matches(next_ + 2, "00-00-00", tail)) {
+    if (end_ - next_ < 10 || !Pattern("0000-00-").Matches(next_, head) ||
+        !Pattern("00-00-00").Matches(next_ + 2, tail)) {
       return false;
     }
     next_ += 10;
@@ -194,11 +206,11 @@ class MomentParser {
     return true;
   }
 
-  bool Time(bool needs_seconds) {
+  [[gnu::always_inline]] bool Time(bool needs_seconds) {
     int hour = 0, minute = 0, second = 0, fraction = 0;
     int hour_digits = 2;
     bool has_seconds = true;
-    if (uint64_t pairs = 0; end_ - next_ >= 8 && Matches(next_, "00:00:00", pairs)) {
+    if (uint64_t pairs = 0; end_ - next_ >= 8 && Pattern("00:00:00").Matches(next_, pairs)) {
       hour = PairAt(pairs, 0);
       minute = PairAt(pairs, 3);
       second = PairAt(pairs, 6);
@@ -223,7 +235,7 @@ class MomentParser {
 
   bool Fraction(int& nanos) {
     const int digits = Digits(9, nanos);
-    for (int i = digits; i < 9; ++i) nanos *= 10;
+    nanos *= static_cast<int>(kSmallPowers[9 - digits]);
     while (Skip('0')) {
     }
     return digits > 0;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
+#include <limits>
 #include <string_view>
 
 #include <arrow/type_fwd.h>
@@ -24,11 +24,13 @@ char* WriteTime(int64_t ticks, int64_t ticks_per_second, char* out);
 /// `2025-03-04T10:30:00.250`.
 char* WriteTimestamp(int64_t ticks, int64_t ticks_per_second, char* out);
 
+inline constexpr int32_t kNoDate = std::numeric_limits<int32_t>::min();
+
 /// A date, a time of day, or both.
 struct Moment {
-  /// Days since 1970, when a numeric date reads day first and when it reads month first; unset if
-  /// it is no date that way. They are the same where the spelling leaves no doubt.
-  std::optional<int32_t> day_first, month_first;
+  /// Days since 1970, when a numeric date reads day first and when it reads month first; `kNoDate`
+  /// if it is none that way. They are the same where the spelling leaves no doubt.
+  int32_t day_first = kNoDate, month_first = kNoDate;
   /// Since midnight, less the UTC offset, so perhaps outside the day.
   int64_t nanos = 0;
   bool has_date = false;

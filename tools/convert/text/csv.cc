@@ -164,7 +164,7 @@ class CsvLayout final : public Layout {
         }
         if (!nulls_.empty()) ClearNulls(row.fields());
         row.Keep(columns);
-        records.push_back(row.record());
+        records.emplace_back(row.record().data(), row.record().size());
       }
       if (!records.empty()) visit({row.kept(), records});
     }

@@ -89,7 +89,7 @@ bool IsHeaderUnderTitle(std::span<const Row> rows, size_t header) {
 }
 
 /// One way to read the file.
-struct Reading {
+struct Attempt {
   Dialect dialect;
   std::vector<Row> rows;
   size_t header = 0;
@@ -99,32 +99,32 @@ struct Reading {
   size_t columns() const { return rows.empty() ? 0 : rows[header].fields; }
 };
 
-Reading ReadAs(std::string_view text, char delimiter, const InputOptions& options) {
-  Reading reading{{delimiter}, SampleRows(text, {delimiter})};
-  const std::vector<Row>& rows = reading.rows;
-  if (rows.empty()) return reading;
+Attempt ReadAs(std::string_view text, char delimiter, const InputOptions& options) {
+  Attempt attempt{{delimiter}, SampleRows(text, {delimiter})};
+  const std::vector<Row>& rows = attempt.rows;
+  if (rows.empty()) return attempt;
   if (options.header && !options.skip_lines) {
     const size_t usual = UsualFields(rows);
     for (size_t i = 1; i < rows.size(); ++i) {
       if (rows[i - 1].fields == usual && rows[i - 1].extent == usual) break;
-      if (rows[i].fields == usual && IsHeaderUnderTitle(rows, i)) reading.header = i;
-      if (reading.header > 0 && rows[reading.header].extent == usual) break;
+      if (rows[i].fields == usual && IsHeaderUnderTitle(rows, i)) attempt.header = i;
+      if (attempt.header > 0 && rows[attempt.header].extent == usual) break;
     }
   }
-  if (reading.columns() > 1) {
-    reading.agreeing = std::ranges::count(rows.begin() + reading.header, rows.end(),
-                                          reading.columns(), &Row::fields);
+  if (attempt.columns() > 1) {
+    attempt.agreeing = std::ranges::count(rows.begin() + attempt.header, rows.end(),
+                                          attempt.columns(), &Row::fields);
   }
-  return reading;
+  return attempt;
 }
 
-Reading BestReading(std::string_view text, char delimiter, Format format,
+Attempt BestAttempt(std::string_view text, char delimiter, Format format,
                     const InputOptions& options) {
   if (delimiter != 0) return ReadAs(text, delimiter, options);
-  Reading best = ReadAs(text, '\t', options);
+  Attempt best = ReadAs(text, '\t', options);
   if (format == Format::kTsv && best.agreeing > 0) return best;
   for (const char candidate : {';', '|', ','}) {
-    Reading other = ReadAs(text, candidate, options);
+    Attempt other = ReadAs(text, candidate, options);
     // Without names to go by, commas beside another delimiter are taken for decimal marks.
     const bool wins_tie = options.header && other.columns() > best.columns();
     if (other.agreeing > best.agreeing || (other.agreeing == best.agreeing && wins_tie))
@@ -134,13 +134,13 @@ Reading BestReading(std::string_view text, char delimiter, Format format,
 }
 
 /// Whether a space follows every delimiter of the header and of the first row.
-bool IsSpaced(const Reading& reading) {
-  const auto rows = std::span(reading.rows).subspan(reading.header);
-  if (reading.columns() < 2 || reading.dialect.delimiter == ' ') return false;
+bool IsSpaced(const Attempt& attempt) {
+  const auto rows = std::span(attempt.rows).subspan(attempt.header);
+  if (attempt.columns() < 2 || attempt.dialect.delimiter == ' ') return false;
   return std::ranges::all_of(rows.first(std::min<size_t>(rows.size(), 2)), [&](const Row& row) {
-    CsvSplitter splitter(row.record, {reading.dialect.delimiter, true});
+    CsvSplitter splitter(row.record, {attempt.dialect.delimiter, true});
     splitter.Next();
-    const std::string pair{reading.dialect.delimiter, ' '};
+    const std::string pair{attempt.dialect.delimiter, ' '};
     size_t pairs = 0;
     for (size_t at = 0; (at = row.record.find(pair, at)) != std::string_view::npos; ++at) ++pairs;
     return pairs + 1 + splitter.fields().back().is_empty() >= splitter.fields().size() && pairs > 0;
@@ -198,16 +198,16 @@ char SkipPreamble(std::string_view& text, const InputOptions& options) {
   return options.delimiter != 0 ? options.delimiter : declared;
 }
 
-Status CheckHead(std::string_view text, const Reading& reading) {
+Status CheckHead(std::string_view text, const Attempt& attempt) {
   // UTF-16 without a byte-order mark is valid UTF-8, but for its zeros.
-  for (const Row& row : std::span(reading.rows).first(reading.header + 1)) {
+  for (const Row& row : std::span(attempt.rows).first(attempt.header + 1)) {
     if (IsUtf8(row.record) && row.record.substr(0, 2).find('\0') == std::string_view::npos)
       continue;
     return Status::Invalid("line ", 1 + CountLines({text.data(), row.record.data()}), ": ",
                            kNotUtf8);
   }
-  if (reading.columns() <= static_cast<size_t>(format::kMaxColumns)) return Status::OK();
-  return Status::Invalid("it has ", Counted(reading.columns(), "column"), "; the limit is ",
+  if (attempt.columns() <= static_cast<size_t>(format::kMaxColumns)) return Status::OK();
+  return Status::Invalid("it has ", Counted(attempt.columns(), "column"), "; the limit is ",
                          Grouped(format::kMaxColumns));
 }
 
@@ -217,21 +217,21 @@ arrow::Result<std::optional<CsvHead>> ReadCsvHead(std::string_view start, bool i
                                                   Format format, const InputOptions& options) {
   std::string_view text = SkipBom(start);
   const char delimiter = SkipPreamble(text, options);
-  Reading reading = BestReading(text, delimiter, format, options);
+  Attempt attempt = BestAttempt(text, delimiter, format, options);
   if (!is_all) {
     // The choice is made again on whole records, now that their delimiter is known.
-    text = text.substr(0, CutCsv(text, reading.dialect));
-    reading = BestReading(text, delimiter, format, options);
+    text = text.substr(0, CutCsv(text, attempt.dialect));
+    attempt = BestAttempt(text, delimiter, format, options);
     const size_t enough = start.size() >= kSampleBytes ? 2 : kSampleRows;
-    if (reading.rows.size() < enough && (reading.rows.empty() || start.size() < 16 * kSampleBytes))
+    if (attempt.rows.size() < enough && (attempt.rows.empty() || start.size() < 16 * kSampleBytes))
       return std::nullopt;
   }
-  CsvHead head{{reading.dialect.delimiter, IsSpaced(reading)}};
+  CsvHead head{{attempt.dialect.delimiter, IsSpaced(attempt)}};
   head.size_bytes = start.size();
-  if (reading.rows.empty()) return head;
-  ARROW_RETURN_NOT_OK(CheckHead(start, reading));
+  if (attempt.rows.empty()) return head;
+  ARROW_RETURN_NOT_OK(CheckHead(start, attempt));
 
-  const Row& first = reading.rows[reading.header];
+  const Row& first = attempt.rows[attempt.header];
   if (options.header) {
     ReadNames(first, head);
     head.size_bytes = first.record.data() + first.record.size() - start.data();
@@ -243,7 +243,7 @@ arrow::Result<std::optional<CsvHead>> ReadCsvHead(std::string_view start, bool i
     head.size_bytes = text.data() - start.data();
   }
   MakeDistinct(head.names);
-  if (reading.header > 0) {
+  if (attempt.header > 0) {
     const int64_t lines = CountLines({start.data(), first.record.data()});
     options.notify(
         fmt::format("took line {} for the header and skipped the title above it; --skip N "

@@ -40,20 +40,25 @@ CsvSplitter::CsvSplitter(std::string_view text, Dialect dialect)
       end_(text.data() + text.size()),
       dialect_(dialect),
       window_(next_),
-      stops_(text.empty() ? 0 : BitsOfAny(window_, dialect.delimiter, '\n', '\r')),
+      stops_(text.empty() ? 0 : StopsAt(window_)),
       fields_(16) {}
+
+// Inlined, its vectors would be set up again for every record.
+[[gnu::noinline]] uint64_t CsvSplitter::StopsAt(const char* window) const {
+  return BitsOfAny(window, dialect_.delimiter, '\n', '\r');
+}
 
 bool CsvSplitter::Next() {
   if (next_ == end_) return false;
   // Copies, which the compiler can keep in registers.
-  const auto [delimiter, spaced] = dialect_;
+  const bool spaced = dialect_.spaced;
   const char *const end = end_, *window = window_, *next = next_;
   uint64_t stops = stops_;
   // Consumes the first stop at or after `next`.
   const auto take_stop = [&]() __attribute__((always_inline)) {
     while (stops == 0) {
       if (end - window <= 64) return end;
-      stops = BitsOfAny(window += 64, delimiter, '\n', '\r');
+      stops = StopsAt(window += 64);
     }
     const char* const stop = window + std::countr_zero(stops);
     stops &= stops - 1;
@@ -138,8 +143,10 @@ size_t CutCsv(std::string_view text, Dialect dialect) {
   };
   std::vector<std::pair<const char*, const char*>> multiline;
   const char* limit = end;
-  for (const char* open = begin + std::min(text.find('"'), text.size()); open != end;
-       open = FindAny(open + 1, end, '"')) {
+  const auto find_quote = [&](const char* from) {
+    return begin + std::min(text.find('"', from - begin), text.size());
+  };
+  for (const char* open = find_quote(begin); open != end; open = find_quote(open + 1)) {
     if (!starts_field(open)) continue;
     const Quotation found = FindClose(open, end, dialect.delimiter);
     if (found.after == end) {

@@ -66,6 +66,7 @@ class CsvSplitter {
   void DropKept();
 
  private:
+  uint64_t StopsAt(const char* window) const;
   const char* TakeQuoted(const char* open, CsvField& field);
   void FillUp(size_t columns);
 

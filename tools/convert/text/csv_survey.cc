@@ -180,9 +180,10 @@ size_t CsvColumn::AddPlainNumbers(const FieldRun& fields, size_t row) {
   const char mark = values.readings == Reading::kComma ? ',' : '.';
   NumberProfile numbers;
   int64_t count = 0;
-  for (Number number; row < fields.count; ++row) {
+  for (; row < fields.count; ++row) {
     const CsvField& field = fields[row];
     if (field.is_empty()) continue;
+    Number number;
     if (!ParsePlainNumber(field.text, mark, number) || (number.has_mark && !mark_is_settled)) break;
     numbers.Add(number);
     ++count;

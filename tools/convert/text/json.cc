@@ -62,10 +62,11 @@ class JsonLayout : public Layout {
   template <typename Visit>
   void ForEachObject(std::string_view block, Flaws& flaws, const Visit& visit) const {
     JsonTape tape;
+    const bool is_utf8 = IsUtf8(block);
     for (bool go_on = true; go_on;) {
       const std::string_view record = TakeRecord(block);
       if (record.empty()) return;
-      Status status = tape.Parse(record);
+      Status status = is_utf8 ? tape.ParseNext(record) : tape.Parse(record);
       if (!status.ok() && record.find('\0') < 2) status = Status::Invalid(kNotUtf8);
       if (status.ok() && tape.root().kind != Token::kObject)
         status = Status::Invalid("expected a JSON object");

@@ -171,6 +171,12 @@ void Shape::AddString(std::string_view text) {
   }
 }
 
+/// `guess` is the place after that of the previous key: records mostly repeat one order.
+HWY_INLINE Shape& Shape::FieldFor(std::string_view key, size_t& guess) {
+  if (guess >= fields.size() || !IsSame(fields[guess]->name, key)) return FindField(key, guess);
+  return *fields[guess++];
+}
+
 void Shape::AddMembers(const Token& object) {
   ++objects;
   const size_t keys_before = fields.size();
@@ -186,16 +192,13 @@ void Shape::AddMembers(const Token& object) {
     CollapseIfSparse(kMostPendingKeys - 1);
 }
 
-/// `guess` is the place after that of the previous key: records mostly repeat one order.
-Shape& Shape::FieldFor(std::string_view key, size_t& guess) {
-  if (guess >= fields.size() || fields[guess]->name != key) {
-    const auto found = places_.find(key);
-    if (found == places_.end() && rest) return *rest;
-    guess = found == places_.end() ? fields.size() : found->second;
-    if (guess == fields.size()) {
-      fields.push_back(std::make_unique<Shape>(key, depth + 1));
-      places_.emplace(fields.back()->name, guess);
-    }
+Shape& Shape::FindField(std::string_view key, size_t& guess) {
+  const auto found = places_.find(key);
+  if (found == places_.end() && rest) return *rest;
+  guess = found == places_.end() ? fields.size() : found->second;
+  if (guess == fields.size()) {
+    fields.push_back(std::make_unique<Shape>(key, depth + 1));
+    places_.emplace(fields.back()->name, guess);
   }
   return *fields[guess++];
 }

@@ -50,6 +50,7 @@ struct Shape {
   void AddString(std::string_view text);
   void AddMembers(const Token& object);
   Shape& FieldFor(std::string_view key, size_t& guess);
+  Shape& FindField(std::string_view key, size_t& guess);
   void CollapseIfSparse(size_t most_keys);
   void Collapse();
 

@@ -1,8 +1,11 @@
 #include "tools/convert/text/json_tape.h"
 
+#include <utility>
+
 #include <simdjson.h>
 
 #include "tools/convert/cells.h"
+#include "tools/convert/text/numbers.h"
 
 namespace quire::convert {
 namespace {
@@ -16,23 +19,42 @@ static_assert(JsonTape::kPaddingBytes >= simdjson::SIMDJSON_PADDING);
 /// Bounds recursion, here and in whatever walks the tokens.
 constexpr int kMaxDepth = 500;
 
-bool IsNumber(std::string_view text) {
-  const char* next = text.data();
-  const char* const end = next + text.size();
+/// The end of the number or the word at `next`, or null if there is none.
+HWY_INLINE const char* SkipLiteral(const char* next, const char* end, Token::Kind& kind) {
+  const char* const start = next;
   const auto skip = [&](char c) { return next != end && *next == c && (++next, true); };
-  const auto digits = [&] {
-    const char* start = next;
-    while (next != end && static_cast<uint8_t>(*next - '0') < 10) ++next;
-    return next != start;
+  const auto word = [&](std::string_view text) {
+    return std::string_view(next, end).starts_with(text) ? next + text.size() : nullptr;
   };
-  skip('-');
-  if (!skip('0') && !digits()) return text == "NaN" || std::string_view(next, end) == "Infinity";
-  if (skip('.') && !digits()) return false;
+  const auto digits = [&]() __attribute__((always_inline)) {
+    uint64_t ignored = 0;
+    const char* const first = next;
+    return (next = TakePlainDigits(next, end, ignored)) != first;
+  };
+  kind = *next == 'n' ? Token::kNull : *next == 't' || *next == 'f' ? Token::kBool : Token::kNumber;
+  if (kind != Token::kNumber)
+    return *next == 'n' ? word("null") : *next == 't' ? word("true") : word("false");
+  const char* const whole = next += *next == '-';
+  if (!digits()) return *start == 'N' ? word("NaN") : word("Infinity");
+  if ((next - whole) * (*whole == '0') > 1 || (skip('.') && !digits())) return nullptr;
   if (skip('e') || skip('E')) {
     if (!skip('+')) skip('-');
-    if (!digits()) return false;
+    if (!digits()) return nullptr;
   }
-  return next == end;
+  return next;
+}
+
+/// The first quote, backslash or control character, or `end`.
+HWY_INLINE const char* SkipPlainText(const char* next, const char* end) {
+  namespace hn = hwy::HWY_NAMESPACE;
+  const ByteTag d;
+  for (; next < end; next += hn::Lanes(d)) {
+    const auto control =
+        hn::Lt(hn::LoadU(d, reinterpret_cast<const uint8_t*>(next)), hn::Set(d, 0x20));
+    const intptr_t lane = hn::FindFirstTrue(d, hn::Or(control, MatchAny(next, '"', '\\')));
+    if (lane >= 0) return std::min(next + lane, end);
+  }
+  return end;
 }
 
 std::string_view CauseOf(error_code error) {
@@ -68,6 +90,9 @@ class JsonTape::Parser {
  public:
   error_code Parse(std::string_view text) {
     tokens.clear();
+    slots_.clear();
+    last_end_ = nullptr;
+    slot_end_ = text.data();
     has_escapes_ = text.find('\\') != std::string_view::npos;
     ondemand::document document;
     SIMDJSON_TRY(
@@ -75,42 +100,75 @@ class JsonTape::Parser {
     ondemand::value value;
     SIMDJSON_TRY(document.get_value().get(value));
     SIMDJSON_TRY(Add({}, value, 0));
-    return document.at_end() ? simdjson::SUCCESS : simdjson::TRAILING_CONTENT;
+    if (!document.at_end()) return simdjson::TRAILING_CONTENT;
+    last_end_ = text.data() + text.size();
+    return simdjson::SUCCESS;
+  }
+
+  /// Whether `text` differs from the last one parsed only in scalars that have no escapes, as most
+  /// records of a log do. The tokens are then its own, for a quarter of the work.
+  bool Repeats(std::string_view text) {
+    if (!last_end_) return false;
+    const char *next = text.data(), *const end = next + text.size();
+    for (const auto& [before, index] : slots_) {
+      if (end - next <= std::ssize(before) || !IsSame({next, before.size()}, before)) return false;
+      const char* const start = next + before.size();
+      Token& token = tokens[index];
+      if (*start == '"') {
+        next = SkipPlainText(start + 1, end);
+        if (next == end || *next != '"') return false;
+        token.kind = Token::kString;
+        token.text = {start + 1, next++};
+      } else {
+        next = SkipLiteral(start, end, token.kind);
+        if (!next) return false;
+        token.text = {start, next};
+      }
+    }
+    return IsSame({next, end}, {slot_end_, last_end_});
   }
 
   std::vector<Token> tokens;
 
  private:
+  /// A scalar, and the keys and punctuation since the one before.
+  struct Slot {
+    std::string_view before;
+    size_t token;
+  };
+
   [[gnu::always_inline]] error_code Add(std::string_view key, ondemand::value& value, int depth) {
     std::string_view text = value.raw_json_token();
-    if (text.starts_with('{') || text.starts_with('['))
-      return AddContainer(key, value, depth, text[0]);
-    while (!text.empty() && static_cast<uint8_t>(text.back()) <= ' ') text.remove_suffix(1);
-    Token::Kind kind = Token::kNumber;
-    if (text.starts_with('"')) {
-      kind = Token::kString;
-      // Also consumes the value, which keeps a colon after it from being taken for a key's.
-      if (has_escapes_) {
-        SIMDJSON_TRY(value.get_string().get(text));
-      } else {
-        SIMDJSON_TRY(value.get_raw_json_string().error());
-        text = text.substr(1, text.size() - 2);
-      }
-    } else if (text == "null") {
-      kind = Token::kNull;
-    } else if (text == "true" || text == "false") {
-      kind = Token::kBool;
-    } else if (!IsNumber(text)) {
-      return simdjson::NUMBER_ERROR;
+    if (text.empty()) return simdjson::TAPE_ERROR;
+    if (text[0] == '{' || text[0] == '[') return AddContainer(key, value, depth, text[0]);
+    while (text.size() > 1 && IsSpace(text.back())) text.remove_suffix(1);
+    Slot& slot = slots_.emplace_back();
+    slot.before = {std::exchange(slot_end_, text.data() + text.size()), text.data()};
+    slot.token = tokens.size();
+    Token& token = tokens.emplace_back();
+    token.key = {key.data(), key.size()};
+    if (text[0] != '"') {
+      token.text = {text.data(), text.size()};
+      return SkipLiteral(text.data(), slot_end_, token.kind) == slot_end_ ? simdjson::SUCCESS
+                                                                          : simdjson::NUMBER_ERROR;
     }
-    tokens.push_back({key, text, 1, kind});
-    return simdjson::SUCCESS;
+    token.kind = Token::kString;
+    // Both consume the value, which keeps a colon after it from being taken for a key's.
+    if (has_escapes_) return value.get_string().get(token.text);
+    token.text = {text.data() + 1, text.size() - 2};
+    return value.get_raw_json_string().error();
+  }
+
+  static bool IsSpace(char c) {
+    return c <= ' ' && (c == ' ' || c == '\n' || c == '\r' || c == '\t');
   }
 
   error_code AddContainer(std::string_view key, ondemand::value& value, int depth, char bracket) {
     if (depth >= kMaxDepth) return simdjson::DEPTH_ERROR;
     const size_t index = tokens.size();
-    tokens.push_back({key, {}, 1, bracket == '{' ? Token::kObject : Token::kArray});
+    Token& token = tokens.emplace_back();
+    token.key = key;
+    token.kind = bracket == '{' ? Token::kObject : Token::kArray;
     SIMDJSON_TRY(bracket == '{' ? AddMembers(value, depth + 1) : AddElements(value, depth + 1));
     tokens[index].size = tokens.size() - index;
     return simdjson::SUCCESS;
@@ -146,6 +204,10 @@ class JsonTape::Parser {
   ondemand::parser parser_;
   /// Without any, strings are used where they lie.
   bool has_escapes_ = false;
+  /// Of the last text: its scalars, the end of the last of them, and its own end if it was valid.
+  std::vector<Slot> slots_;
+  const char* slot_end_ = nullptr;
+  const char* last_end_ = nullptr;
 };
 
 JsonTape::JsonTape() : parser_(std::make_unique<Parser>()) {}
@@ -155,6 +217,17 @@ Status JsonTape::Parse(std::string_view text) {
   if (const error_code error = parser_->Parse(text)) return Status::Invalid(CauseOf(error));
   root_ = parser_->tokens.data();
   return Status::OK();
+}
+
+Status JsonTape::ParseNext(std::string_view text) {
+  // Where records seldom repeat, only a few are tried.
+  constexpr int kPatience = 16;
+  if ((misses_ < kPatience || misses_ % kPatience == 0) && parser_->Repeats(text)) {
+    misses_ = 0;
+    return Status::OK();
+  }
+  ++misses_;
+  return Parse(text);
 }
 
 Status JsonTape::ParseValue(std::string_view text) {

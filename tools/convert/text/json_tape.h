@@ -40,6 +40,8 @@ class JsonTape {
 
   /// `text` must be an object or an array.
   arrow::Status Parse(std::string_view text);
+  /// The same, and quicker, for valid UTF-8, if the last text that was parsed is still in place.
+  arrow::Status ParseNext(std::string_view text);
   /// Any value; `text` is copied and needs no padding.
   arrow::Status ParseValue(std::string_view text);
 
@@ -50,6 +52,8 @@ class JsonTape {
   std::unique_ptr<Parser> parser_;
   const Token* root_ = nullptr;
   std::string copy_;
+  /// The texts since one repeated the shape of that before it.
+  int64_t misses_ = 0;
 };
 
 /// On one line, with numbers as they were written.

@@ -1,4 +1,6 @@
+#include <algorithm>
 #include <unordered_map>
+#include <utility>
 
 #include <arrow/array/data.h>
 #include <arrow/type.h>
@@ -138,15 +140,14 @@ class StructBuilder final : public NestedBuilder {
 
  private:
   bool AppendChildren(const Token& token) override {
-    std::ranges::fill(members_, nullptr);
     size_t place = 0;
     for (const Token* member = token.begin(); member != token.end(); member = member->end()) {
       // Records mostly repeat one order of keys.
-      if (place >= names_.size() || names_[place] != member->key) {
+      if (place >= names_.size() || !IsSame(names_[place], member->key)) {
         const auto found = places_.find(member->key);
         if (found == places_.end()) {
-          if (!rest_) return Refuse(token);
-          if (!rest_->AppendItem(*member)) return Refuse(*rest_);
+          if (!rest_) return Abandon(Refuse(token));
+          if (!rest_->AppendItem(*member)) return Abandon(Refuse(*rest_));
           continue;
         }
         place = found->second;
@@ -154,15 +155,22 @@ class StructBuilder final : public NestedBuilder {
       members_[place++] = member;
     }
     for (size_t i = 0; i < names_.size(); ++i) {
-      if (!members_[i]) {
+      const Token* member = std::exchange(members_[i], nullptr);
+      if (!member) {
         children_[i]->AppendNull();
-      } else if (!children_[i]->AppendToken(*members_[i])) {
-        return Refuse(*children_[i]);
+      } else if (!children_[i]->AppendToken(*member)) {
+        return Abandon(Refuse(*children_[i]));
       }
     }
     if (rest_) rest_->EndList();
     CountValue();
     return true;
+  }
+
+  /// Forgets the members of an object that is refused.
+  bool Abandon(bool result) {
+    std::ranges::fill(members_, nullptr);
+    return result;
   }
 
   std::vector<std::string_view> names_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -33,6 +34,10 @@ struct Number {
   bool is_finite = true;
 
   bool is_integer() const { return is_finite && !has_mark && !has_exponent; }
+  /// The mantissa with its sign, without a branch.
+  __int128 signed_mantissa() const {
+    return static_cast<__int128>((mantissa ^ -__int128{negative}) + negative);
+  }
 };
 
 inline constexpr int kMaxDecimalDigits = 38;
@@ -48,57 +53,70 @@ inline constexpr auto kSmallPowers = [] {
   return powers;
 }();
 
-/// Appends `count` digits, at least one, to `value`, eight at a time. False if they are not digits.
-HWY_INLINE bool TakePlainDigits(const char* digits, size_t count, uint64_t& value) {
+/// Appends the digits at `next` to `value`, eight at a time, and gives their end. It reads into the
+/// `format::kSlackBytes` after `end`.
+HWY_INLINE const char* TakePlainDigits(const char* next, const char* end, uint64_t& value) {
   constexpr uint64_t kOnes = 0x0101010101010101;
-  for (const char* const end = digits + count; digits < end; digits += 8) {
-    const size_t size = std::min<size_t>(end - digits, 8);
-    uint64_t word = (format::Load<uint64_t>(digits) ^ '0' * kOnes) << (64 - 8 * size);
-    if (((word | (word + (0x80 - 10) * kOnes)) & 0x80 * kOnes) != 0) return false;
-    word = (word * (10 << 8 | 1)) >> 8 & 0x00ff00ff00ff00ff;
+  while (true) {
+    uint64_t word = format::Load<uint64_t>(next) ^ '0' * kOnes;
+    const uint64_t others = (word | (word + (0x80 - 10) * kOnes)) & 0x80 * kOnes;
+    const size_t size = std::min<size_t>(std::countr_zero(others) / 8, end - next);
+    if (size == 0) return next;
+    word = ((word << (64 - 8 * size)) * (10 << 8 | 1)) >> 8 & 0x00ff00ff00ff00ff;
     word = (word * (100 << 16 | 1)) >> 16 & 0x0000ffff0000ffff;
     value = value * kSmallPowers[size] + ((word * (uint64_t{10'000} << 32 | 1)) >> 32);
+    next += size;
+    if (size < 8) return next;
   }
-  return true;
 }
 
-/// A quick `ParseNumber` for the usual ones, such as `-12` or `0.25`, of up to 19 digits. It reads
-/// into the `format::kSlackBytes` after the text.
+/// A quick `ParseNumber` for the usual ones, such as `-12` or `0.25`, of up to 19 digits, in a text
+/// that `format::kSlackBytes` follow.
 HWY_INLINE bool ParsePlainNumber(std::string_view text, char mark, Number& number) {
   const bool negative = text.starts_with('-');
   const char *const start = text.data() + negative, *const end = text.data() + text.size();
-  const char* const split = FindAny(start, end, mark);
-  const int64_t whole = split - start, scale = end - split - (split != end);
   uint64_t mantissa = 0;
-  if (whole == 0 || whole + scale > 19 || (whole > 1 && *start == '0') ||
-      !TakePlainDigits(start, whole, mantissa)) {
-    return false;
+  const char* const split = TakePlainDigits(start, end, mantissa);
+  const int64_t whole = split - start, zeros = *start == '0';
+  if (whole == 0 || whole * zeros > 1 || whole > 19) return false;
+  int64_t digits = whole - zeros, scale = 0;
+  if (split != end) {
+    scale = end - split - 1;
+    digits += scale;
+    if (*split != mark || scale == 0 || digits > 19 ||
+        TakePlainDigits(split + 1, end, mantissa) != end)
+      return false;
+    while (digits > 0 && mantissa < kSmallPowers[digits - 1]) --digits;
   }
-  int64_t digits = whole + scale;
-  if (split != end && (scale == 0 || !TakePlainDigits(split + 1, scale, mantissa))) return false;
-  while (digits > 0 && mantissa < kSmallPowers[digits - 1]) --digits;
   number = {{start, end}, mantissa, digits, scale, mark, negative, split != end};
   return true;
 }
 
+// Numbers are copied for the calls that are not inlined, so that they can stay in registers.
+
 /// `ParseNumber`, for a text that `format::kSlackBytes` follow.
 HWY_INLINE bool ParsePaddedNumber(std::string_view text, char mark, Number& number) {
-  return ParsePlainNumber(text, mark, number) || ParseNumber(text, mark, number);
+  if (ParsePlainNumber(text, mark, number)) return true;
+  Number other;
+  const bool parsed = ParseNumber(text, mark, other);
+  number = other;
+  return parsed;
 }
 
 double ToDoubleSlowly(const Number& number);
 
 /// The nearest double; infinite if the number is too large.
-inline double ToDouble(const Number& number) {
+HWY_INLINE double ToDouble(const Number& number) {
   if (!number.is_finite || number.digits > 19 || number.mantissa >> 53 != 0 ||
       static_cast<uint64_t>(number.scale) >= kSmallPowers.size()) {
-    return ToDoubleSlowly(number);
+    return ToDoubleSlowly(Number(number));
   }
   // Both operands are exact, so the one rounding is the right one.
   const double value = static_cast<double>(static_cast<int64_t>(number.mantissa)) /
                        static_cast<double>(kSmallPowers[number.scale]);
-  return number.negative ? -value : value;
+  return std::bit_cast<double>(std::bit_cast<uint64_t>(value) | uint64_t{number.negative} << 63);
 }
+
 /// Whether the nearest double, printed to as many digits, is the number that was written.
 bool FitsDouble(const Number& number);
 /// The number times ten to the `scale`, if that is an integer of at most 38 digits.

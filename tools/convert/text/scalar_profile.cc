@@ -63,10 +63,10 @@ void MomentProfile::Add(const Moment& moment) {
   if (!moment.is_iso) traits_ |= kNotIso;
   if (!moment.has_date) return;
   if (moment.short_year) traits_ |= kShortYear;
-  if (!moment.day_first) traits_ |= kNotDayFirst;
-  if (!moment.month_first) traits_ |= kNotMonthFirst;
+  if (moment.day_first == kNoDate) traits_ |= kNotDayFirst;
+  if (moment.month_first == kNoDate) traits_ |= kNotMonthFirst;
   if (moment.day_first != moment.month_first) traits_ |= kOrderMatters;
-  if (std::abs(moment.day_first.value_or(moment.month_first.value_or(0))) > kNanosecondDays) {
+  if (std::abs(std::max(moment.day_first, moment.month_first)) > kNanosecondDays) {
     traits_ |= kBeyondNanoseconds;
   }
 }

@@ -41,23 +41,20 @@ class NumberProfile {
   bool has_marks_ = false, has_groups_ = false;
 };
 
-inline void NumberProfile::Add(const Number& number) {
+HWY_INLINE void NumberProfile::Add(const Number& number) {
   has_marks_ |= number.has_mark || number.has_groups;
   has_groups_ |= number.has_groups;
   are_finite_ &= number.is_finite;
   whole_digits_ = std::max(whole_digits_, number.digits - number.scale);
   scale_ = std::max(scale_, number.scale);
   if (fit_double_ && (number.digits > 15 || number.has_exponent || number.scale > 15)) {
-    fit_double_ = FitsDouble(number);
+    fit_double_ = FitsDouble(Number(number));
   }
   are_integers_ &= number.is_integer();
   if (!are_integers_ || number.digits > kMaxDecimalDigits) return;
-  const auto magnitude = static_cast<__int128>(number.mantissa);
-  if (number.negative) {
-    min_ = std::min(min_, -magnitude);
-  } else {
-    max_ = std::max(max_, magnitude);
-  }
+  const __int128 value = number.signed_mantissa();
+  if (value < min_) min_ = value;
+  if (value > max_) max_ = value;
 }
 
 /// What all the dates and times of a column have in common.

@@ -1,0 +1,226 @@
+"""CSV and JSON Lines in and out beside DuckDB, and how time and memory grow with the input."""
+
+import gzip
+import json
+import os
+import re
+import shutil
+import subprocess
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from tools.bench.harness import (
+    CORPUS_TABLES,
+    Bench,
+    Table,
+    connect_duckdb,
+    mb,
+    mean_ratio,
+    ms,
+    ratio,
+    seconds,
+)
+
+import quire
+
+ROWS = {"flights": 3_000_000, "dictionary": 200_000, "paths": 2_000_000, "logs": 2_000_000}
+TEXTS = [f"{name}.{kind}" for kind in ("csv", "jsonl") for name in CORPUS_TABLES]
+# From its sample of paths.csv DuckDB concludes that there are no quotes, and then fails.
+CSV_READER = "read_csv($source, quote = '\"', escape = '\"', allow_quoted_nulls = false)"
+
+
+def command(bench: Bench, *arguments: str | Path) -> None:
+    subprocess.run([bench.build / "quire", *arguments], stdout=subprocess.DEVNULL, check=True)
+
+
+def convert(bench: Bench, *sources: Path) -> None:
+    command(bench, "convert", *sources, bench.path("out.quire"), "--force")
+
+
+def copy_in_duckdb(rows: str, source: Path, output: Path, options: str) -> None:
+    with connect_duckdb() as duck:
+        duck.execute(
+            f"COPY (FROM {rows}) TO $output ({options})",
+            {"source": str(source), "output": str(output)},
+        )
+
+
+def reader_of(path: Path) -> str:
+    return CSV_READER if ".csv" in path.suffixes else "read_json($source)"
+
+
+def prepared(bench: Bench, name: str) -> Path:
+    """The first rows of a corpus table, as DuckDB writes them in the format that `name` tells."""
+    path, partly = bench.path(name), bench.path("partly written")
+    if path.exists():
+        return path
+    table, kind = name.split(".")[:2]
+    if name.endswith(".gz"):
+        with prepared(bench, path.stem).open("rb") as text, gzip.open(partly, "wb", 6) as packed:
+            shutil.copyfileobj(text, packed)
+    else:
+        options = {"csv": "csv", "jsonl": "json", "parquet": "parquet, COMPRESSION zstd"}[kind]
+        rows = f"read_parquet($source) LIMIT {ROWS[table]}"
+        copy_in_duckdb(rows, bench.corpus / f"{table}.parquet", partly, f"FORMAT {options}")
+    return partly.rename(path)
+
+
+def check_same(ours: Path, theirs: Path) -> None:
+    digest = "count(*), sum(hash(COLUMNS(*)))"
+    with connect_duckdb() as duck:
+        found = duck.from_arrow(quire.open(ours).batches()).aggregate(digest).fetchall()
+        if found != duck.read_parquet(str(theirs)).aggregate(digest).fetchall():
+            raise AssertionError(f"{ours} and {theirs} hold different values")
+
+
+def importing(bench: Bench) -> Table:
+    table = Table(
+        "Converting text",
+        "`quire convert` without options, start-up and flushing to disk included, beside DuckDB's"
+        " `COPY` to Parquet with zstd in a running process. Quire reads the text twice, to type it"
+        " from every row; DuckDB types it from a sample, and is told the CSV's quoting. Of paths"
+        " and logs, the first 2M rows.",
+        ["Input", "Text, MB", "Quire, MB", "DuckDB, MB", "Quire, ms", "DuckDB, ms", "Ratio"],
+    )
+    ours, theirs = bench.path("out.quire"), bench.path("out.parquet")
+    ratios = []
+    for name in [*TEXTS, "flights.csv.gz"]:
+        source = prepared(bench, name)
+        copy = partial(copy_in_duckdb, reader_of(source), source, theirs, "COMPRESSION zstd")
+        our_time = seconds(partial(convert, bench, source), 1)
+        their_time = seconds(copy, 1, warm=False)
+        check_same(ours, theirs)
+        ratios.append(their_time / our_time)
+        sizes = [mb(path.stat().st_size) for path in (source, ours, theirs)]
+        table.rows.append([name, *sizes, ms(our_time), ms(their_time), ratio(ratios[-1])])
+    table.rows.append(["All", "", "", "", "", "", mean_ratio(ratios)])
+    return table
+
+
+def exporting(bench: Bench) -> Table:
+    table = Table(
+        "Printing text",
+        "`quire cat --format` beside DuckDB's `COPY` of the same rows from Parquet, both to"
+        " /dev/null.",
+        ["Output", "Quire, ms", "DuckDB, ms", "Ratio"],
+    )
+    ratios = []
+    for name in ("flights", "logs"):
+        source = prepared(bench, f"{name}.parquet")
+        convert(bench, source)
+        for kind, theirs in (("csv", "csv"), ("jsonl", "json")):
+            cat = partial(command, bench, "cat", bench.path("out.quire"), "--format", kind)
+            options = f"FORMAT {theirs}, USE_TMP_FILE false"
+            copy = partial(
+                copy_in_duckdb, "read_parquet($source)", source, Path(os.devnull), options
+            )
+            our_time, their_time = seconds(cat, warm=False), seconds(copy, warm=False)
+            ratios.append(their_time / our_time)
+            table.rows.append([f"{name}.{kind}", ms(our_time), ms(their_time), ratio(ratios[-1])])
+    table.rows.append(["All", "", "", mean_ratio(ratios)])
+    return table
+
+
+def starting(bench: Bench) -> Table:
+    table = Table("Small inputs", "Whole commands on 1,000 rows of logs.", ["Command", "ms"])
+    text, small = bench.path("small.csv"), bench.path("out.quire")
+    command(bench, "generate", "logs", text, "--rows", "1000", "--force")
+    jobs = {
+        "--version": partial(command, bench, "--version"),
+        "convert": partial(convert, bench, text),
+        "head": partial(command, bench, "head", small),
+        "query": partial(command, bench, "query", small, "SELECT host, count(*) FROM t GROUP BY 1"),
+    }
+    table.rows += [[f"`quire {name}`", ms(seconds(job))] for name, job in jobs.items()]
+    return table
+
+
+def lines(kind: str, rows: int, columns: int = 4, length: int = 8) -> Iterator[str]:
+    """Numbers and words in turn."""
+    names = [f"c{column}" for column in range(columns)]
+    if kind == "csv":
+        yield ",".join(names) + "\n"
+    for row in range(rows):
+        word = f"w{row * 7919 % 10**6:06} " * (length // 8)
+        values = [word if column % 2 else row * column % 9973 for column in range(columns)]
+        record = dict(zip(names, values, strict=True))
+        yield (",".join(map(str, values)) if kind == "csv" else json.dumps(record)) + "\n"
+
+
+def write_files(folder: Path, kind: str, files: int = 1, **shape: int) -> None:
+    text = "".join(lines(kind, **shape))
+    for number in range(files):
+        (folder / f"{number}.{kind}").write_text(text)
+
+
+# What grows, its smaller size, and how to write an input of a given size.
+GROWTH: list[tuple[str, int, Callable[[Path, str, int], None]]] = [
+    ("rows", 300_000, lambda folder, kind, n: write_files(folder, kind, rows=n)),
+    ("columns", 1_000, lambda folder, kind, n: write_files(folder, kind, rows=500, columns=n)),
+    ("files", 500, lambda folder, kind, n: write_files(folder, kind, files=n, rows=100)),
+    (
+        "bytes a value",
+        400_000,
+        lambda folder, kind, n: write_files(folder, kind, rows=10, length=n),
+    ),
+]
+
+
+def scaling(bench: Bench) -> Table:
+    table = Table(
+        "Ten times the input",
+        "`quire convert` as one measure of its input grows tenfold.",
+        ["Smaller input", "Smaller, ms", "Ten times that, ms", "Growth"],
+    )
+    for measure, size, write in GROWTH:
+        for kind in ("csv", "jsonl"):
+            times = []
+            for count in (size, 10 * size):
+                folder = bench.path(f"{count} {measure} of {kind}")
+                if not folder.exists():
+                    partly = folder.with_suffix(".partly")
+                    partly.mkdir(exist_ok=True)
+                    write(partly, kind, count)
+                    partly.rename(folder)
+                times.append(seconds(partial(convert, bench, folder), warm=False))
+            growth = f"{times[1] / times[0]:.1f}x"
+            table.rows.append([f"{size:,} {measure}, {kind}", *map(ms, times), growth])
+    return table
+
+
+def peak_bytes(bench: Bench, sources: list[Path]) -> int:
+    """Polled, since the figure that `wait` gives includes the memory of this process."""
+    peak = 0
+    arguments = ["convert", *map(str, sources), "-", "--to", "quire"]
+    with subprocess.Popen(
+        [bench.build / "quire", *arguments], stdout=subprocess.DEVNULL
+    ) as process:
+        while process.poll() is None:
+            found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())
+            peak = int(found[1]) * 1024 if found else peak
+            time.sleep(0.02)
+    if process.returncode != 0:
+        raise AssertionError("the conversion failed")
+    return peak
+
+
+def memory(bench: Bench) -> Table:
+    table = Table(
+        "Memory",
+        "The peak resident memory of `quire convert`, given the logs many times over.",
+        ["Input", "Text, MB", "Peak, MB"],
+    )
+    for name, least_bytes in (("logs.csv", 10**10), ("logs.jsonl", 3 * 10**9)):
+        source = prepared(bench, name)
+        size_bytes = source.stat().st_size
+        copies = least_bytes // size_bytes + 1
+        table.rows.append([name, mb(copies * size_bytes), mb(peak_bytes(bench, [source] * copies))])
+    return table
+
+
+def run(bench: Bench) -> None:
+    for part in (importing, exporting, starting, scaling, memory):
+        if bench.wants(part.__name__):
+            bench.record(part(bench))
