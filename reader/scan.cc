@@ -281,6 +281,8 @@ arrow::Result<std::optional<format::Statistics>> ExactStatistics(const Snapshot&
                                                                  const FieldPath& path) {
   const Part& stored = *snapshot.parts()[part];
   if (stored.deleted_rows() > 0) return std::nullopt;
+  if (const auto* known = path.size() == 1 ? stored.KnownStatistics(path[0]) : nullptr)
+    return *known;
   ARROW_ASSIGN_OR_RAISE(const auto reader, PartReader::Open(snapshot, part, nullptr));
   ARROW_ASSIGN_OR_RAISE(const StoredField* field, reader->Find(path));
   if (!field->file_type) return format::Statistics{.nulls = stored.stored_rows()};

@@ -104,7 +104,8 @@ namespace {
 
 /// With more bytes of lanes to compare than this for each value, a binary search is quicker.
 constexpr size_t kMaxComparedBytes = 128;
-constexpr size_t kStretchesPerRange = 256;
+constexpr size_t kStretchesPerRange = 128;
+constexpr size_t kMaxStretches = 1 << 18;
 
 uint64_t IntegerKey(format::ValueType type, uint64_t pattern) {
   return type.kind == format::Physical::kSigned ? format::KeyOf(SignExtend(pattern, type.width))
@@ -166,6 +167,7 @@ Comparison Comparison::OfValues(format::ValueType type, const Condition& conditi
   } else {
     comparison.AddFloats<double>(condition.ranges);
   }
+  comparison.MarkStretches();
   return comparison;
 }
 
@@ -177,6 +179,7 @@ std::optional<Comparison> Comparison::OfOffsets(format::ValueType type, const Sc
   const uint64_t base_key = IntegerKey(type, scale.base);
   if (!condition.wanted) {
     comparison.AddOffsets(condition.ranges, base_key, scale.step, max_offset);
+    comparison.MarkStretches();
     return comparison;
   }
   if (scale.step != 1 || base_key >= condition.wanted->size()) return std::nullopt;
@@ -184,22 +187,29 @@ std::optional<Comparison> Comparison::OfOffsets(format::ValueType type, const Sc
   return comparison;
 }
 
-void Comparison::SelectBySearch(const uint8_t* lanes, int64_t count, uint64_t* out) const {
-  // Most values lie in a stretch that no range touches, and need no search.
+void Comparison::MarkStretches() {
+  if (ranges_.size() * width_ <= kMaxComparedBytes) return;
   const uint64_t least = ranges_.front().low;
   const uint64_t spread = ranges_.back().high - least;
-  const uint64_t stretches = std::min<uint64_t>(kStretchesPerRange * ranges_.size(), count) + 1;
-  const int shift = std::min(63, static_cast<int>(std::bit_width(spread / stretches)));
-  const uint64_t beyond = (spread >> shift) + 1;
-  std::vector<uint8_t> touched(beyond + 1);
+  shift_ = static_cast<int>(
+      std::bit_width(spread / std::min(kStretchesPerRange * ranges_.size(), kMaxStretches)));
+  touched_.resize((spread >> shift_) + 2);
   for (const format::KeyRange& range : ranges_) {
-    std::fill(&touched[(range.low - least) >> shift], &touched[((range.high - least) >> shift) + 1],
-              1);
+    std::fill(&touched_[(range.low - least) >> shift_],
+              &touched_[((range.high - least) >> shift_) + 1], 1);
   }
-  VisitWidth(width_, [&, origin = origin_, stretch = touched.data()]<typename T>(T) {
+}
+
+void Comparison::SelectBySearch(const uint8_t* lanes, int64_t count, uint64_t* out) const {
+  VisitWidth(width_, [&]<typename T>(T) {
+    const uint64_t origin = origin_;
+    const uint64_t least = ranges_.front().low;
+    const int shift = shift_;
+    const std::span<const uint8_t> touched = touched_;
     for (int64_t i = 0; i < count; ++i) {
       const uint64_t value = static_cast<T>(format::Load<T>(lanes + i * sizeof(T)) - origin);
-      if (stretch[std::min((value - least) >> shift, beyond)] == 0) continue;
+      if (touched[std::min<uint64_t>((value - least) >> shift, touched.size() - 1)] == 0) [[likely]]
+        continue;
       const format::KeyRange* range = ranges_.data();
       for (size_t size = ranges_.size(); size > 1; size -= size / 2) {
         range += range[size / 2].low <= value ? size / 2 : 0;
@@ -224,7 +234,7 @@ arrow::Status Comparison::Select(const uint8_t* lanes, int64_t count, uint64_t* 
     return {};
   }
   std::fill_n(out, WordsFor(count), 0);
-  if (ranges_.size() * width_ > kMaxComparedBytes) {
+  if (!touched_.empty()) {
     SelectBySearch(lanes, count, out);
     return {};
   }

@@ -54,12 +54,17 @@ class Comparison {
                   uint64_t max_offset);
   template <typename Float>
   void AddFloats(std::span<const format::KeyRange> ranges);
+  void MarkStretches();
   void SelectBySearch(const uint8_t* lanes, int64_t count, uint64_t* out) const;
 
   int width_ = 0;
   /// Subtracted from each lane, so that signed values ascend from zero.
   uint64_t origin_ = 0;
   std::vector<format::KeyRange> ranges_;
+  /// With many ranges: whether one touches each stretch of `1 << shift_` numbers from the least on,
+  /// and a last 0. Most values then need no search.
+  std::vector<uint8_t> touched_;
+  int shift_ = 0;
   std::optional<format::ByteSpan> wanted_;
 };
 

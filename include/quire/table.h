@@ -165,7 +165,8 @@ struct TableWriterOptions {
 };
 
 /// Appends an endless stream in bounded memory, committing from a thread of its own. After a commit
-/// fails, every call returns that failure. Destroying it drops the rows that still wait.
+/// fails, every call returns that failure. Destroying it commits the rows that still wait, but only
+/// `Flush` says whether that worked.
 class TableWriter {
  public:
   static arrow::Result<std::unique_ptr<TableWriter>> Open(const std::string& path,

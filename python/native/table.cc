@@ -93,30 +93,16 @@ nb::tuple Vacuum(const Table& table, std::chrono::milliseconds keep, bool dry_ru
   return ToTuple(Run([&] { return table.Vacuum({keep, dry_run}); }));
 }
 
-struct HeldWriter {
-  explicit HeldWriter(std::unique_ptr<TableWriter> held) : writer(std::move(held)) {}
-  HeldWriter(const HeldWriter&) = delete;
-  HeldWriter& operator=(const HeldWriter&) = delete;
-  /// A commit that is under way needs the GIL to let go of Python's buffers.
-  ~HeldWriter() {
-    const nb::gil_scoped_release released;
-    writer.reset();
-  }
-
-  std::unique_ptr<TableWriter> writer;
-};
-
-std::unique_ptr<HeldWriter> OpenWriter(const Table& table, const AppendOptions& options,
-                                       std::chrono::milliseconds interval, int64_t bytes) {
-  return std::make_unique<HeldWriter>(
-      Run([&] { return TableWriter::Open(table.path(), {options, interval, bytes}); }));
+std::unique_ptr<TableWriter> OpenWriter(const Table& table, const AppendOptions& options,
+                                        std::chrono::milliseconds interval, int64_t bytes) {
+  return Run([&] { return TableWriter::Open(table.path(), {options, interval, bytes}); });
 }
 
-void Write(HeldWriter& held, const nb::capsule& stream, std::optional<int64_t> sequence) {
+void Write(TableWriter& writer, const nb::capsule& stream, std::optional<int64_t> sequence) {
   Run([&]() -> arrow::Status {
     ARROW_ASSIGN_OR_RAISE(const auto reader, ImportStream(stream));
     ARROW_ASSIGN_OR_RAISE(const auto batches, reader->ToRecordBatches());
-    return held.writer->Write(batches, sequence);
+    return writer.Write(batches, sequence);
   });
 }
 
@@ -126,9 +112,9 @@ void BindTable(nb::module_& module) {
   nb::class_<AppendOptions>(module, "AppendOptions")
       .def(nb::init<WriteOptions, NameList, std::string, std::optional<int64_t>, bool, bool>(),
            nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg());
-  nb::class_<HeldWriter>(module, "TableWriter")
+  nb::class_<TableWriter>(module, "TableWriter")
       .def("write", &Write, nb::arg(), nb::arg().none())
-      .def("flush", [](HeldWriter& held) { Run([&] { return held.writer->Flush(); }); });
+      .def("flush", [](TableWriter& writer) { Run([&] { return writer.Flush(); }); });
   nb::class_<Table>(module, "Table")
       .def("info", &Info)
       .def("history", &History, nb::arg().none())

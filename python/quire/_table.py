@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, Unpack
@@ -200,7 +201,9 @@ class Table:
         """Commits a new version with the rows, columns, options and producers of an earlier one."""
         return _change(self._native.restore(version))
 
-    def vacuum(self, keep: timedelta | float = timedelta(days=7), *, dry_run: bool = False) -> Cleanup:
+    def vacuum(
+        self, keep: timedelta | float = timedelta(days=7), *, dry_run: bool = False
+    ) -> Cleanup:
         """Forgets the versions superseded more than `keep` (seconds) ago, and frees their space."""
         return Cleanup(*self._native.vacuum(_duration(keep), dry_run))
 
@@ -214,6 +217,8 @@ class TableWriter:
 
     def __init__(self, native: _native.TableWriter) -> None:
         self._native = native
+        # The native destructor would wait with the GIL, which a commit needs to free buffers.
+        weakref.finalize(self, native.flush)
 
     def write(self, data: Any, sequence: int | None = None) -> None:
         """Adds rows, which one commit will hold. If they are refused, the writer carries on.

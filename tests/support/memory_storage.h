@@ -22,6 +22,7 @@ class MemoryStorage : public storage::Storage, public std::enable_shared_from_th
   };
   /// Runs before each call, with its name and no lock held, on whichever thread makes it.
   std::function<Fault(std::string_view call)> before_call;
+  bool acts_remote = false;
 
   /// The same files, flushed and not, and no `before_call`.
   std::shared_ptr<MemoryStorage> Clone() const;
@@ -30,6 +31,7 @@ class MemoryStorage : public storage::Storage, public std::enable_shared_from_th
   /// By path.
   std::map<std::string, std::string> files() const;
 
+  bool is_remote() const override { return acts_remote; }
   arrow::Result<storage::PathKind> Find(const std::string& path) override;
   arrow::Result<std::shared_ptr<storage::InputFile>> Open(const std::string& path) override;
   arrow::Result<std::unique_ptr<storage::OutputFile>> Create(const std::string& path,

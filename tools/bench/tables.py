@@ -13,13 +13,14 @@ import lance
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from tools.bench.harness import Bench, Table, ms, ratio, seconds
 
 import quire
-from tools.bench.harness import Bench, Table, ms, ratio, seconds
 
 BATCH_ROWS = 1000
 TABLE_ROWS = 1_000_000
-APPENDS = 100
+APPENDS = 500
+FIRST_APPENDS = 100
 CHANGES = 5
 SMALL_APPENDS = 10_000
 SMALL_ROWS = 100
@@ -96,7 +97,7 @@ def fresh(bench: Bench, name: str) -> Path:
 def load(bench: Bench) -> pa.Table:
     """The first logs, with a number as their key."""
     file = pq.ParquetFile(bench.corpus / "logs.parquet")
-    rows = pa.Table.from_batches([next(file.iter_batches(TABLE_ROWS + APPENDS * BATCH_ROWS))])
+    rows = pa.Table.from_batches([next(file.iter_batches(TABLE_ROWS))])
     return rows.add_column(0, "id", pa.array(np.arange(rows.num_rows)))
 
 
@@ -121,7 +122,10 @@ def grow(engine: Engine, logs: pa.Table) -> dict[str, float]:
     batches = [logs.take(np.arange(start, start + BATCH_ROWS)) for start in starts]
     times = timed(partial(engine.append, rows) for rows in batches)
     return {
-        "Append 1,000 rows, median": statistics.median(times),
+        f"Append 1,000 rows, median of the first {FIRST_APPENDS}": statistics.median(
+            times[:FIRST_APPENDS]
+        ),
+        "Append 1,000 rows, median of all": statistics.median(times),
         "Append 1,000 rows, mean with merges": statistics.mean(times),
     }
 

@@ -130,7 +130,7 @@ class BackgroundWriter final : public TableWriter {
       changed_.wait(lock, [&] { return is_closed_ || !waiting_.batches.empty(); });
       changed_.wait_until(lock, waiting_.since + options_.commit_interval,
                           [&] { return is_closed_ || IsFull() || flush_up_to_ > committed_; });
-      if (is_closed_) return;
+      if (waiting_.batches.empty()) return;
       Waiting rows = std::exchange(waiting_, {});
       const int64_t taken = written_;
       lock.unlock();

@@ -25,7 +25,7 @@ namespace {
 using arrow::Status;
 using Fault = MemoryStorage::Fault;
 using Disk = std::shared_ptr<MemoryStorage>;
-using namespace std::chrono_literals;
+using namespace std::literals;
 
 constexpr const char* kPath = "memory://table";
 
@@ -37,7 +37,8 @@ std::shared_ptr<arrow::RecordBatch> Rows(int64_t first, int64_t count, int64_t s
     for (int64_t i = 0; i < count && column < 2; ++i) {
       values[i] = column == 0 ? first + i : (first + i) * 7 % 11;
     }
-    columns.push_back(std::make_shared<arrow::Int64Array>(count, arrow::Buffer::FromVector(values)));
+    columns.push_back(
+        std::make_shared<arrow::Int64Array>(count, arrow::Buffer::FromVector(values)));
   }
   const auto int64 = arrow::int64();
   return arrow::RecordBatch::Make(arrow::schema({{"id", int64}, {"rank", int64}, {"stamp", int64}}),
@@ -57,7 +58,8 @@ Table Mount(const Disk& disk) {
 /// The columns and a digest of the rows, in whatever order; empty if there is no table.
 std::string Contents(const Table& table, std::optional<int64_t> version = {}) {
   if (!Ok(table.Info())) return "";
-  const auto rows = Ok(Ok(Ok(Source::Open(table.path(), {version})).Read())->CombineChunksToBatch());
+  const auto rows =
+      Ok(Ok(Ok(Source::Open(table.path(), {version})).Read())->CombineChunksToBatch());
   std::vector<uint64_t> hashes(rows->num_rows());
   for (const auto& column : rows->column_data()) {
     const auto* values = column->GetValues<uint64_t>(1);
@@ -90,7 +92,8 @@ Status WriteThenCommit(const Table& table) {
 }
 
 const std::vector<Operation> kOperations = {
-    {"append", [](auto& t) { return Append(t, Rows(5000, 3, 1), {.producer = "p", .sequence = 1}); }},
+    {"append",
+     [](auto& t) { return Append(t, Rows(5000, 3, 1), {.producer = "p", .sequence = 1}); }},
     {"upsert", [](auto& t) { return Append(t, Rows(2990, 16, 2), {.merge = false}); }},
     {"commit", WriteThenCommit},
     {"delete", [](auto& t) { return t.Delete("id % 5 = 1 OR id BETWEEN 3008 AND 3011").status(); }},
@@ -140,13 +143,22 @@ void CheckFaults(const Disk& start, const Operation& operation) {
   clean->LosePower([](auto&) { return false; });
   const std::string after = Contents(Mount(clean));
   for (int failing = 0;; ++failing) {
-    for (const auto& [fault, is_crash] : {std::pair(Fault::kFail, false),
-                                          {Fault::kFailAfter, false}, {Fault::kFailAfter, true}}) {
+    for (const auto& [fault, is_crash] :
+         {std::pair(Fault::kFail, false), {Fault::kFailAfter, false}, {Fault::kFailAfter, true}}) {
       SCOPED_TRACE(operation.name + ", call " + std::to_string(failing));
       const Disk disk = start->Clone();
       const auto status = RunWithFault(disk, operation, failing, fault, is_crash);
       if (!status) return;
-      // A crash is worst if manifests reach the disk and their files do not.
+      if (is_crash) {
+        // Files are removed, and the versions that list them are not retired.
+        const Disk other = disk->Clone();
+        other->LosePower([](auto& path) { return !path.ends_with(".manifest"); });
+        const Table table = Mount(other);
+        const std::string found = Contents(table);
+        ASSERT_TRUE(found == after || (!status->ok() && found == before)) << *status << found;
+        if (!found.empty()) Ok(Source::Open(kPath, {Ok(table.History()).front().version}));
+      }
+      // Manifests reach the disk, and their files do not.
       disk->LosePower([&](auto& path) { return is_crash && path.ends_with(".manifest"); });
       const Table table = Mount(disk);
       const std::string found = Contents(table);
@@ -244,20 +256,23 @@ TEST(TableRaces, RowsFollowARenameAndADrop) {
 
 TEST(TableRaces, TwoCreatorsMakeOneTable) {
   const auto create = [](int64_t stamp) {
-    return [=](const Table& table) { return Append(table, Rows(stamp, 5, stamp), {.key = {"id"}}); };
+    return
+        [=](const Table& table) { return Append(table, Rows(stamp, 5, stamp), {.key = {"id"}}); };
   };
   CheckRaces(std::make_shared<MemoryStorage>(), {"first", create(1)}, {"second", create(2)});
 }
 
 TEST(TableRaces, AStalledWriterOutlivesManyVacuumedVersions) {
-  const Operation churn{"churn", [](const Table& table) {
-                          for (const char* name : {"delete", "compact", "vacuum", "append", "purge"}) {
-                            ARROW_RETURN_NOT_OK(Named(name).run(table));
-                          }
-                          return Status::OK();
-                        }};
+  const Operation churn{
+      "churn", [](const Table& table) {
+        for (const char* name : {"delete", "compact", "vacuum", "append", "purge"}) {
+          ARROW_RETURN_NOT_OK(Named(name).run(table));
+        }
+        return Status::OK();
+      }};
   const Disk start = Prepared();
-  for (const char* victim : {"upsert", "compact", "vacuum"}) CheckRaces(start, Named(victim), churn);
+  for (const char* victim : {"upsert", "compact", "vacuum"})
+    CheckRaces(start, Named(victim), churn);
 }
 
 TEST(TableRaces, ACompactionKeepsItsWorkWhenRowsAreDeletedMeanwhile) {
@@ -274,6 +289,66 @@ TEST(TableRaces, ACompactionKeepsItsWorkWhenRowsAreDeletedMeanwhile) {
   EXPECT_EQ(history[0].operation + " " + history[1].operation, "delete compact");
   EXPECT_GT(Ok(Inspect(Ok(Source::Open(kPath)))).deleted_rows, 0);
   EXPECT_EQ(Contents(table), Contents(table, history[0].version));
+}
+
+TEST(TableRaces, ACompactionKeepsItsWorkThroughAVacuum) {
+  const Disk disk = Prepared();
+  std::atomic<int> publishes = 0;
+  disk->before_call = [&](std::string_view call) {
+    if (call == "Publish" && publishes++ == 1) Ok(Named("vacuum").run(Ok(Table::Open(kPath))));
+    return Fault::kNone;
+  };
+  const Table table = Mount(disk);
+  Ok(table.Compact());
+  disk->before_call = nullptr;
+  const auto history = Ok(table.History());
+  EXPECT_EQ(history[0].operation + " " + history[1].operation, "vacuum compact");
+  EXPECT_EQ(Contents(table), Contents(table, history[0].version));
+  ExpectNoGarbage(disk);
+}
+
+TEST(TableRaces, ACompactionCannotCarryDeletedRowsPastAPurge) {
+  const auto disk = std::make_shared<MemoryStorage>();
+  const Table table = Mount(disk);
+  for (const int first : {0, 10}) Ok(Append(table, Rows(first, 10, 0)));
+  std::promise<void> has_read;
+  std::promise<void> may_go_on;
+  std::future<Status> compaction;
+  std::atomic<int> publishes = 0;
+  disk->before_call = [&](std::string_view call) {
+    // In turn: the compaction's segment, the delete's manifest and the purge's.
+    const int number = call == "Publish" ? publishes++ : -1;
+    if (number == 0) {
+      has_read.set_value();
+      may_go_on.get_future().wait();
+    } else if (number == 2) {
+      may_go_on.set_value();
+      Ok(compaction.get());
+    }
+    return Fault::kNone;
+  };
+  compaction = std::async(std::launch::async, [&] { return table.Compact().status(); });
+  has_read.get_future().wait();
+  Ok(table.Delete("id < 10"));
+  EXPECT_EQ(Ok(table.Purge()).segments_rewritten, 1);
+  disk->before_call = nullptr;
+  EXPECT_EQ(Ok(table.store()->Newest())->segments[0]->rows, 10);
+  ExpectNoGarbage(disk);
+}
+
+TEST(TableVersions, AWrongHintOnlyCostsTime) {
+  const auto disk = std::make_shared<MemoryStorage>();
+  disk->acts_remote = true;
+  const Table table = Mount(disk);
+  const std::string hint = table.store()->versions_path() + "/newest";
+  Ok(Append(table, Rows(0, 5, 0)));
+  const std::string stale = disk->files()[hint];
+  for (const int first : {5, 10, 15}) Ok(Append(table, Rows(first, 5, 0)));
+  const std::string wanted = Contents(table, 4);
+  for (const std::string& text : {disk->files()[hint], stale, "9"s, "-1\nx"s, ""s}) {
+    Ok(storage::WriteFile(*disk, hint, format::AsBytes(text), storage::IfExists::kReplace));
+    EXPECT_EQ(Contents(Mount(disk)), wanted) << text;
+  }
 }
 
 TEST(TableVersions, TheNewestIsFoundWithoutListing) {
@@ -303,8 +378,12 @@ TEST(TableThreads, ShareOneTableAndOneWriter) {
       [&](int i) { Ok(writer->Write({Rows(1000 + i * 10, 10, i)})); },
       [&](int i) { Ok(writer->Write({Rows(2000 + i * 10, 10, i)}) & writer->Flush()); },
       [&](int i) { EXPECT_EQ(Ok(table.Delete("id = " + std::to_string(80 + i))).rows_deleted, 1); },
-      [&](int i) { Ok(i % 2 == 0 ? table.Compact().status() : table.Vacuum({.keep = 0ms}).status()); },
-      [&](int) { EXPECT_EQ(Ok(Ok(Source::Open(table.path())).Read({.where = "id < 80"}))->num_rows(), 80); }};
+      [&](int i) {
+        Ok(i % 2 == 0 ? table.Compact().status() : table.Vacuum({.keep = 0ms}).status());
+      },
+      [&](int) {
+        EXPECT_EQ(Ok(Ok(Source::Open(table.path())).Read({.where = "id < 80"}))->num_rows(), 80);
+      }};
   std::vector<std::future<void>> threads;
   for (const auto& job : jobs) {
     threads.push_back(std::async(std::launch::async, [&job] {

@@ -352,3 +352,57 @@ def test_the_streaming_writer(table):
         writer.write({"a": [2], "b": ["x"]}, 2)
     assert table.open().read().to_pylist() == [{"a": 1, "b": None}, {"a": 2, "b": "x"}]
     assert table.info().producers == {"p": 2}
+
+
+def test_a_writer_skips_what_its_twin_has_sent_and_commits_when_dropped(table):
+    old, new = (table.writer(producer="p", commit_interval=3600) for _ in range(2))
+    for sequence in range(4):
+        new.write({"a": [sequence]}, sequence)
+    for sequence in range(2):
+        old.write({"a": [sequence]}, sequence)
+    old.flush()
+    del new
+    assert column(table) == [0, 1, 2, 3]
+
+
+def test_a_writer_follows_an_alter(table):
+    with table.writer() as writer:
+        writer.write({"a": [1], "b": [2]})
+        writer.flush()
+        table.alter(drop="b")
+        writer.write({"a": [3], "b": ["text"]})
+    assert column(table, "b") == [None, "text"]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("ordered", [False, True])
+@pytest.mark.parametrize("sort", [None, "n"])
+def test_segments_merge_whose_labels_outnumber_their_index_type(table, ordered, sort):
+    names = [f"label {n}" for n in range(550)]
+    for start in range(0, 550, 50):
+        entries = names[start : start + 50]
+        codes = pa.array(range(50), pa.int8())
+        rows = pa.DictionaryArray.from_arrays(codes, entries, ordered=ordered)
+        table.append({"a": rows, "n": range(start, start + 50)}, sort=sort)
+    assert table.compact().segments == 1
+    assert column(table) == names
+
+
+def test_a_compaction_of_more_than_its_memory(table, rng):
+    numbers = rng.sample(range(60_000), k=60_000)
+    for start in range(0, 60_000, 20_000):
+        table.append({"a": numbers[start : start + 20_000]})
+    table.delete("a % 10 = 0")
+    table.compact(sort="a", row_group_bytes=50_000)
+    assert column(table) == [n for n in range(60_000) if n % 10]
+
+
+def test_an_earlier_damaged_version_names_the_last_good_one(table):
+    for number in range(4):
+        table.append({"a": [number]})
+    manifest(table, 2).write_bytes(b"")
+    manifest(table, 3).write_bytes(b"junk")
+    for version in [2, 3]:
+        with pytest.raises(ValueError, match="damaged.*last good version is 1"):
+            table.open(version)
+    assert column(table) == [0, 1, 2, 3]

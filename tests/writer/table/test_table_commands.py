@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import select
 import signal
 import subprocess
@@ -42,20 +43,29 @@ def wait_for(condition):
 def test_a_delete_keeps_rows_where_its_predicate_is_null(append, rows, run_cli):
     append("a.csv", "id,kg\n1,70\n2,\n3,95\n", "--index", "kg")
     append("b.csv", "id,kg\n4,50\n5,\n6,51\n")
-    assert run_cli("delete", "t", "--where", "kg > 50", "--dry-run").stdout == "would delete 3 rows\n"
+    assert (
+        run_cli("delete", "t", "--where", "kg > 50", "--dry-run").stdout == "would delete 3 rows\n"
+    )
     assert json.loads(run_cli("delete", "t", "--where", "kg > 50", "--json").stdout)["rows"] == 3
     assert rows("SELECT * FROM t") == [(2, None), (4, 50), (5, None)]
     assert rows("SELECT count(*), max(kg) FROM t", "--at", 2) == [(6, 95)]
     run_cli("restore", "t", "--to", 1)
     history = json.loads(run_cli("history", "t", "--json").stdout)
     assert [(each["operation"], each["rows"]) for each in history["versions"]] == [
-        ("append", 3), ("append", 6), ("delete", 3), ("restore", 3)]
+        ("append", 3),
+        ("append", 6),
+        ("delete", 3),
+        ("restore", 3),
+    ]
     assert history["index"] == ["kg"]
 
 
 def test_indexes_cover_rows_after_a_compaction_and_an_append(append, rows, run_cli):
     def readings(start):
-        lines = (f"{n},S{n % 5},{'pump' if n % 111 else 'pump stalled'}\n" for n in range(start, start + 4000))
+        lines = (
+            f"{n},S{n % 5},{'pump' if n % 111 else 'pump stalled'}\n"
+            for n in range(start, start + 4000)
+        )
         return "n,site,note\n" + "".join(lines)
 
     append("a.csv", readings(0), "--index", "site", "--text", "note")
@@ -123,6 +133,26 @@ def test_follow_commits_as_it_goes_and_on_sigterm(quire_cli, tmp_path, rows):
     assert rejects == ["not json", '{"n": "two"}', '{"m": 0}', '{"n": 7']
 
 
+def test_follow_reads_csv(run_cli, rows, tmp_path):
+    lines = 'n,note\n1,"two\nlines"\n2,a,b\n3,\n'
+    run_cli("append", "t", "-", "--from", "csv", "--follow", input=lines)
+    assert rows("SELECT * FROM t") == [(1, "two\nlines"), (3, None)]
+    assert (tmp_path / "t.rejects").read_text() == "2,a,b\n"
+
+
+def test_more_segments_than_the_soft_limit_of_open_files(run_cli, append):
+    def limit():
+        resource.setrlimit(
+            resource.RLIMIT_NOFILE, (200, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
+        )
+
+    append("a.csv", "n\n" + "".join(f"{n}\n" for n in range(300)))
+    run_cli("compact", "t", "--segment-rows", 1)
+    assert (
+        len(run_cli("cat", "t", "--format", "jsonl", preexec_fn=limit).stdout.splitlines()) == 300
+    )
+
+
 WORKER = """
 import itertools, sys
 import quire
@@ -181,7 +211,9 @@ def test_processes_race_and_are_killed(tmp_path, rng, run_cli):
     sent = [f"{job}-{step}" for job, last in producers.items() for step in range(last + 1)]
     assert set(ids.values()) == {1}
     assert {id for id in ids if not id.endswith("-1")} == {
-        "shared", *(f"{batch}-{n}" for batch in sent for n in (0, 2))}
+        "shared",
+        *(f"{batch}-{n}" for batch in sent for n in (0, 2)),
+    }
     assert not any(f"append1-{step}-1" in ids for step in range(acknowledged["delete"] + 1))
     run_cli("verify", "t")
     table.compact()
