@@ -17,11 +17,18 @@ struct Spelling {
   std::string_view suffix;
 };
 
-Spelling ReadSpelling(format::ByteReader& in) {
+[[gnu::always_inline]] inline Spelling ReadSpelling(format::ByteReader& in) {
   const size_t sizes = in.Get<uint8_t>();
   const uint64_t shared = sizes >> 4 == kLongSize ? in.Varint() : sizes >> 4;
   const uint64_t suffix = (sizes & 15) == kLongSize ? in.Varint() : sizes & 15;
   return {shared, format::AsText(in.Bytes(suffix))};
+}
+
+/// Passes over what `TermPage::ReadEntry` has checked.
+[[gnu::always_inline]] inline void SkipEntry(format::ByteReader& in) {
+  in.Varint();
+  if (!in.Bytes(in.Varint()).empty()) return;
+  for (int i = 0; i < 4; ++i) in.Varint();
 }
 
 /// Reads the size of what starts at `offset_bytes`, which it moves on, up to `end_bytes`.
@@ -146,7 +153,8 @@ arrow::Status TermPage::ForEach(const Lookup& lookup,
   TermEntry entry;
   while (!in.rest().empty()) {
     const auto [shared, suffix] = ReadSpelling(in);
-    ReadEntry(in, entry);
+    format::ByteReader own = in;
+    SkipEntry(in);
     if (shared <= agreed) {
       const std::string_view rest = wanted.substr(shared);
       const auto theirs = std::ranges::mismatch(rest, suffix).in2;
@@ -158,6 +166,7 @@ arrow::Status TermPage::ForEach(const Lookup& lookup,
       if (beyond && !covered) break;
     }
     if (!covered) continue;
+    ReadEntry(own, entry);
     ARROW_RETURN_NOT_OK(visit(entry));
     if (!lookup.is_prefix) break;
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <span>
 
 #include <arrow/util/small_vector.h>
 #include <utf8proc.h>
@@ -20,6 +21,8 @@ struct Lexeme {
   Symbol symbol;
   std::string_view text;
 };
+
+using Lexemes = arrow::internal::SmallVector<Lexeme, 8>;
 
 bool ParenthesesBalance(std::string_view text, bool quotes) {
   int64_t depth = 0;
@@ -49,7 +52,7 @@ Symbol SymbolOf(std::string_view word) {
   return word.ends_with('*') ? Symbol::kPrefix : Symbol::kText;
 }
 
-std::vector<Lexeme> Lex(std::string_view text) {
+void Lex(std::string_view text, Lexemes& lexemes) {
   const bool quotes = std::ranges::count(text, '"') % 2 == 0;
   const bool groups = ParenthesesBalance(text, quotes);
   const auto ends_word = [&](size_t at) {
@@ -62,8 +65,6 @@ std::vector<Lexeme> Lex(std::string_view text) {
            SpaceBytes(text.substr(at + 1)) == 0 &&
            (at == 0 || (text[at - 1] != '"' && text[at - 1] != ')'));
   };
-  std::vector<Lexeme> lexemes;
-  lexemes.reserve(8);
   for (size_t at = 0; at < text.size();) {
     size_t end = at + 1;
     if (const size_t space = SpaceBytes(text.substr(at)); space > 0) {
@@ -83,11 +84,10 @@ std::vector<Lexeme> Lex(std::string_view text) {
     }
     at = end;
   }
-  return lexemes;
 }
 
 /// Turns operators that lack an operand into words.
-void DemoteStrayOperators(std::vector<Lexeme>& lexemes) {
+void DemoteStrayOperators(Lexemes& lexemes) {
   for (size_t i = lexemes.size(); i-- > 0;) {
     Symbol& symbol = lexemes[i].symbol;
     if (symbol != Symbol::kAnd && symbol != Symbol::kOr && symbol != Symbol::kNot) continue;
@@ -101,7 +101,7 @@ void DemoteStrayOperators(std::vector<Lexeme>& lexemes) {
 /// A part with no tokens, such as `&` or `()`, parses to nothing and is left out.
 class Parser {
  public:
-  explicit Parser(std::vector<Lexeme> lexemes) : lexemes_(std::move(lexemes)) {}
+  explicit Parser(const Lexemes& lexemes) : lexemes_(lexemes.data(), lexemes.size()) {}
 
   arrow::Result<Query> Parse() {
     query_.root = Alternatives().value_or(Node{});
@@ -205,7 +205,7 @@ class Parser {
     return place;
   }
 
-  std::vector<Lexeme> lexemes_;
+  std::span<const Lexeme> lexemes_;
   size_t at_ = 0;
   int depth_ = 0;
   int exclusions_ = 0;
@@ -230,9 +230,10 @@ arrow::Result<Query> ParseQuery(std::string_view text) {
   if (text.size() > kMaxQueryBytes) {
     return arrow::Status::Invalid("a search may have at most ", kMaxQueryBytes, " bytes");
   }
-  std::vector<Lexeme> lexemes = Lex(text);
+  Lexemes lexemes;
+  Lex(text, lexemes);
   DemoteStrayOperators(lexemes);
-  return Parser(std::move(lexemes)).Parse();
+  return Parser(lexemes).Parse();
 }
 
 }  // namespace quire::index::text

@@ -25,12 +25,12 @@ class TopHits {
   /// bounds allow.
   void Rank(Cursor& cursor, Window part, uint32_t group_rows, int64_t first_row);
 
+  bool MayHoldHit(Cursor& cursor, Window window);
+
   /// The best first.
   std::vector<Hit> Finish() &&;
 
  private:
-  bool MayHoldHit(Cursor& cursor, Window window);
-
   int64_t limit_;
   bool one_column_;
   /// What a later row must beat.

@@ -23,8 +23,13 @@ WordCursor::WordCursor(const Postings& postings, const Scoring& scoring)
     : postings_(postings), rows_(*postings.rows), scoring_(scoring) {}
 
 uint32_t WordCursor::Seek(uint32_t row) {
-  // Gallops from the last answer, which is usually this one or just before it.
   const auto blocks = rows_.blocks();
+  if (!rows_.bitmap().empty()) {
+    if (row > blocks.back().base) return blocks.size();
+    const uint64_t before = rows_.bitmap()[row / 64] & ((uint64_t{1} << row % 64) - 1);
+    return (rows_.ranks()[row / 64] + std::popcount(before)) / kBlockRows;
+  }
+  // Gallops from the last answer, which is usually this one or just before it.
   size_t low = row >= rows_.FirstPossibleRow(last_sought_) ? last_sought_ : 0;
   size_t step = 1;
   for (; low + step <= blocks.size() && blocks[low + step - 1].base < row; step *= 2) low += step;
@@ -74,6 +79,12 @@ void WordCursor::Locate(std::span<const uint32_t> rows, Visit visit) {
     const uint32_t block = Seek(rows[i]);
     if (block == rows_.blocks().size()) return;
     const uint32_t* decoded = Decode(block);
+    // When the rows are the term's own, nothing need be searched for.
+    const uint32_t size = rows_.RowsIn(block);
+    for (uint32_t slot = LowerBound(decoded, rows[i]);
+         slot < size && i < count && decoded[slot] == rows[i]; ++slot, ++i) {
+      visit(i, true, block * kBlockRows + slot);
+    }
     for (const uint32_t last = rows_.blocks()[block].base; i < count && rows[i] <= last; ++i) {
       const uint32_t slot = LowerBound(decoded, rows[i]);
       visit(i, decoded[slot] == rows[i], block * kBlockRows + slot);

@@ -80,20 +80,20 @@ arrow::Status Ranking::Restrict(const expr::ExprPtr& filter) {
 }
 
 template <typename Visit>
-std::vector<Ranking::Slice> Ranking::VisitWhileQuick(const text::Weights* weights,
-                                                     const Visit& visit) const {
+std::vector<Ranking::Slice> Ranking::VisitWhileQuick(text::TopHits* top, const Visit& visit) const {
   std::vector<Slice> left;
   std::optional<Patience> patience;
   int64_t work = 0;
   for (size_t group = 0; group < scope_->groups().size(); ++group) {
-    const text::CursorPtr cursor = RowsOf(group, weights);
-    const bool is_known = weights == nullptr && cursor->cost_is_exact();
+    const text::CursorPtr cursor = RowsOf(group, top != nullptr ? &*weights_ : nullptr);
+    const bool is_known = top == nullptr && cursor->cost_is_exact();
     const int64_t matches = is_known ? 0 : cursor->cost();
     work += kGroupMatches + matches;
     if (work > kQuickMatches && !patience) patience.emplace();
     const uint32_t end = text::WholeGroup(scope_->groups()[group].rows).end;
     const uint32_t step = matches < kQuickMatches ? end : kSliceRows;
     for (uint32_t begin = 0; begin < end; begin += step) {
+      if (top != nullptr && step < end && !top->MayHoldHit(*cursor, {begin, end})) break;
       const Slice slice{group, {begin, std::min(end, begin + step)}};
       if (left.empty() && !(patience && patience->is_spent())) {
         visit(*cursor, slice);
@@ -126,7 +126,7 @@ arrow::Result<std::vector<Ranking::Hit>> Ranking::Best(int64_t limit) const {
   };
   text::TopHits best(limit, /*one_column=*/scope_->num_columns() == 1);
   const std::vector<Slice> left = VisitWhileQuick(
-      &*weights_, [&](text::Cursor& cursor, const Slice& slice) { rank(cursor, slice, best); });
+      &best, [&](text::Cursor& cursor, const Slice& slice) { rank(cursor, slice, best); });
   if (left.empty()) return std::move(best).Finish();
 
   // Each thread meets its slices in order, so its own floor holds for its next one.

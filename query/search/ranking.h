@@ -49,9 +49,10 @@ class Ranking {
   }
   index::text::CursorPtr RowsOf(size_t group, const index::text::Weights* weights) const;
   /// Calls `visit(cursor, slice)` in order on this thread, for as long as that is too quick to be
-  /// worth waking another. Returns the slices that are left.
+  /// worth waking another. Returns the slices that are left. With `top`, cursors score, and rows
+  /// that cannot enter it may be left out.
   template <typename Visit>
-  std::vector<Slice> VisitWhileQuick(const index::text::Weights* weights, const Visit& visit) const;
+  std::vector<Slice> VisitWhileQuick(index::text::TopHits* top, const Visit& visit) const;
 
   std::shared_ptr<const SearchScope> scope_;
   /// One for each of the scope's texts.

@@ -28,7 +28,8 @@ import org.apache.lucene.store.MMapDirectory;
  */
 public class LucenePeer {
   static final String FIELD = "text";
-  static final double JIT_SECONDS = 4;
+  static final long LEAST_CHARGE = 100_000;
+  static final double JIT_SECONDS = 3;
 
   interface Job {
     void run(int query) throws IOException;
@@ -80,12 +81,16 @@ public class LucenePeer {
   static long[] bestTimes(int queries, double seconds, Job job) throws IOException {
     long[] best = new long[queries];
     Arrays.fill(best, Long.MAX_VALUE);
-    long deadline = System.nanoTime() + (long) (seconds * 1e9);
-    for (int round = 0; round < 2 || System.nanoTime() < deadline; round++) {
+    long[] left = new long[queries];
+    Arrays.fill(left, (long) (seconds * 1e9));
+    while (Arrays.stream(left).anyMatch(time -> time > 0)) {
       for (int i = 0; i < queries; i++) {
+        if (left[i] <= 0) continue;
         long start = System.nanoTime();
         job.run(i);
-        best[i] = Math.min(best[i], System.nanoTime() - start);
+        long time = System.nanoTime() - start;
+        best[i] = Math.min(best[i], time);
+        left[i] -= Math.max(time, LEAST_CHARGE);
       }
     }
     return best;
@@ -111,8 +116,20 @@ public class LucenePeer {
         i -> {
           for (ScoreDoc hit : top(searcher, queries.get(i))) searcher.doc(hit.doc).get(FIELD);
         };
-    bestTimes(count, JIT_SECONDS, read);
-    long[] counted = bestTimes(count, 2 * seconds, i -> matches[i] = searcher.count(queries.get(i)));
+    Job counting = i -> matches[i] = searcher.count(queries.get(i));
+    // The query that has had the least time goes next, so the quick ones are compiled too.
+    long[] spent = new long[count];
+    for (long total = 0, runs = 0; total < JIT_SECONDS * 1e9; runs++) {
+      int next = 0;
+      for (int i = 0; i < count; i++) if (spent[i] < spent[next]) next = i;
+      long start = System.nanoTime();
+      read.run(next);
+      counting.run(next);
+      long time = System.nanoTime() - start;
+      spent[next] += time;
+      total += runs < count ? 0 : time;
+    }
+    long[] counted = bestTimes(count, seconds, counting);
     long[] withText = bestTimes(count, seconds, read);
     long[] alone = bestTimes(count, seconds, rank);
     for (int i = 0; i < count; i++) {

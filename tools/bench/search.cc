@@ -18,16 +18,22 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-/// Goes through all queries again and again, so that none runs twice in a row.
+/// In nanoseconds. It ends the quickest queries together, so that none is left to run by itself.
+constexpr int64_t kLeastCharge = 100'000;
+
+/// Goes through the queries again and again, and leaves each out once it has had `seconds`.
 std::vector<int64_t> BestTimes(size_t queries, double seconds,
                                const std::function<void(size_t)>& run) {
   std::vector<int64_t> best(queries, INT64_MAX);
-  const auto deadline = Clock::now() + std::chrono::duration<double>(seconds);
-  for (int round = 0; round < 2 || Clock::now() < deadline; ++round) {
+  std::vector<int64_t> left(queries, static_cast<int64_t>(seconds * 1e9));
+  while (std::ranges::max(left) > 0) {
     for (size_t i = 0; i < queries; ++i) {
+      if (left[i] <= 0) continue;
       const auto start = Clock::now();
       run(i);
-      best[i] = std::min<int64_t>(best[i], std::chrono::nanoseconds(Clock::now() - start).count());
+      const int64_t time = std::chrono::nanoseconds(Clock::now() - start).count();
+      best[i] = std::min(best[i], time);
+      left[i] -= std::max(time, kLeastCharge);
     }
   }
   return best;
@@ -55,10 +61,11 @@ int main(int argc, char** argv) {
     return searcher.Find(queries[i], options).ValueOrDie();
   };
   std::vector<int64_t> matches(queries.size());
+  const auto read = [&](size_t i) { quire::ReadHits(source, find(i, top), text).ValueOrDie(); };
+  // The peers are warm too.
+  for (size_t i = 0; i < 3 * queries.size(); ++i) read(i % queries.size());
   const auto alone = BestTimes(queries.size(), seconds, [&](size_t i) { find(i, top); });
-  const auto with_text = BestTimes(queries.size(), seconds, [&](size_t i) {
-    quire::ReadHits(source, find(i, top), text).ValueOrDie();
-  });
+  const auto with_text = BestTimes(queries.size(), seconds, read);
   const auto counted =
       BestTimes(queries.size(), seconds, [&](size_t i) { matches[i] = *find(i, count).total; });
   for (size_t i = 0; i < queries.size(); ++i) {

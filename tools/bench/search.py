@@ -30,7 +30,7 @@ COLUMNS = {"dictionary": "body", "logs": "message"}
 QUERIES_PER_KIND = 25
 SAMPLE_ROWS = 20_000
 BUILDING_ROWS = 2_000_000
-BUDGET_SECONDS = 0.5
+BUDGET_SECONDS = 0.005
 FACET_WORDS = ("upstream", "timeout", "cache", "cache miss", "connection reset", "18565")
 MEASURES: dict[str, Callable[[Timings], float]] = {
     "Top 10": lambda timings: timings.top,
@@ -76,7 +76,7 @@ def search_table(name: str, kinds: list[str], engines: list[list[Timings]]) -> T
     table = Table(
         f"Searching {name}.{COLUMNS[name]}",
         f"The mean of {QUERIES_PER_KIND} queries of each kind, drawn from the text, each at its best"
-        " of several rounds. A rare query has a word in at most 0.1% of rows; in a common one each"
+        " of the rounds that fit in 5 ms. A rare query has a word in at most 0.1% of rows; in a common one each"
         " word is in 1% or more. All run on one thread. Quire runs from C++ and is timed with"
         " parsing; the peers get parsed queries and have one segment. Lucene 8.7 has no query cache."
         " Tantivy runs from Python, where a count of several words also collects one unscored hit."

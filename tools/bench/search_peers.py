@@ -3,6 +3,7 @@
 The indexes that they search take long to build, so each is kept between runs.
 """
 
+import math
 import shutil
 import subprocess
 import time
@@ -14,6 +15,7 @@ import pyarrow as pa
 import tantivy
 from chdb import session
 
+LEAST_CHARGE_SECONDS = 1e-4
 LUCENE_JARS = ("core", "analyzers-common", "queryparser")
 
 
@@ -74,14 +76,17 @@ class Lucene:
 
 
 def best_times(count: int, budget: float, job: Callable[[int], object]) -> list[float]:
-    best = [float("inf")] * count
-    deadline = time.perf_counter() + budget
-    rounds = 0
-    while (rounds := rounds + 1) <= 2 or time.perf_counter() < deadline:
-        for i in range(count):
+    """As in search.cc."""
+    best = [math.inf] * count
+    left = [budget] * count
+    while unfinished := [i for i in range(count) if left[i] > 0]:
+        for i in unfinished:
             start = time.perf_counter()
             job(i)
-            best[i] = min(best[i], time.perf_counter() - start)
+            elapsed = time.perf_counter() - start
+            # A first run may be cold, and must not use up the budget of a quick query.
+            left[i] -= max(elapsed / (4 if best[i] == math.inf else 1), LEAST_CHARGE_SECONDS)
+            best[i] = min(best[i], elapsed)
     return best
 
 

@@ -24,6 +24,7 @@
 #include "tests/support/counting_file.h"
 #include "tests/support/events.h"
 #include "tests/support/instruction_sets.h"
+#include "tests/support/spec_examples.h"
 
 namespace quire::index::text {
 namespace {
@@ -141,14 +142,10 @@ TEST(TextIndex, HasTheBytesOfTheSpecsExample) {
   const auto stored = *Ok(segment->FindIndex(0, {}, format::IndexKind::kText));
   const auto root = Ok(Root::Parse(stored));
   ASSERT_EQ(root->pages.size(), 1);
-  const std::vector<uint8_t> page = {0x00, 1,   3,   1,   0, 0,           //
-                                     0x03, 'f', 'o', 'x', 1, 3, 0, 0, 1,  //
-                                     0x03, 'h', 'e', 'n', 1, 3, 2, 0, 2,  //
-                                     0x03, 'r', 'e', 'd', 2, 7, 2, 0, 1, 2, 0, 1, 0};
-  EXPECT_EQ(Ok(stored.region.Read(root->pages[0].extent))->ToString(), format::AsText(page));
-  const auto lengths_bytes = static_cast<uint8_t>(root->lengths.size_bytes);
-  EXPECT_THAT(stored.root.subspan(2 + UnicodeVersion().size()),
-              ::testing::ElementsAre(2, 5, 1, lengths_bytes, 0, 0, 49));
+  const std::vector<std::string> examples = testing::SpecExamples("text-index.md");
+  ASSERT_EQ(examples.size(), 3);
+  EXPECT_EQ(Ok(stored.region.Read(root->pages[0].extent))->ToString(), examples[1]);
+  EXPECT_EQ(format::AsText(stored.root.subspan(2 + UnicodeVersion().size())), examples[2]);
 }
 
 TEST(TextIndex, OfAnotherUnicodeVersionIsNotUsed) {
