@@ -11,6 +11,7 @@
 
 ENV := $(CURDIR)/.conda
 LINT := $(CURDIR)/.conda-lint
+S3 := $(CURDIR)/.conda-s3
 PYTHON := $(ENV)/bin/python
 TARGETS ?= footer pages indexes manifest sql search
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
@@ -34,7 +35,7 @@ build: build/build.ninja
 demo: build
 	$(PYTHON) tools/setup/demo.py $(if $(DATA),"$(DATA)")
 
-test: build/build.ninja
+test: build/build.ninja $(S3)/.ready
 	cmake --build --preset release
 	ctest --preset release
 	$(PYTHON) -m pytest -q
@@ -71,7 +72,7 @@ lint: build/build.ninja $(LINT)/.ready
 		-clang-tidy-binary $(LINT)/bin/clang-tidy $(addprefix -extra-arg=,$(TIDY_FLAGS)) '^(?!.*/nanobind/)'
 	$(LINT)/bin/clang-tidy --quiet examples/*/*.cc -- -std=c++20 -Iinclude $(TIDY_FLAGS)
 
-bench: build/build.ninja build/peers/.ready
+bench: build/build.ninja $(S3)/.ready build/peers/.ready
 	cmake --build --preset release
 	build/peers/bin/python -m tools.bench all --corpus "$(CORPUS)"
 
@@ -104,4 +105,8 @@ $(ENV)/.ready: environment.yml
 
 $(LINT)/.ready: .ci/lint-environment.yml
 	python3 tools/setup/create_environment.py $< $(LINT)
+	touch $@
+
+$(S3)/.ready: .ci/s3-environment.yml
+	python3 tools/setup/create_environment.py $< $(S3)
 	touch $@

@@ -27,6 +27,7 @@ void BindSource(nb::module_& module);
 void BindLookup(nb::module_& module);
 void BindWriter(nb::module_& module);
 void BindTable(nb::module_& module);
+void BindSync(nb::module_& module);
 void BindQuery(nb::module_& module);
 void BindExpression(nb::module_& module);
 void BindSearch(nb::module_& module);

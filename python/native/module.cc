@@ -8,6 +8,7 @@ NB_MODULE(_native, module) {
   quire::python::BindLookup(module);
   quire::python::BindWriter(module);
   quire::python::BindTable(module);
+  quire::python::BindSync(module);
   quire::python::BindQuery(module);
   quire::python::BindExpression(module);
   quire::python::BindSearch(module);

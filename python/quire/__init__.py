@@ -8,6 +8,7 @@ logs.query("SELECT host, count(*) FROM t WHERE match(message, 'timeout') GROUP B
 
 from quire._native import __version__
 from quire._source import Source, open
+from quire._sync import SyncReport, SyncStatus, sync, sync_status
 from quire._table import Change, Cleanup, Table, TableInfo, TableWriter
 from quire._writer import FileWriter, WriteOptions, write
 
@@ -16,11 +17,15 @@ __all__ = [
     "Cleanup",
     "FileWriter",
     "Source",
+    "SyncReport",
+    "SyncStatus",
     "Table",
     "TableInfo",
     "TableWriter",
     "WriteOptions",
     "__version__",
     "open",
+    "sync",
+    "sync_status",
     "write",
 ]

@@ -111,3 +111,15 @@ class Table:
     def purge(self) -> _Fields: ...
 
 def open_table(path: str, /) -> Table: ...
+def sync(
+    table: str,
+    copy: str,
+    worker: int,
+    workers: int,
+    concurrency: int,
+    patience: timedelta,
+    follow: bool,
+    interval: timedelta,
+    /,
+) -> _Fields: ...
+def sync_status(table: str, copy: str, /) -> _Fields: ...

@@ -15,6 +15,8 @@ void AddSearchCommand(Commands& commands);
 void AddLookupCommands(Commands& commands);
 /// `append`, `delete` and the others that change a table.
 void AddTableCommands(Commands& commands);
+/// `sync`.
+void AddSyncCommand(Commands& commands);
 /// `schema`, `inspect` and `verify`.
 void AddReportCommands(Commands& commands);
 

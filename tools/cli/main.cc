@@ -32,6 +32,7 @@ int main(int argc, char** argv) {
   AddLookupCommands(program.commands);
   AddReportCommands(program.commands);
   AddTableCommands(program.commands);
+  AddSyncCommand(program.commands);
   program.commands.push_back(std::make_unique<Completions>(program));
   return RunProgram(program, argc, argv);
 }

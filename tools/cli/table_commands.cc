@@ -1,4 +1,3 @@
-#include <charconv>
 #include <filesystem>
 #include <utility>
 
@@ -19,22 +18,6 @@ namespace {
 
 using arrow::Result;
 using arrow::Status;
-
-/// `500ms`, `5s`, `10m`, `12h`, `7d`, or `0`.
-Result<std::chrono::milliseconds> ParseDuration(const std::string& option,
-                                                const std::string& text) {
-  constexpr std::pair<std::string_view, double> kUnits[] = {
-      {"ms", 1}, {"s", 1e3}, {"m", 60e3}, {"h", 3600e3}, {"d", 86400e3}};
-  if (text == "0") return std::chrono::milliseconds(0);
-  double count = -1;
-  const std::string_view unit = std::from_chars(text.data(), text.data() + text.size(), count).ptr;
-  for (const auto& [name, milliseconds] : kUnits) {
-    if (unit != name || !(count >= 0 && count * milliseconds < 1e15)) continue;
-    return std::chrono::milliseconds(static_cast<int64_t>(count * milliseconds));
-  }
-  return UsageError(fmt::format("{}: {} is not a length of time, such as 30s, 10m, 12h or 7d",
-                                option, convert::Quoted(text)));
-}
 
 std::string TimeOf(const Change& change) {
   return fmt::format("{:%FT%TZ}", std::chrono::floor<std::chrono::milliseconds>(change.time));
@@ -87,10 +70,9 @@ class TableCommand : public Command {
 
   Status Report(const Cleanup& cleanup, const std::string& verb) const {
     if (!json_) {
-      return Print(fmt::format("{} {} and {} ({})\n", verb,
-                               Counted(cleanup.versions_removed, "version"),
-                               Counted(std::ssize(cleanup.files_removed), "file"),
-                               HumanBytes(cleanup.bytes_removed)));
+      return Print(fmt::format(
+          "{} {} and {} ({})\n", verb, Counted(cleanup.versions_removed, "version"),
+          Counted(std::ssize(cleanup.files_removed), "file"), HumanBytes(cleanup.bytes_removed)));
     }
     return Print(JsonObject()
                      .Number("version", cleanup.version)
@@ -117,7 +99,8 @@ class Append final : public TableCommand {
     Add({"--key", "NAME,...", "New rows replace those with the same values here", &options_.key});
     AddWriteOptions(*this, options_.write);
     Add({"--producer", "NAME", "Who sends these rows", &options_.producer});
-    Add({"--sequence", "N", "Do nothing unless this is the producer's highest", &options_.sequence});
+    Add({"--sequence", "N", "Do nothing unless this is the producer's highest",
+         &options_.sequence});
     Add({"--at", "VERSION", "Read this version of an input that is a table", &version_});
     Add({"--follow", "", "Keep committing from a pipe until it ends, or SIGTERM", &follow_});
     Add({"--commit-interval", "TIME", "With --follow, commit this often", &commit_interval_});
@@ -297,8 +280,13 @@ class History final : public TableCommand {
                       Grouped(change.rows_added), Grouped(change.rows_deleted),
                       Grouped(change.rows), Grouped(change.segments)});
     }
-    ARROW_RETURN_NOT_OK(PrintTable({{"version", true}, {"time"}, {"operation"}, {"added", true},
-                                    {"deleted", true}, {"rows", true}, {"segments", true}},
+    ARROW_RETURN_NOT_OK(PrintTable({{"version", true},
+                                    {"time"},
+                                    {"operation"},
+                                    {"added", true},
+                                    {"deleted", true},
+                                    {"rows", true},
+                                    {"segments", true}},
                                    rows));
     rows.clear();
     for (const auto& [option, columns] : OptionsOf(info)) {
@@ -362,7 +350,8 @@ class Purge final : public TableCommand {
  private:
   Status RunOn(const Table& table) override {
     ARROW_ASSIGN_OR_RAISE(const Cleanup cleanup, table.Purge());
-    return Report(cleanup, "rewrote " + Counted(cleanup.segments_rewritten, "segment") + "; removed");
+    return Report(cleanup,
+                  "rewrote " + Counted(cleanup.segments_rewritten, "segment") + "; removed");
   }
 };
 

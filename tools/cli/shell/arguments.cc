@@ -181,4 +181,19 @@ Result<int64_t> ParseBytes(const std::string& text) {
   return static_cast<int64_t>(bytes);
 }
 
+Result<std::chrono::milliseconds> ParseDuration(const std::string& option,
+                                                const std::string& text) {
+  constexpr std::pair<std::string_view, double> kUnits[] = {
+      {"ms", 1}, {"s", 1e3}, {"m", 60e3}, {"h", 3600e3}, {"d", 86400e3}};
+  if (text == "0") return std::chrono::milliseconds(0);
+  double count = -1;
+  const std::string_view unit = std::from_chars(text.data(), text.data() + text.size(), count).ptr;
+  for (const auto& [name, milliseconds] : kUnits) {
+    if (unit != name || !(count >= 0 && count * milliseconds < 1e15)) continue;
+    return std::chrono::milliseconds(static_cast<int64_t>(count * milliseconds));
+  }
+  return UsageError(fmt::format("{}: {} is not a length of time, such as 30s, 10m, 12h or 7d",
+                                option, convert::Quoted(text)));
+}
+
 }  // namespace quire::cli

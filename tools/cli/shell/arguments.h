@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -91,5 +92,9 @@ class QueryArguments {
 
 /// `512M`, `2GB`, `1.5GiB` or plain bytes. A unit is a power of 1,000, or of 1,024 with an `i`.
 arrow::Result<int64_t> ParseBytes(const std::string& text);
+
+/// `500ms`, `5s`, `10m`, `12h`, `7d`, or `0`.
+arrow::Result<std::chrono::milliseconds> ParseDuration(const std::string& option,
+                                                       const std::string& text);
 
 }  // namespace quire::cli

@@ -1,0 +1,102 @@
+#include "writer/sync/publish.h"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "format/parallel.h"
+#include "quire/interrupt.h"
+#include "writer/sync/files.h"
+
+namespace quire::sync {
+namespace {
+
+/// Records can outlive files, as when someone empties the copy and leaves `_sync`.
+arrow::Status EnsureFiles(TableStore& table, TableStore& copy, const ManifestPtr& base,
+                          const std::vector<ManifestPtr>& manifests, int concurrency,
+                          SyncReport& report) {
+  std::set<uint64_t> seen;
+  if (base) {
+    for (const TableFile& file : base->files()) seen.insert(file.id);
+  }
+  std::vector<TableFile> files;
+  for (const ManifestPtr& manifest : manifests) {
+    std::ranges::copy_if(manifest->files(), std::back_inserter(files),
+                         [&](const TableFile& file) { return seen.insert(file.id).second; });
+  }
+  ARROW_ASSIGN_OR_RAISE(files, MissingFiles(copy, std::move(files)));
+  const std::atomic<bool> is_stopping = false;
+  ARROW_RETURN_NOT_OK(format::ParallelFor(std::ssize(files), concurrency, [&](int64_t i, int) {
+    return CopyFile(table, copy, files[i], is_stopping).status();
+  }));
+  report.files_copied += std::ssize(files);
+  for (const TableFile& file : files) report.bytes_copied += file.size_bytes;
+  return copy.storage().FlushDirectory(copy.path());
+}
+
+/// Half the round trips of `TableStore::Publish`, for a version that the next supersedes at once.
+arrow::Result<bool> PublishUnhinted(TableStore& copy, const format::Manifest& manifest) {
+  ARROW_ASSIGN_OR_RAISE(const std::string bytes, format::SerializeManifest(manifest));
+  const arrow::Status put = storage::WriteFile(copy.storage(), copy.PathOf(manifest.version),
+                                               format::AsBytes(bytes), storage::IfExists::kFail);
+  if (put.IsAlreadyExists()) return false;
+  ARROW_RETURN_NOT_OK(put);
+  return true;
+}
+
+}  // namespace
+
+arrow::Result<ManifestPtr> PublishVersions(TableStore& table, TableStore& copy, Log& log,
+                                           int64_t last, int concurrency, SyncReport& report) {
+  ManifestPtr newest = log.base();
+  for (int64_t first = log.begin().version; first <= last;) {
+    // The manifests are held, so that those published are those whose files were looked for.
+    std::vector<ManifestPtr> manifests;
+    int64_t end = first;
+    for (; end <= last && end - first < Log::kWindowVersions; ++end) {
+      ARROW_ASSIGN_OR_RAISE(ManifestPtr manifest, log.Read(end));
+      if (manifest) manifests.push_back(std::move(manifest));
+    }
+    ARROW_RETURN_NOT_OK(EnsureFiles(table, copy, newest, manifests, concurrency, report));
+    for (const ManifestPtr& manifest : manifests) {
+      ARROW_RETURN_NOT_OK(InterruptScope::Poll());
+      auto copied = std::make_shared<format::Manifest>(*manifest);
+      copied->is_copy = true;
+      const bool leaves_gap = copied->version > (newest ? newest->version : 0) + 1;
+      if (newest && !leaves_gap && copied->parent_id != newest->commit_id) {
+        return arrow::Status::Invalid(table.path(), ": version ", copied->version,
+                                      " does not follow the one before it");
+      }
+      const bool tells_readers = leaves_gap || manifest == manifests.back();
+      ARROW_ASSIGN_OR_RAISE(const bool won,
+                            tells_readers ? copy.Publish(*copied) : PublishUnhinted(copy, *copied));
+      // The winner may have died, and its version is hidden until the gap is filled.
+      if (leaves_gap) ARROW_RETURN_NOT_OK(FillGaps(copy, copied->version, concurrency));
+      if (!won) return newest;
+      ++report.versions_published;
+      newest = std::move(copied);
+    }
+    first = end;
+  }
+  return newest;
+}
+
+arrow::Status FillGaps(TableStore& copy, int64_t version, int concurrency) {
+  ARROW_ASSIGN_OR_RAISE(const auto entries, copy.storage().List(copy.versions_path()));
+  std::set<int64_t> taken;
+  for (const storage::Entry& entry : entries) {
+    taken.insert(TableStore::VersionOfName(entry.name).value_or(0));
+  }
+  // From the top, so that a search for the newest version ends below the gap or above it.
+  ARROW_RETURN_NOT_OK(format::ParallelFor(version - 1, concurrency, [&](int64_t i, int) {
+    const int64_t number = version - 1 - i;
+    if (taken.contains(number)) return arrow::Status::OK();
+    const arrow::Status put =
+        storage::WriteFile(copy.storage(), copy.PathOf(number), {}, storage::IfExists::kFail,
+                           storage::NameFlush::kByCaller);
+    return put.IsAlreadyExists() ? arrow::Status::OK() : put;
+  }));
+  return copy.storage().FlushDirectory(copy.versions_path());
+}
+
+}  // namespace quire::sync
