@@ -319,7 +319,8 @@ class SdkBucket final : public Bucket {
     if (status.ok()) return status;
     const std::string address = AddressOf(target.key);
     const auto taken = [&] { return Status::AlreadyExists(address, ": already exists"); };
-    if (!trace.in_doubt) return trace.http_code == kPreconditionFailed ? taken() : status;
+    // Even with no doubt, something on the way may have sent the request twice.
+    if (!trace.in_doubt && trace.http_code != kPreconditionFailed) return status;
     const auto head = Head(target.key);
     if (head.ok()) {
       const auto [name, writer] = MarkOf(target);
@@ -329,6 +330,7 @@ class SdkBucket final : public Bucket {
       if (target.if_exists == IfExists::kFail && !marks.contains(kReplacedBy)) return taken();
     }
     if (trace.http_code != kPreconditionFailed) return status;
+    if (!trace.in_doubt) return taken();
     return Status::IOError(address, ": a reply was lost, and whether the write took effect is ",
                            "unknown");
   }

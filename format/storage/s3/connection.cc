@@ -12,6 +12,7 @@
 #include <aws/core/auth/AWSCredentialsProviderChain.h>
 #include <aws/core/client/DefaultRetryStrategy.h>
 #include <aws/core/config/EndpointResolver.h>
+#include <aws/core/http/HttpRequest.h>
 #include <fmt/format.h>
 
 #include "format/storage/storage.h"
@@ -121,10 +122,20 @@ std::shared_ptr<const Client> Connection::ClientFor(const std::string& region) {
   return client_ = std::make_shared<Client>(credentials_, nullptr, configuration_);
 }
 
+void Connection::NoteResending(Aws::AmazonWebServiceRequest& request, Trace& trace) {
+  request.SetDataSentEventHandler([&trace](const Aws::Http::HttpRequest* http, long long bytes) {
+    trace.sent_bytes += bytes;
+    if (http->HasContentLength() && trace.sent_bytes > std::stoll(http->GetContentLength())) {
+      trace.in_doubt = true;
+    }
+  });
+}
+
 arrow::Status Connection::Retry(std::string_view key, const char* action, Trace& trace,
                                 const std::function<const Error*(const Client&)>& send) {
   auto client = ClientFor();
   for (int tries = 1;; ++tries) {
+    trace.sent_bytes = 0;
     const Error* error = send(*client);
     if (error == nullptr) return arrow::Status::OK();
     trace.http_code = CodeOf(*error);

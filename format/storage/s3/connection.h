@@ -27,6 +27,7 @@ class Connection {
     int http_code = 0;
     /// Whether a try that failed may have taken effect all the same.
     bool in_doubt = false;
+    int64_t sent_bytes = 0;
   };
 
   explicit Connection(std::string bucket);
@@ -43,11 +44,12 @@ class Connection {
     request.SetBucket(bucket_);
     Outcome outcome;
     Trace unused;
-    const arrow::Status status =
-        Retry(key, action, trace != nullptr ? *trace : unused, [&](const Client& client) {
-          outcome = send(client);
-          return outcome.IsSuccess() ? nullptr : &outcome.GetError();
-        });
+    if (trace == nullptr) trace = &unused;
+    NoteResending(request, *trace);
+    const arrow::Status status = Retry(key, action, *trace, [&](const Client& client) {
+      outcome = send(client);
+      return outcome.IsSuccess() ? nullptr : &outcome.GetError();
+    });
     return status.ok() ? arrow::Result<Reply>(outcome.GetResultWithOwnership())
                        : arrow::Result<Reply>(status);
   }
@@ -55,6 +57,8 @@ class Connection {
  private:
   using Error = Aws::S3::S3Error;
 
+  /// curl sends a request again by itself if a connection that it reused closes with no reply.
+  static void NoteResending(Aws::AmazonWebServiceRequest& request, Trace& trace);
   arrow::Status Retry(std::string_view key, const char* action, Trace& trace,
                       const std::function<const Error*(const Client&)>& send);
   /// The client for `region`, or for the region last used.
