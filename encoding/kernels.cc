@@ -129,7 +129,7 @@ int64_t Compress(const uint8_t* values, int width, const uint64_t* bits, int64_t
 
 template <typename T>
 void ExpandAs(const uint8_t* values, const uint64_t* bits, int64_t count, uint8_t* out) {
-  const Tag<T> d;
+  const PickTag<T> d;
   const int64_t lanes = LaneCount(d);
   int64_t used = 0;
   for (int64_t start = 0; start < count; start += 64) {

@@ -21,6 +21,15 @@ namespace hn = hwy::HWY_NAMESPACE;
 template <typename T>
 using Tag = hn::CappedTag<T, format::kSlackBytes / sizeof(T)>;
 
+/// The same for `Compress` and `Expand`, which before AVX-512 look eight lanes up in a table.
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3_DL
+template <typename T>
+using PickTag = Tag<T>;
+#else
+template <typename T>
+using PickTag = hn::CappedTag<T, 8>;
+#endif
+
 template <class D>
 HWY_INLINE int64_t LaneCount(D d) {
   return static_cast<int64_t>(hn::Lanes(d));

@@ -7,6 +7,7 @@
 
 #include <arrow/array/array_base.h>
 #include <arrow/array/util.h>
+#include <arrow/compute/cast.h>
 #include <arrow/extension_type.h>
 #include <arrow/memory_pool.h>
 #include <arrow/util/bitmap_ops.h>
@@ -106,6 +107,15 @@ const arrow::ArrayData* EntriesOf(const arrow::Array& array) {
   return array.data()->dictionary.get();
 }
 
+Vector<uint32_t> CodesOf(const arrow::Array& array) {
+  const format::ValuesView numbers = NumbersOf(array);
+  Vector<uint32_t> codes(numbers.count);
+  format::VisitNumber(
+      numbers.type, [&]<typename T>(T) { std::ranges::copy(numbers.numbers<T>(), codes.data()); });
+  Validity(array).ForEach<false>(0, numbers.count, [&](int64_t row) { codes[row] = kNoRow; });
+  return codes;
+}
+
 bool SameArray(const arrow::ArrayData& a, const arrow::ArrayData& b) {
   const auto address = [](const format::BufferPtr& buffer) {
     return buffer ? buffer->data() : nullptr;
@@ -134,8 +144,7 @@ arrow::Result<ArrayPtr> Decode(const ArrayPtr& array) {
       return Decode(static_cast<const arrow::ExtensionArray&>(*array).storage());
     case Type::RUN_END_ENCODED:
       return expr::ToSqlType(array);
-    case Type::DECIMAL64:
-      return IsNarrowDecimal(array->type()) ? expr::WidenDecimals(*array) : array;
+
     case Type::DICTIONARY: {
       auto codes = array->data()->Copy();
       codes->type = static_cast<const arrow::DictionaryType&>(*array->type()).index_type();
@@ -148,9 +157,38 @@ arrow::Result<ArrayPtr> Decode(const ArrayPtr& array) {
   }
 }
 
+arrow::Result<ArrayPtr> AsType(const ArrayPtr& array, const TypePtr& type) {
+  if (array->type_id() == type->id()) return array;
+  if (type->id() == Type::DECIMAL128) return expr::ToSqlType(array);
+  return IsNarrowDecimal(type) ? expr::ToNarrowType(array) : arrow::compute::Cast(*array, type);
+}
+
 arrow::Result<ArrayPtr> Concatenate(const std::vector<ArrayPtr>& arrays, const TypePtr& type) {
   if (arrays.empty()) return arrow::MakeEmptyArray(type);
-  return expr::Concatenate(arrays);
+  std::vector<ArrayPtr> alike(arrays.size());
+  for (size_t i = 0; i < arrays.size(); ++i) {
+    ARROW_ASSIGN_OR_RAISE(const auto plain, Decode(arrays[i]));
+    ARROW_ASSIGN_OR_RAISE(alike[i], AsType(plain, type));
+  }
+  return expr::Concatenate(alike);
+}
+
+arrow::Result<ArrayPtr> ConcatenateCodes(const std::vector<ArrayPtr>& arrays) {
+  std::vector<ArrayPtr> dictionaries;
+  Vector<uint32_t> codes;
+  uint32_t base = 0;
+  for (const ArrayPtr& array : arrays) {
+    if (dictionaries.empty() || !SameArray(*dictionaries.back()->data(), *EntriesOf(*array))) {
+      base += dictionaries.empty() ? 0 : dictionaries.back()->length();
+      dictionaries.push_back(arrow::MakeArray(array->data()->dictionary));
+    }
+    const Vector<uint32_t> own = CodesOf(*array);
+    codes.resize(codes.size() + own.size());
+    std::ranges::transform(own, codes.end() - std::ssize(own),
+                           [base](uint32_t code) { return code == kNoRow ? code : base + code; });
+  }
+  ARROW_ASSIGN_OR_RAISE(const auto entries, Concatenate(dictionaries, dictionaries[0]->type()));
+  return TakeAsCodes(entries, codes);
 }
 
 arrow::Result<ArrayPtr> MakeFlat(const TypePtr& type, int64_t rows,

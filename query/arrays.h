@@ -79,6 +79,7 @@ class Validity {
   void ForEach(int64_t begin, int64_t end, const Visitor& visit) const {
     if (all()) {
       if constexpr (kValid) {
+#pragma GCC unroll 4
         for (int64_t row = begin; row < end; ++row) visit(row);
       }
       return;
@@ -106,6 +107,9 @@ bool IsNarrowDecimal(const TypePtr& type);
 
 /// The entries of a dictionary array; null for any other.
 const arrow::ArrayData* EntriesOf(const arrow::Array& array);
+/// The codes of a dictionary array, with `kNoRow` for NULL.
+Vector<uint32_t> CodesOf(const arrow::Array& array);
+
 /// Whether both are the same memory, and so the same values.
 bool SameArray(const arrow::ArrayData& a, const arrow::ArrayData& b);
 
@@ -114,11 +118,16 @@ arrow::Result<ArrayPtr> Take(const ArrayPtr& array, Positions positions);
 /// The same rows as a dictionary whose entries are `array`, which copies no value.
 arrow::Result<ArrayPtr> TakeAsCodes(const ArrayPtr& array, Positions positions);
 
-/// The same values with no dictionary, run ends or extension on the outside, and not as narrow
-/// decimals.
+/// The same values with no dictionary, run ends or extension on the outside.
 arrow::Result<ArrayPtr> Decode(const ArrayPtr& array);
-/// One array of `type` from any number of them.
+/// An array without codes, which may have come in a cheaper type of the same `SqlType`, as `type`.
+arrow::Result<ArrayPtr> AsType(const ArrayPtr& array, const TypePtr& type);
+
+/// One array of `type` from any number of them, in any form.
 arrow::Result<ArrayPtr> Concatenate(const std::vector<ArrayPtr>& arrays, const TypePtr& type);
+
+/// One dictionary array from at least one, whose entries it joins.
+arrow::Result<ArrayPtr> ConcatenateCodes(const std::vector<ArrayPtr>& arrays);
 
 /// An array of `type` over `buffers`, which are Arrow's after the validity bitmap. It is NULL
 /// wherever `nulls`, which may be empty, holds 1.

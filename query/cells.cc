@@ -156,13 +156,7 @@ void Cells::SetNull(int64_t row) {
 arrow::Result<Cells> Cells::Make(const ArrayPtr& array) {
   const int64_t rows = array->length();
   if (const arrow::ArrayData* entries = EntriesOf(*array); entries && IsReadable(entries->type)) {
-    const format::ValuesView codes = NumbersOf(*array);
-    Vector<uint32_t> positions(rows);
-    format::VisitNumber(codes.type, [&]<typename T>(T) {
-      std::ranges::copy(codes.numbers<T>(), positions.data());
-    });
-    Validity(*array).ForEach<false>(0, rows, [&](int64_t row) { positions[row] = kNoRow; });
-    return Make(arrow::MakeArray(array->data()->dictionary), positions);
+    return Make(arrow::MakeArray(array->data()->dictionary), CodesOf(*array));
   }
   ArrayPtr values = array;
   if (!IsReadable(array->type())) {
@@ -212,6 +206,7 @@ Cells Cells::FromKeys(const TypePtr& type, Vector<uint64_t> keys, Vector<uint8_t
 
 Cells Cells::Pick(Positions positions) const {
   Cells picked(type_);
+  picked.owners_ = owners_;
   picked.words_.resize(positions.size() * width_);
   uint64_t* out = picked.words_.data();
   if (is_number()) {

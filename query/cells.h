@@ -45,7 +45,6 @@ class Cells {
   bool may_have_nulls() const { return !nulls_.empty(); }
   int64_t size_bytes() const { return SizeBytes(words_) + SizeBytes(nulls_) + arena_bytes_; }
 
-  /// These cells must outlive the result.
   Cells Pick(Positions positions) const;
   /// Copies rows of `from`, with the bytes that they point to.
   void Append(const Cells& from, Positions positions);

@@ -3,7 +3,7 @@
 #include <mutex>
 
 #include <arrow/array/array_base.h>
-#include <arrow/compute/cast.h>
+
 #include <arrow/extension_type.h>
 
 #include "encoding/kernels.h"
@@ -80,11 +80,23 @@ void AddColumns(const expr::Expr& expr, ColumnSet& columns) {
   for (const ExprPtr& argument : expr.args) AddColumns(*argument, columns);
 }
 
+arrow::Result<ArrayPtr> Chunk::ReadOperand(int column) {
+  ARROW_ASSIGN_OR_RAISE(auto array, Read(column, Form::kAny));
+  const arrow::ArrayData* entries = EntriesOf(*array);
+  const bool is_large = entries != nullptr && entries->length > kChunkRows;
+  return is_large && arrow::is_fixed_width(entries->type->id()) ? Read(column, Form::kPlain)
+                                                                : array;
+}
+
+arrow::Result<ArrayPtr> Chunk::EvaluateOperand(const expr::Expr& expr) {
+  return expr.kind == expr::Kind::kColumn ? ReadOperand(expr.index) : Evaluate(expr);
+}
+
 arrow::Result<expr::Batch> Chunk::InputsOf(const expr::Expr& expr) {
   expr::Batch batch{rows()};
   for (const int column : expr::ColumnsOf(expr)) {
     batch.columns.resize(column + 1);
-    ARROW_ASSIGN_OR_RAISE(batch.columns[column], Read(column, Form::kAny));
+    ARROW_ASSIGN_OR_RAISE(batch.columns[column], ReadOperand(column));
   }
   return batch;
 }
@@ -130,9 +142,7 @@ arrow::Result<ArrayPtr> Chunk::Materialize(const expr::Expr& value) {
     return expr::ToSqlType(array);
   }
   ARROW_ASSIGN_OR_RAISE(auto array, Read(value.index, Form::kPlain));
-  if (const TypePtr plain = format::Unwrap(value.type); plain->id() == arrow::Type::DECIMAL64) {
-    ARROW_ASSIGN_OR_RAISE(array, arrow::compute::Cast(*array, plain));
-  }
+  ARROW_ASSIGN_OR_RAISE(array, AsType(array, format::Unwrap(value.type)));
   if (ResultType(value)->id() != arrow::Type::EXTENSION) return array;
   return arrow::ExtensionType::WrapArray(value.type, array);
 }
@@ -146,18 +156,24 @@ arrow::Result<Vector<uint32_t>> Chunk::Select(const expr::Expr& predicate) {
   return positions;
 }
 
+arrow::Status Chunk::Filter(const ExprPtr& predicate) {
+  ARROW_ASSIGN_OR_RAISE(const auto passing, Select(*predicate));
+  Keep(passing);
+  return arrow::Status::OK();
+}
+
 arrow::Result<ArrayPtr> CachingChunk::Read(int column, Form form) {
-  ArrayPtr& array = loaded_[column];
-  if (!array) {
-    ARROW_ASSIGN_OR_RAISE(array, Load(column, form));
-  }
-  if (form == Form::kPlain) return Decode(array);
-  return array;
+  ArrayPtr& first = loaded_[{column, Form::kAny}];
+  if (!first) ARROW_RETURN_NOT_OK(Load(column, form).Value(&first));
+  if (form == Form::kAny) return first;
+  ArrayPtr& plain = loaded_[{column, Form::kPlain}];
+  if (!plain) ARROW_RETURN_NOT_OK(Decode(first).Value(&plain));
+  return plain;
 }
 
 void CachingChunk::Keep(Positions positions) {
   if (std::ssize(positions) == rows()) return;
-  loaded_.clear();
+  Forget();
   Narrow(positions);
 }
 

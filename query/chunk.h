@@ -31,7 +31,7 @@ TypePtr ResultType(const expr::Expr& value);
 enum class Form {
   /// Whichever costs least: plain, narrow, or a dictionary.
   kAny,
-  /// The `format::Unwrap`ped type of the column, but `decimal128` for `decimal64`.
+  /// The `format::Unwrap`ped type of the column, or a cheaper one that `AsType` makes into it.
   kPlain,
 };
 
@@ -50,11 +50,16 @@ class Chunk {
   }
   /// Keeps only the rows at `positions`, which ascend.
   virtual void Keep(Positions positions) = 0;
+  /// Keeps only the rows where `predicate` is true.
+  virtual arrow::Status Filter(const ExprPtr& predicate);
 
   /// One value for each row, plain or as a dictionary.
   arrow::Result<ArrayPtr> Evaluate(const expr::Expr& expr);
   arrow::Result<std::vector<ArrayPtr>> Evaluate(const std::vector<ExprPtr>& exprs);
-  /// The same, with the same codes for columns that are stored on one stream.
+  /// The same for a value that will be computed on row by row, which codes into a table of numbers
+  /// beyond the cache would slow at each use.
+  arrow::Result<ArrayPtr> EvaluateOperand(const expr::Expr& expr);
+  /// As `Evaluate`, with the same codes for columns that are stored on one stream.
   arrow::Result<std::vector<ArrayPtr>> EvaluateKeys(const std::vector<ExprPtr>& exprs);
   /// One value for each row, as its `ResultType`.
   arrow::Result<ArrayPtr> Materialize(const expr::Expr& value);
@@ -62,6 +67,7 @@ class Chunk {
   arrow::Result<Vector<uint32_t>> Select(const expr::Expr& predicate);
 
  private:
+  arrow::Result<ArrayPtr> ReadOperand(int column);
   arrow::Result<expr::Batch> InputsOf(const expr::Expr& expr);
 };
 
@@ -73,12 +79,15 @@ class CachingChunk : public Chunk {
   arrow::Result<ArrayPtr> Read(int column, Form form) final;
   void Keep(Positions positions) final;
 
+ protected:
+  void Forget() { loaded_.clear(); }
+
  private:
   /// `form` is a wish.
   virtual arrow::Result<ArrayPtr> Load(int column, Form form) = 0;
   virtual void Narrow(Positions positions) = 0;
 
-  std::map<int, ArrayPtr> loaded_;
+  std::map<std::pair<int, Form>, ArrayPtr> loaded_;
 };
 
 /// Gives a column in the rows at some positions, which may repeat or be `kNoRow`.

@@ -9,6 +9,7 @@
 #include "query/scan_node.h"
 #include "query/steps.h"
 #include "quire/query.h"
+#include "reader/expression/narrow.h"
 
 namespace quire::query {
 namespace {
@@ -20,6 +21,15 @@ constexpr int64_t kTableBytesPerRow = 48;
 constexpr int64_t kTableBytesPerKey = 32;
 /// Up to this many keys are worth handing to the left side's scan as a filter.
 constexpr int64_t kMaxPushedKeys = 256;
+
+TypePtr HeldType(const TypePtr& type) { return expr::NarrowType(format::Unwrap(type)); }
+
+/// Text with few values is held as codes, so that it is still computed on once for each value.
+bool StaysAsCodes(const ArrayPtr& array) {
+  const arrow::ArrayData* entries = EntriesOf(*array);
+  return entries != nullptr && entries->length <= kChunkRows &&
+         arrow::is_binary_like(entries->type->id());
+}
 
 class Join final : public Node {
  public:
@@ -119,9 +129,9 @@ class Join final : public Node {
     ColumnSet columns = right_columns_;
     for (const ExprPtr& key : right_keys_) {
       AddColumns(*key, columns);
-      types.push_back(expr::SqlType(key->type));
+      types.push_back(expr::NarrowType(expr::SqlType(key->type)));
     }
-    for (const auto& [column, type] : right_columns_) types.push_back(format::Unwrap(type));
+    for (const auto& [column, type] : right_columns_) types.push_back(HeldType(type));
     ARROW_RETURN_NOT_OK(right().Prepare(columns));
 
     std::vector<std::vector<std::vector<ArrayPtr>>> morsels(right().num_morsels());
@@ -131,13 +141,14 @@ class Join final : public Node {
     };
     ARROW_RETURN_NOT_OK(format::ParallelFor(std::ssize(morsels), right().workers(), read));
     std::vector<ArrayPtr> whole(types.size());
-    for (size_t i = 0; i < types.size(); ++i) {
+    ARROW_RETURN_NOT_OK(format::ParallelFor(std::ssize(types), [&](int64_t i) {
       std::vector<ArrayPtr> pieces;
       for (auto& chunks : morsels) {
         for (auto& arrays : chunks) pieces.push_back(std::move(arrays[i]));
       }
-      ARROW_ASSIGN_OR_RAISE(whole[i], Concatenate(pieces, types[i]));
-    }
+      const bool as_codes = !pieces.empty() && std::ranges::all_of(pieces, StaysAsCodes);
+      return (as_codes ? ConcatenateCodes(pieces) : Concatenate(pieces, types[i])).Value(&whole[i]);
+    }));
     return whole;
   }
 
@@ -148,10 +159,14 @@ class Join final : public Node {
     }
     ARROW_ASSIGN_OR_RAISE(arrays, chunk.Evaluate(right_keys_));
     for (ArrayPtr& key : arrays) {
-      ARROW_ASSIGN_OR_RAISE(key, expr::ToSqlType(key));
+      ARROW_ASSIGN_OR_RAISE(key, expr::ToNarrowType(key));
     }
     for (const auto& [column, type] : right_columns_) {
-      ARROW_ASSIGN_OR_RAISE(arrays.emplace_back(), chunk.Read(column, Form::kPlain));
+      ARROW_ASSIGN_OR_RAISE(auto array, chunk.Read(column, Form::kAny));
+      if (!StaysAsCodes(array)) {
+        ARROW_ASSIGN_OR_RAISE(array, Concatenate({array}, HeldType(type)));
+      }
+      arrays.push_back(std::move(array));
     }
     int64_t size = chunk.rows() * (kTableBytesPerRow + kTableBytesPerKey * right_keys_.size());
     for (const ArrayPtr& array : arrays) size += SizeBytes(*array);
@@ -260,7 +275,7 @@ class Join::Pairs {
     while (row_ < matches_.size() && count < kChunkRows) {
       uint32_t& match = matches_[row_];
       left_rows[count] = row_;
-      right_rows[count] = match;
+      right_rows[count] = match == kNoRow ? kNoRow : join_.table_->Row(match);
       count += match != kNoRow || join_.keep_left_ ? 1 : 0;
       if (match == kNoRow) {
         ++row_;
@@ -305,8 +320,12 @@ arrow::Result<Cursor> Join::Probe(ChunkPtr left) const {
   ARROW_ASSIGN_OR_RAISE(const auto keys, left->Evaluate(left_keys_));
   ARROW_ASSIGN_OR_RAISE(auto matches, table_->Find(keys, left->rows()));
   if (!keep_left_) KeepMatched(*left, matches);
-  if (table_->unique() && others_.empty()) {
-    return Once(WithRight(std::move(left), std::move(matches)));
+  if (table_->unique() && (others_.empty() || !keep_left_)) {
+    ChunkPtr pairs = WithRight(std::move(left), std::move(matches));
+    for (const ExprPtr& term : others_) {
+      if (pairs->rows() > 0) ARROW_RETURN_NOT_OK(pairs->Filter(term));
+    }
+    return Once(std::move(pairs));
   }
   return Cursor(Pairs(*this, std::move(left), std::move(matches)));
 }

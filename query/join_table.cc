@@ -2,13 +2,15 @@
 
 #include <arrow/array/array_base.h>
 #include <arrow/array/util.h>
+#include <algorithm>
+#include <bit>
 
 namespace quire::query {
 namespace {
 
-/// Up to this many possible keys for each row, an array is no larger than a hash table.
-constexpr uint64_t kDirectSpread = 8;
-constexpr uint64_t kSmallRange = 1 << 16;
+/// Up to this many possible keys for each row, their ranks are no larger than a hash table.
+constexpr uint64_t kRankedSpread = 128;
+constexpr uint64_t kSmallRange = 1 << 20;
 /// A dictionary serves the blocklets of a row group, so it pays with more entries than one has
 /// rows.
 constexpr int64_t kEntriesPerRow = 16;
@@ -16,59 +18,104 @@ constexpr size_t kRecentDictionaries = 4;
 
 }  // namespace
 
-JoinTable::JoinTable(std::vector<Cells> keys, int64_t rows) : next_(rows) {
+JoinTable::JoinTable(std::vector<Cells> keys, int64_t rows) {
+  if (const uint32_t count = keys.size() == 1 ? Rank(keys[0]) : 0; count > 0) {
+    const bool ascend = count == rows && std::is_sorted(keys[0].words(), keys[0].words() + rows);
+    if (!ascend) Arrange(RanksOf(keys[0]), count);
+    return;
+  }
+  std::vector<TypePtr> types;
+  types.reserve(keys.size());
+  for (const Cells& key : keys) types.push_back(key.type());
+  const Keys hashed(std::move(keys), rows);
   Vector<uint32_t> ids(rows);
-  if (keys.size() != 1 || !NumberDirectly(keys[0], ids)) {
-    std::vector<TypePtr> types;
-    types.reserve(keys.size());
-    for (const Cells& key : keys) types.push_back(key.type());
-    Keys hashed(std::move(keys), rows);
-    table_.emplace(types).Insert(hashed, 0, rows, ids.data());
-    first_rows_.assign(table_->size(), kNoRow);
-    keys = std::move(hashed.columns);
+  table_.emplace(types).Insert(hashed, 0, rows, ids.data());
+  for (const Cells& key : hashed.columns) {
+    for (int64_t row = 0; key.may_have_nulls() && row < rows; ++row) {
+      if (key.is_null(row)) ids[row] = kNoRow;
+    }
   }
-  for (int64_t row = rows - 1; row >= 0; --row) {
-    if (std::ranges::any_of(keys, [&](const Cells& key) { return key.is_null(row); })) continue;
-    next_[row] = std::exchange(first_rows_[ids[row]], row);
-    unique_ = unique_ && next_[row] == kNoRow;
-  }
+  Arrange(ids, table_->size());
 }
 
-bool JoinTable::NumberDirectly(const Cells& key, Vector<uint32_t>& ids) {
-  if (!key.is_number()) return false;
+uint32_t JoinTable::Rank(const Cells& key) {
+  if (!key.is_number()) return 0;
+  const auto for_each_key = [&](const auto& visit) {
+    const uint64_t* words = key.words();
+    const bool all = !key.may_have_nulls();
+    for (int64_t row = 0, rows = key.rows(); row < rows; ++row) {
+      if (all || !key.is_null(row)) visit(words[row]);
+    }
+  };
   uint64_t least = UINT64_MAX;
   uint64_t greatest = 0;
-  for (size_t row = 0; row < ids.size(); ++row) {
-    if (key.is_null(row)) continue;
-    least = std::min(least, key.words()[row]);
-    greatest = std::max(greatest, key.words()[row]);
-  }
-  const uint64_t widest = std::min<uint64_t>(ids.size() * kDirectSpread + kSmallRange, INT32_MAX);
-  if (least > greatest || greatest - least >= widest) return false;
-  for (size_t row = 0; row < ids.size(); ++row) ids[row] = key.words()[row] - least;
+  for_each_key([&](uint64_t word) {
+    least = std::min(least, word);
+    greatest = std::max(greatest, word);
+  });
+  if (least > greatest || greatest - least >= key.rows() * kRankedSpread + kSmallRange) return 0;
   least_key_ = least;
   // One more, for every key out of range.
-  first_rows_.assign(greatest - least + 2, kNoRow);
-  return true;
+  ranks_.assign((greatest - least) / 32 + 2, Ranks{0, 0});
+  for_each_key([least, ranks = ranks_.data()](uint64_t word) {
+    ranks[(word - least) / 32].present |= 1U << (word - least) % 32;
+  });
+  uint32_t count = 0;
+  for (Ranks& ranks : ranks_)
+    ranks.before = std::exchange(count, count + std::popcount(ranks.present));
+  return count;
+}
+
+Vector<uint32_t> JoinTable::RanksOf(const Cells& key) const {
+  Vector<uint32_t> found(key.rows());
+  const uint64_t outside = ranks_.size() - 1;
+  std::transform(key.words(), key.words() + key.rows(), found.data(),
+                 [outside, least = least_key_, ranks = ranks_.data()](uint64_t word) {
+                   const auto [present, before] = ranks[std::min((word - least) / 32, outside)];
+                   // The key's own bit comes to the top, with those of lesser keys below it.
+                   const uint32_t upto = present << (~(word - least) % 32);
+                   return (before + std::popcount(upto) - 1) | ((upto >> 31) - 1);
+                 });
+  for (int64_t row = 0; key.may_have_nulls() && row < key.rows(); ++row) {
+    if (key.is_null(row)) found[row] = kNoRow;
+  }
+  return found;
+}
+
+void JoinTable::Arrange(Positions ids, uint32_t keys) {
+  Vector<uint32_t> ends(keys, 0);
+  uint32_t most = 0;
+  for (const uint32_t id : ids) most = id == kNoRow ? most : std::max(most, ++ends[id]);
+  first_matches_.assign(keys, kNoRow);
+  if (most <= 1) {
+    for (uint32_t row = 0; row < ids.size(); ++row) {
+      if (ids[row] != kNoRow) first_matches_[ids[row]] = row;
+    }
+    return;
+  }
+  uint32_t count = 0;
+  for (uint32_t id = 0; id < keys; ++id) {
+    if (ends[id] != 0) first_matches_[id] = count;
+    ends[id] = std::exchange(count, count + ends[id]);
+  }
+  rows_.resize(count);
+  for (uint32_t row = 0; row < ids.size(); ++row) {
+    if (ids[row] != kNoRow) rows_[ends[ids[row]]++] = row;
+  }
+  for (const uint32_t end : ends) {
+    if (end > 0) rows_[end - 1] |= kLast;
+  }
 }
 
 arrow::Result<Vector<uint32_t>> JoinTable::FindValues(const std::vector<ArrayPtr>& keys,
                                                       int64_t rows) const {
   ARROW_ASSIGN_OR_RAISE(auto cells, Cells::Make(keys));
-  Vector<uint32_t> found(rows);
-  if (table_) {
-    table_->Find(Keys(std::move(cells), rows), found.data());
-    for (uint32_t& id : found) id = id == kNoRow ? kNoRow : first_rows_[id];
-    return found;
-  }
-  const uint64_t* words = cells[0].words();
-  const uint64_t outside = first_rows_.size() - 1;
-  for (int64_t row = 0; row < rows; ++row) {
-    found[row] = first_rows_[std::min(words[row] - least_key_, outside)];
-  }
-  for (int64_t row = 0; cells[0].may_have_nulls() && row < rows; ++row) {
-    found[row] = cells[0].is_null(row) ? kNoRow : found[row];
-  }
+  Vector<uint32_t> found = table_ ? Vector<uint32_t>(rows) : RanksOf(cells[0]);
+  if (table_) table_->Find(Keys(std::move(cells), rows), found.data());
+  if (first_matches_.empty()) return found;
+  // Without a branch, which would be a coin toss: `kNoRow` looks at the last and stays itself.
+  const auto last = static_cast<uint32_t>(first_matches_.size() - 1);
+  for (uint32_t& id : found) id = first_matches_[std::min(id, last)] | -(id >> 31);
   return found;
 }
 
@@ -88,11 +135,11 @@ arrow::Result<Vector<uint32_t>> JoinTable::FindCodes(const arrow::Array& key) co
 
   const format::ValuesView codes = NumbersOf(key);
   Vector<uint32_t> found(codes.count, kNoRow);
-  const uint32_t* first_rows = matches->first_rows.data();
+  const uint32_t* first_matches = matches->first_matches.data();
   format::VisitNumber({format::Physical::kUnsigned, codes.type.width}, [&]<typename T>(T) {
     const T* code = codes.numbers<T>().data();
     Validity(key).ForEach(0, codes.count, [&](int64_t row) {
-      found[row] = first_rows[static_cast<size_t>(code[row])];
+      found[row] = first_matches[static_cast<size_t>(code[row])];
     });
   });
   return found;

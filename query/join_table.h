@@ -19,32 +19,50 @@ class JoinTable {
  public:
   JoinTable(std::vector<Cells> keys, int64_t rows);
 
-  /// For each of `rows` keys, the first row that has it, or `kNoRow`.
+  /// For each of `rows` keys, its first match, or `kNoRow`.
   arrow::Result<Vector<uint32_t>> Find(const std::vector<ArrayPtr>& keys, int64_t rows) const;
-  /// The next row with the same key, or `kNoRow`.
-  uint32_t Next(uint32_t row) const { return next_[row]; }
+  /// The row of a match: the same number, if the table is `unique`.
+  uint32_t Row(uint32_t match) const { return unique() ? match : rows_[match] & ~kLast; }
+  /// The next match of the same key, or `kNoRow`.
+  uint32_t Next(uint32_t match) const {
+    return unique() || (rows_[match] & kLast) != 0 ? kNoRow : match + 1;
+  }
   /// Whether no key has two rows.
-  bool unique() const { return unique_; }
+  bool unique() const { return rows_.empty(); }
 
  private:
-  struct EntryMatches {
-    std::shared_ptr<arrow::ArrayData> entries;
-    Vector<uint32_t> first_rows;
+  static constexpr uint32_t kLast = uint32_t{1} << 31;
+
+  /// Which of 32 consecutive numbers are keys, and how many keys are less.
+  struct Ranks {
+    uint32_t present;
+    uint32_t before;
   };
 
-  /// Numbers one key column by its distance from the least, if the values lie close together.
-  bool NumberDirectly(const Cells& key, Vector<uint32_t>& ids);
+  struct EntryMatches {
+    std::shared_ptr<arrow::ArrayData> entries;
+    Vector<uint32_t> first_matches;
+  };
+
+  /// Fills `ranks_` from one key column and returns how many keys there are, or 0 if they lie too
+  /// far apart.
+  uint32_t Rank(const Cells& key);
+  /// The rank of each row's key, or `kNoRow`.
+  Vector<uint32_t> RanksOf(const Cells& key) const;
+  /// `ids` numbers the key of each row from 0 up to `keys`, or is `kNoRow`.
+  void Arrange(Positions ids, uint32_t keys);
   arrow::Result<Vector<uint32_t>> FindValues(const std::vector<ArrayPtr>& keys, int64_t rows) const;
   /// Looks up a dictionary's entries once, for all the chunks that share them.
   arrow::Result<Vector<uint32_t>> FindCodes(const arrow::Array& key) const;
 
-  /// Unset if keys are numbered directly.
+  /// Unset if keys are numbered by their rank.
   std::optional<KeyTable> table_;
   uint64_t least_key_ = 0;
-  /// By the number of a key.
-  Vector<uint32_t> first_rows_;
-  Vector<uint32_t> next_;
-  bool unique_ = true;
+  Vector<Ranks> ranks_;
+  /// By the number of a key; empty if that is the match itself.
+  Vector<uint32_t> first_matches_;
+  /// The rows of one key after another, the last of each with `kLast`. Empty if no key has two.
+  Vector<uint32_t> rows_;
 
   mutable std::mutex mutex_;
   mutable std::deque<std::shared_ptr<const EntryMatches>> recent_;

@@ -12,7 +12,6 @@ struct Keys {
   Keys(std::vector<Cells> key_columns, int64_t rows);
 
   int64_t rows() const { return std::ssize(hashes); }
-  /// These keys must outlive the result.
   Keys Pick(Positions positions) const;
 
   std::vector<Cells> columns;

@@ -55,9 +55,7 @@ class Filter final : public Node {
     ARROW_ASSIGN_OR_RAISE(Cursor cursor, input().Open(morsel));
     return Map(std::move(cursor), [this](ChunkPtr chunk) -> arrow::Result<ChunkPtr> {
       for (const ExprPtr& term : terms_) {
-        ARROW_ASSIGN_OR_RAISE(const auto passing, chunk->Select(*term));
-        chunk->Keep(passing);
-        if (passing.empty()) break;
+        if (chunk->rows() > 0) ARROW_RETURN_NOT_OK(chunk->Filter(term));
       }
       return chunk;
     });
@@ -77,6 +75,14 @@ class ComputedChunk final : public CachingChunk {
       : node_(node), definitions_(definitions), input_(std::move(input)) {}
 
   int64_t rows() const override { return input_->rows(); }
+
+  arrow::Status Filter(const ExprPtr& predicate) override {
+    const auto is_computed = [&](int column) { return definitions_.contains(column); };
+    if (std::ranges::any_of(expr::ColumnsOf(*predicate), is_computed))
+      return Chunk::Filter(predicate);
+    Forget();
+    return input_->Filter(predicate);
+  }
 
  private:
   arrow::Result<ArrayPtr> Load(int column, Form form) override {

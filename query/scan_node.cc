@@ -13,6 +13,14 @@ class ScanNode::MorselChunk final : public CachingChunk {
 
   int64_t rows() const override { return morsel_->rows(); }
 
+  arrow::Status Filter(const ExprPtr& predicate) override {
+    const Timer timer(node_);
+    ARROW_ASSIGN_OR_RAISE(const auto stored, node_.OnStored(predicate));
+    if (!stored) return Chunk::Filter(predicate);
+    Forget();
+    return morsel_->Narrow(stored);
+  }
+
   arrow::Result<std::vector<ArrayPtr>> ReadShared(std::span<const int> columns) override {
     const Timer timer(node_);
     std::vector<format::FieldPath> paths;
@@ -101,9 +109,9 @@ arrow::Result<std::optional<format::Statistics>> ScanNode::Bounds(int64_t morsel
   return scan_->Bounds(morsel, *path);
 }
 
-arrow::Result<bool> ScanNode::Absorb(const ExprPtr& predicate) {
+arrow::Result<ExprPtr> ScanNode::OnStored(const ExprPtr& predicate) const {
   for (const int column : expr::ColumnsOf(*predicate)) {
-    if (!PathOf(column)) return false;
+    if (!PathOf(column)) return nullptr;
   }
   const auto to_stored = [&](const ExprPtr& node) -> arrow::Result<ExprPtr> {
     if (node->kind != expr::Kind::kColumn) return nullptr;
@@ -113,7 +121,12 @@ arrow::Result<bool> ScanNode::Absorb(const ExprPtr& predicate) {
     for (const int child : std::span(path).subspan(1)) stored = expr::MakeField(stored, child);
     return stored;
   };
-  ARROW_ASSIGN_OR_RAISE(auto filter, expr::Rewrite(predicate, to_stored));
+  return expr::Rewrite(predicate, to_stored);
+}
+
+arrow::Result<bool> ScanNode::Absorb(const ExprPtr& predicate) {
+  ARROW_ASSIGN_OR_RAISE(auto filter, OnStored(predicate));
+  if (!filter) return false;
   filters_.push_back(std::move(filter));
   return true;
 }

@@ -64,6 +64,9 @@ class ScanNode final : public Node {
  private:
   class MorselChunk;
 
+  /// `predicate` bound to the snapshot's columns; null if it uses any others.
+  arrow::Result<ExprPtr> OnStored(const ExprPtr& predicate) const;
+
   arrow::Status DoPrepare(const ColumnSet& needed) override;
   arrow::Result<Cursor> DoOpen(int64_t morsel) override;
   void Describe(QueryStep& step) const override;

@@ -22,6 +22,13 @@
 namespace quire::reader {
 namespace {
 
+/// The type with the same values whose arrays take least work to make from pages.
+TypePtr AsStored(const TypePtr& type) {
+  const bool is_text =
+      arrow::is_binary_view_like(type->id()) || arrow::is_large_binary_like(type->id());
+  return is_text ? expr::SqlType(type) : expr::NarrowType(type);
+}
+
 using arrow::ArrayData;
 using arrow::Result;
 using arrow::Status;
@@ -153,7 +160,7 @@ class ColumnAssembler final : public Assembler {
     const LeafData& data = leaves[0];
     const Shape& bare = top_->Unwrapped();
     const TypePtr type =
-        layout == Layout::kEncoded ? expr::NarrowType(bare.type) : TypeInLayout(top_->type, layout);
+        layout == Layout::kEncoded ? AsStored(bare.type) : TypeInLayout(top_->type, layout);
     if (bare.kind != Kind::kLeaf || (layout != Layout::kEncoded && type == top_->type)) {
       return Build(ElementsOf(*top_, leaves, data.rows, 0));
     }

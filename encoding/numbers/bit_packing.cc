@@ -164,7 +164,7 @@ uint64_t UnpackOne(const uint8_t* packed, const Packing& packing, int64_t index)
 template <typename T>
 int64_t SplitPatchesAs(uint8_t* values, int bits, int64_t count, uint64_t bias, uint64_t* patched,
                        uint8_t* highs) {
-  const Tag<T> d;
+  const PickTag<T> d;
   const auto window = Splat(d, LowBits(bits));
   int64_t found = 0;
   WriteBitmap(d, count, patched, [&](int64_t i) HWY_ATTR {
@@ -191,7 +191,7 @@ int64_t SplitPatches(uint8_t* values, const Packing& packing, uint64_t bias, uin
 template <typename T>
 int64_t ApplyPatchesAs(uint8_t* values, int bits, int64_t count, uint64_t bias,
                        const uint8_t* patched, const uint8_t* highs) {
-  const Tag<T> d;
+  const PickTag<T> d;
   const int64_t lanes = LaneCount(d);
   int64_t used = 0;
   for (int64_t start = 0; start < count; start += 64) {

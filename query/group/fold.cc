@@ -1,4 +1,5 @@
 #include "query/group/fold.h"
+#include "query/group/kernels.h"
 #include "reader/expression/narrow.h"
 
 #include <array>
@@ -43,7 +44,8 @@ void ForEachNumber(const Operand& operand, int64_t begin, int64_t end, const Vis
   format::VisitNumber(operand.numbers.type, [&]<typename T>(T) {
     if constexpr (std::is_invocable_v<Visitor, int64_t, T>) {
       const T* values = operand.numbers.numbers<T>().data();
-      operand.validity.ForEach(begin, end, [&](int64_t row) { visit(row, values[row]); });
+      operand.validity.ForEach(begin, end,
+                               [values, visit](int64_t row) { visit(row, values[row]); });
     }
   });
 }
@@ -76,6 +78,13 @@ class ExactSum final : public Fold {
       return;
     }
     int64_t* low = low_.data();
+    reach_ += operand.magnitude * static_cast<double>(end - begin);
+    if (reach_ < kSafeReach) {
+      ForEachNumber(operand, begin, end, [low, ids](int64_t row, std::integral auto value) {
+        low[ids[row]] += static_cast<int64_t>(value);
+      });
+      return;
+    }
     ForEachNumber(operand, begin, end, [&](int64_t row, std::integral auto value) {
       int64_t& sum = low[ids[row]];
       if (__builtin_add_overflow(sum, value, &sum)) [[unlikely]] {
@@ -132,6 +141,7 @@ class ExactSum final : public Fold {
   }
 
   void Add(uint32_t id, Int128 value) {
+    reach_ = kSafeReach;
     const auto low = static_cast<int64_t>(value);
     Int128 high = (value >> 64) + (low < 0 ? 1 : 0);
     if (__builtin_add_overflow(low_[id], low, &low_[id])) high += low > 0 ? 1 : -1;
@@ -143,6 +153,9 @@ class ExactSum final : public Fold {
     high_[id] += high;
   }
 
+  /// While `reach_`, which bounds every sum, is below this, none needs a check for overflow.
+  static constexpr double kSafeReach = 0x1p62;
+  double reach_ = 0;
   Vector<int64_t> low_;
   Vector<Int128> high_;
 };
@@ -154,8 +167,9 @@ class FloatSum final : public Fold {
 
   void AddRows(const Operand& operand, int64_t begin, int64_t end, const uint32_t* ids) override {
     double* sums = sums_.data();
-    ForEachNumber(operand, begin, end,
-                  [&](int64_t row, std::floating_point auto value) { sums[ids[row]] += value; });
+    ForEachNumber(operand, begin, end, [sums, ids](int64_t row, std::floating_point auto value) {
+      sums[ids[row]] += value;
+    });
   }
 
   void AddRun(const Operand& operand, int64_t begin, int64_t end, uint32_t id) override {
@@ -315,6 +329,12 @@ std::unique_ptr<Fold> MakeFold(const States::Spec& spec) {
   return std::make_unique<ExactSum>();
 }
 
+double Magnitude(const format::ValuesView& numbers) {
+  if (numbers.type.kind == format::Physical::kFloat) return 0;
+  if (numbers.type.width < 8) return 0x1p32;
+  return static_cast<double>(MagnitudeBits(numbers)) + 1;
+}
+
 void CountNulls(const Assignment& rows, const Validity& validity, int64_t* nulls) {
   if (rows.run_starts == nullptr) {
     validity.ForEach<false>(rows.begin, rows.end, [&](int64_t row) { ++nulls[rows.ids[row]]; });
@@ -359,6 +379,9 @@ arrow::Result<Operand> Operand::Make(FoldKind kind, ArrayPtr array) {
   }
   operand.validity = Validity(*array);
   operand.numbers = NumbersOf(*array);
+  if ((kind == FoldKind::kSum || kind == FoldKind::kTotal) && operand.numbers.type.is_number()) {
+    operand.magnitude = Magnitude(operand.numbers);
+  }
   operand.array = std::move(array);
   return operand;
 }

@@ -34,6 +34,8 @@ struct Operand {
   ArrayPtr array;
   Validity validity;
   format::ValuesView numbers;
+  /// For a sum of integers: none lies further from zero.
+  double magnitude = 0;
   /// For the least or greatest of values that are not numbers.
   std::optional<Cells> cells;
 };

@@ -9,7 +9,7 @@
 namespace quire::query {
 namespace {
 
-constexpr int kLanes = 4;
+constexpr int kLanes = 8;
 constexpr int64_t kMaxCellsForLanes = 256;
 
 std::pair<uint64_t, uint64_t> KeyBounds(const arrow::Array& key,
@@ -102,8 +102,10 @@ void Grid::Widen(const Grid& earlier, int64_t max_slots) {
     const uint64_t margin = axis.values / 8;
     const uint64_t low = axis.base < old.base ? axis.base - std::min(axis.base, margin) : old.base;
     const uint64_t high = last > old_last ? last + std::min(~last, margin) : old_last;
-    axis.base = low;
-    axis.values = high - low + 1;
+    // Round ends make it likely that all threads arrive at the same grid.
+    const uint64_t granule = std::bit_floor(std::max<uint64_t>(1, (high - low) / 32));
+    axis.base = low & ~(granule - 1);
+    axis.values = (high | (granule - 1)) - axis.base + 1;
   }
   if (auto wider = Make(std::move(axes), max_slots)) *this = *std::move(wider);
 }

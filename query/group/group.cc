@@ -181,7 +181,7 @@ class Group final : public Node {
         arguments[i] = arguments[i - 1];
         continue;
       }
-      ARROW_ASSIGN_OR_RAISE(arguments[i], chunk.Evaluate(*argument));
+      ARROW_ASSIGN_OR_RAISE(arguments[i], chunk.EvaluateOperand(*argument));
     }
     return grouper_->Add(worker, chunk.rows(), std::move(keys), arguments);
   }

@@ -1,6 +1,6 @@
 #include "query/group/grouper.h"
 
-#include <array>
+#include <bit>
 
 #include <arrow/array/array_base.h>
 #include <arrow/array/util.h>
@@ -16,6 +16,9 @@ namespace quire::query {
 namespace {
 
 constexpr int kPartitions = 64;
+constexpr int64_t kMaxWaitingBytes = 64 << 20;
+/// About this many rows make a table of their own worth while.
+constexpr int64_t kRowsPerTable = 1 << 14;
 constexpr int64_t kMaxOwnGroups = 1 << 15;
 /// A thread's table must merge this many rows into a group to be worth its time. If it does not, it
 /// is passed by for some chunks.
@@ -28,23 +31,23 @@ constexpr int64_t kMaxGridSlots = 1 << 22;
 constexpr int64_t kMaxChunksPerGrid = 64;
 
 constexpr size_t kMaxParkedGrids = 2;
+constexpr int64_t kMinParkedGroups = 1 << 12;
+
 constexpr int64_t kMinRunRows = 16;
 constexpr int64_t kRunSampleRows = 1024;
 
 /// The first rows of the runs of equal keys among the first `rows`, and then `rows`. Empty if the
 /// runs are short.
 Vector<uint32_t> FindRuns(const std::vector<ArrayPtr>& keys, int64_t rows) {
-  Vector<uint8_t> changes(rows, 0);
+  Vector<uint64_t> changes((rows + 63) / 64, 0);
   for (const ArrayPtr& key : keys) {
     const format::ValuesView numbers = NumbersOf(*key);
     if (!numbers.type.is_number() || key->null_count() != 0) return {};
     MarkChanges(numbers.Slice(0, rows), changes.data());
   }
-  changes[0] = 1;
-  Vector<uint64_t> bits((rows + 63) / 64);
-  encoding::BytesToBits(changes.data(), 1, rows, bits.data());
+  changes[0] |= 1;
   Vector<uint32_t> starts(rows + 1);
-  const int64_t runs = encoding::SetPositions(bits.data(), rows, starts.data());
+  const int64_t runs = encoding::SetPositions(changes.data(), rows, starts.data());
   starts[runs] = rows;
   starts.resize(runs * kMinRunRows <= rows ? runs + 1 : 0);
   return starts;
@@ -106,6 +109,32 @@ struct Grouper::GridStates {
   std::unique_ptr<Reservation> memory;
 };
 
+/// Rows or groups, arranged by partition, on their way to the shared tables.
+struct Grouper::Waiting {
+  explicit Waiting(const Keys& unarranged)
+      : partitioning(unarranged, kPartitions), keys(unarranged.Pick(partitioning.rows)) {}
+
+  /// Adds what belongs to the partitions from `first` up to `end`.
+  arrow::Status AddTo(GroupTable& table, int64_t first, int64_t end) {
+    // The positions have served, and make room for the numbers of the groups.
+    uint32_t* ids = partitioning.rows.data();
+    const Assignment rows{partitioning.starts[first], partitioning.starts[end], ids};
+    ARROW_RETURN_NOT_OK(table.Insert(keys, rows.begin, rows.end, ids));
+    if (states) {
+      table.states.Merge({ids + rows.begin, ids + rows.end}, *states, Range(rows.begin, rows.end));
+    } else {
+      table.states.Add(rows, operands);
+    }
+    return arrow::Status::OK();
+  }
+
+  Partitioning partitioning;
+  Keys keys;
+  /// Rows have the first, and groups the second.
+  std::vector<Operand> operands;
+  std::optional<States> states;
+};
+
 struct Grouper::Worker {
   /// By which keys are all NULL, since the chunks for several DISTINCT aggregates take turns.
   std::map<std::vector<bool>, GridStates> grids;
@@ -124,6 +153,7 @@ Grouper::Grouper(std::vector<TypePtr> key_types, std::vector<States::Spec> specs
       max_grid_slots_(std::min<int64_t>(
           kMaxGridSlots,
           budget.limit_bytes() / (4 * (workers + 1) * 16 * (std::ssize(specs_) + 1)))),
+      max_waiting_bytes_(std::min(kMaxWaitingBytes, budget.limit_bytes() / 8 / workers)),
       partitions_(kPartitions) {
   for (int worker = 0; worker < workers; ++worker) {
     workers_.push_back(std::make_unique<Worker>(Worker{.table = NewTable()}));
@@ -172,7 +202,7 @@ arrow::Status Grouper::Add(int worker_number, int64_t rows, std::vector<ArrayPtr
   const Keys hashed(std::move(cells), count);
   if (worker.chunks_to_pass > 0 && runs.empty()) {
     --worker.chunks_to_pass;
-    return AddShared(hashed, arguments);
+    return AddShared(hashed, keys, arguments);
   }
   ARROW_ASSIGN_OR_RAISE(const auto operands, Operands(arguments));
   Vector<uint32_t> ids(count);
@@ -199,8 +229,9 @@ arrow::Result<Grouper::GridStates*> Grouper::GridFor(Worker& worker,
 
   const int64_t worthwhile = std::max(kMinGridSlots, keys[0]->length() * chunks_per_grid_);
   if (grid->slots() > worthwhile) return nullptr;
+  grid->Widen(earlier != worker.grids.end() ? earlier->second.grid : *grid,
+              std::min(worthwhile, max_grid_slots_));
   if (earlier != worker.grids.end()) {
-    grid->Widen(earlier->second.grid, std::min(worthwhile, max_grid_slots_));
     ARROW_RETURN_NOT_OK(EmptyGrid(worker, std::move(earlier->second)));
     worker.grids.erase(earlier);
   }
@@ -212,7 +243,7 @@ arrow::Result<Grouper::GridStates*> Grouper::GridFor(Worker& worker,
 
 arrow::Status Grouper::EmptyGrid(Worker& worker, GridStates grid) {
   const Vector<uint32_t> occupied = grid.states.Occupied();
-  if (occupied.size() > kMaxOwnGroups) return Park(std::move(grid));
+  if (occupied.size() >= kMinParkedGroups) return Park(std::move(grid));
   ARROW_ASSIGN_OR_RAISE(auto cells, grid.grid.KeysOf(occupied));
   ARROW_RETURN_NOT_OK(MergeInto(*worker.table, Keys(std::move(cells), std::ssize(occupied)),
                                 grid.states, occupied));
@@ -260,43 +291,66 @@ arrow::Status Grouper::EmptyTable(Worker& worker) {
   return MergeShared(Keys(table->keys.columns(), groups), table->states, Range(0, groups));
 }
 
-arrow::Status Grouper::InsertShared(const Keys& keys, const Partitioning& partitioning,
-                                    const std::function<void(States&, const Assignment&)>& fold) {
-  const Keys arranged = keys.Pick(partitioning.rows);
-  Vector<uint32_t> ids(keys.rows());
-  std::array<bool, kPartitions> done = {};
-  // The first round passes by the partitions that other threads are in.
-  for (const bool wait : {false, true}) {
-    for (int p = 0; p < kPartitions; ++p) {
-      const Assignment rows{partitioning.starts[p], partitioning.starts[p + 1], ids.data()};
-      if (done[p] || rows.begin == rows.end) continue;
-      auto& [mutex, table] = partitions_[p];
-      const auto lock = wait ? std::unique_lock(mutex) : std::unique_lock(mutex, std::try_to_lock);
-      if (!lock) continue;
-      if (!table) table = NewTable();
-      ARROW_RETURN_NOT_OK(table->Insert(arranged, rows.begin, rows.end, ids.data()));
-      fold(table->states, rows);
-      done[p] = true;
-    }
+arrow::Status Grouper::AddShared(const Keys& keys, const std::vector<ArrayPtr>& key_arrays,
+                                 const std::vector<ArrayPtr>& arguments) {
+  auto rows = std::make_unique<Waiting>(keys);
+  ARROW_ASSIGN_OR_RAISE(const auto arranged, TakeAll(arguments, rows->partitioning.rows));
+  ARROW_ASSIGN_OR_RAISE(rows->operands, Operands(arranged));
+  int64_t size_bytes = 0;
+  for (const auto* arrays : {&key_arrays, &arranged}) {
+    for (const ArrayPtr& array : *arrays)
+      size_bytes += array && EntriesOf(*array) == nullptr ? SizeBytes(*array) : 0;
   }
-  return arrow::Status::OK();
-}
-
-arrow::Status Grouper::AddShared(const Keys& keys, const std::vector<ArrayPtr>& arguments) {
-  const Partitioning partitioning(keys, kPartitions);
-  ARROW_ASSIGN_OR_RAISE(const auto arranged, TakeAll(arguments, partitioning.rows));
-  ARROW_ASSIGN_OR_RAISE(const auto operands, Operands(arranged));
-  return InsertShared(keys, partitioning,
-                      [&](States& states, const Assignment& rows) { states.Add(rows, operands); });
+  return Queue(std::move(rows), size_bytes);
 }
 
 arrow::Status Grouper::MergeShared(const Keys& keys, const States& states, Positions ids) {
-  const Partitioning partitioning(keys, kPartitions);
-  const Vector<uint32_t> arranged = Pick(ids, partitioning.rows);
-  return InsertShared(keys, partitioning, [&](States& into, const Assignment& rows) {
-    into.Merge({rows.ids + rows.begin, rows.ids + rows.end}, states,
-               Positions(arranged).subspan(rows.begin, rows.end - rows.begin));
+  auto groups = std::make_unique<Waiting>(keys);
+  States& arranged = groups->states.emplace(specs_);
+  arranged.Grow(keys.rows());
+  arranged.Merge(Range(0, keys.rows()), states, Pick(ids, groups->partitioning.rows));
+  int64_t size_bytes = arranged.size_bytes();
+  for (const Cells& column : keys.columns) size_bytes += column.size_bytes();
+  return Queue(std::move(groups), size_bytes);
+}
+
+arrow::Status Grouper::Queue(std::unique_ptr<Waiting> more, int64_t size_bytes) {
+  size_bytes += SizeBytes(more->keys.hashes) + SizeBytes(more->partitioning.rows);
+  for (const Cells& column : more->keys.columns) size_bytes += column.size_bytes();
+  std::unique_lock lock(queueing_);
+  waiting_.push_back(std::move(more));
+  waiting_bytes_ += size_bytes;
+  if (waiting_bytes_ < max_waiting_bytes_) return arrow::Status::OK();
+  const auto all = std::exchange(waiting_, {});
+  waiting_bytes_ = 0;
+  lock.unlock();
+  return Deliver(all, kPartitions);
+}
+
+arrow::Status Grouper::Deliver(std::span<const std::unique_ptr<Waiting>> all, int64_t tables) {
+  const int64_t step = kPartitions / tables;
+  return format::ParallelFor(tables, [&](int64_t number) {
+    auto& [mutex, table] = partitions_[number];
+    const std::scoped_lock lock(mutex);
+    if (!table) table = NewTable();
+    for (const auto& waiting : all)
+      ARROW_RETURN_NOT_OK(waiting->AddTo(*table, number * step, (number + 1) * step));
+    return arrow::Status::OK();
   });
+}
+
+arrow::Result<std::vector<std::unique_ptr<GroupTable>>> Grouper::FinishShared() {
+  int64_t rows = 0;
+  for (const auto& waiting : waiting_) rows += waiting->keys.rows();
+  const auto wanted = static_cast<int64_t>(std::bit_ceil<uint64_t>(rows / kRowsPerTable + 1));
+  ARROW_RETURN_NOT_OK(
+      Deliver(std::exchange(waiting_, {}),
+              partitions_[0].table ? kPartitions : std::min<int64_t>(kPartitions, wanted)));
+  std::vector<std::unique_ptr<GroupTable>> tables;
+  for (Partition& partition : partitions_) {
+    if (partition.table) tables.push_back(std::move(partition.table));
+  }
+  return tables;
 }
 
 arrow::Result<std::vector<std::unique_ptr<GroupTable>>> Grouper::Finish() {
@@ -314,15 +368,11 @@ arrow::Result<std::vector<std::unique_ptr<GroupTable>>> Grouper::Finish() {
   }
   int64_t own_groups = 0;
   for (const auto& worker : workers_) own_groups += worker->table->keys.size();
-  std::vector<std::unique_ptr<GroupTable>> tables;
-  const auto in_use = [](const Partition& partition) { return partition.table != nullptr; };
-  if (own_groups > kMaxOwnGroups || std::ranges::any_of(partitions_, in_use)) {
+  if (own_groups > kMaxOwnGroups || !waiting_.empty() || partitions_[0].table) {
     ARROW_RETURN_NOT_OK(for_each_worker([&](Worker& worker) { return EmptyTable(worker); }));
-    for (Partition& partition : partitions_) {
-      if (in_use(partition)) tables.push_back(std::move(partition.table));
-    }
-    return tables;
+    return FinishShared();
   }
+  std::vector<std::unique_ptr<GroupTable>> tables;
   GroupTable& all = *tables.emplace_back(std::move(workers_[0]->table));
   for (const auto& worker : std::span(workers_).subspan(1)) {
     const auto table = std::move(worker->table);

@@ -32,7 +32,8 @@ struct GroupTable {
 ///
 /// 1. into a thread's `Grid`, which is emptied into the next two when the dictionaries change;
 /// 2. into a thread's hash table, while that is small enough for its cache;
-/// 3. into shared hash tables, one for each partition of the hashes.
+/// 3. into shared hash tables, one for each partition of the hashes. Rows wait until there are
+///    many, so that a table is brought into the cache once for all of them.
 ///
 /// Runs of equal keys, as in a sorted file, are looked up once and folded whole.
 class Grouper {
@@ -53,6 +54,7 @@ class Grouper {
 
  private:
   struct Worker;
+  struct Waiting;
   struct GridStates;
   struct Partition {
     std::mutex mutex;
@@ -70,21 +72,27 @@ class Grouper {
   arrow::Status Park(GridStates grid);
   arrow::Status ShareGrid(const GridStates& grid);
   arrow::Status EmptyTable(Worker& worker);
-  arrow::Status AddShared(const Keys& keys, const std::vector<ArrayPtr>& arguments);
+  arrow::Status AddShared(const Keys& keys, const std::vector<ArrayPtr>& key_arrays,
+                          const std::vector<ArrayPtr>& arguments);
   /// Row `i` of `keys` brings group `ids[i]` of `states`.
   arrow::Status MergeShared(const Keys& keys, const States& states, Positions ids);
-  /// Inserts keys into their partitions, and calls `fold` with each one's states and share of
-  /// `ids`.
-  arrow::Status InsertShared(const Keys& keys, const Partitioning& partitioning,
-                             const std::function<void(States&, const Assignment&)>& fold);
+  /// `size_bytes` is what it keeps alive beside its keys.
+  arrow::Status Queue(std::unique_ptr<Waiting> more, int64_t size_bytes);
+  /// Fills this many shared tables, a power of two, from as many stretches of the partitions.
+  arrow::Status Deliver(std::span<const std::unique_ptr<Waiting>> all, int64_t tables);
+  arrow::Result<std::vector<std::unique_ptr<GroupTable>>> FinishShared();
 
   const std::vector<TypePtr> key_types_;
   const std::vector<States::Spec> specs_;
   Budget& budget_;
   int64_t chunks_per_grid_;
   int64_t max_grid_slots_;
+  int64_t max_waiting_bytes_;
   std::vector<std::unique_ptr<Worker>> workers_;
   std::vector<Partition> partitions_;
+  std::mutex queueing_;
+  std::vector<std::unique_ptr<Waiting>> waiting_;
+  int64_t waiting_bytes_ = 0;
   std::mutex parking_;
   std::vector<GridStates> parked_;
 };

@@ -1,14 +1,24 @@
 #include "query/group/kernels.h"
 
+#include <algorithm>
+#include <cstring>
+
+#include "encoding/width.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "query/group/kernels.cc"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
-// Plain loops, which the compiler vectorises once for each instruction set.
+#include "encoding/simd-inl.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace quire::query::HWY_NAMESPACE {
 
+namespace hn = hwy::HWY_NAMESPACE;
+namespace simd = encoding::HWY_NAMESPACE;
+
+/// A plain loop, which the compiler vectorises for each instruction set.
 template <typename T>
 void AddDigitsOf(const T* HWY_RESTRICT digits, uint32_t count, uint32_t base, uint32_t stride,
                  uint32_t lanes, uint32_t* HWY_RESTRICT slots) {
@@ -34,22 +44,45 @@ void AddDigits(const format::ValuesView& digits, uint32_t base, uint32_t stride,
 }
 
 template <typename T>
-void MarkChangesOf(const uint8_t* HWY_RESTRICT values, int64_t count,
-                   uint8_t* HWY_RESTRICT changes) {
-  for (int64_t i = 1; i < count; ++i) {
-    T before;
-    T value;
-    hwy::CopyBytes<sizeof(T)>(values + (i - 1) * sizeof(T), &before);
-    hwy::CopyBytes<sizeof(T)>(values + i * sizeof(T), &value);
-    changes[i] |= static_cast<uint8_t>(value != before);
+void MarkChangesOf(const uint8_t* values, int64_t count, uint64_t* changes) {
+  const simd::Tag<T> d;
+  for (int64_t first = 0; first < count; first += 64) {
+    uint64_t word = 0;
+    if (first > 0 && first + 64 <= count) {
+      simd::WriteBitmap(d, 64, &word, [&](int64_t i) HWY_ATTR {
+        return hn::Ne(simd::LoadAt(d, values, first + i), simd::LoadAt(d, values, first + i - 1));
+      });
+    } else {
+      for (int64_t i = std::max<int64_t>(first, 1); i < std::min(first + 64, count); ++i) {
+        const bool differs =
+            std::memcmp(values + i * sizeof(T), values + (i - 1) * sizeof(T), sizeof(T)) != 0;
+        word |= uint64_t{differs} << (i - first);
+      }
+    }
+    changes[first / 64] |= word;
   }
 }
 
-void MarkChanges(const format::ValuesView& values, uint8_t* changes) {
-  if (values.type.width == 1) return MarkChangesOf<uint8_t>(values.data, values.count, changes);
-  if (values.type.width == 2) return MarkChangesOf<uint16_t>(values.data, values.count, changes);
-  if (values.type.width == 4) return MarkChangesOf<uint32_t>(values.data, values.count, changes);
-  MarkChangesOf<uint64_t>(values.data, values.count, changes);
+void MarkChanges(const format::ValuesView& values, uint64_t* changes) {
+  encoding::VisitWidth(values.type.width, [&]<typename T>(T) {
+    MarkChangesOf<T>(values.data, values.count, changes);
+  });
+}
+
+uint64_t MagnitudeBits(const format::ValuesView& integers) {
+  const simd::Tag<int64_t> d;
+  const int64_t* values = integers.numbers<int64_t>().data();
+  const auto is_signed = hn::Set(d, integers.type.kind == format::Physical::kSigned ? -1 : 0);
+  auto bits = hn::Zero(d);
+  const auto add = [&](auto vector) HWY_ATTR {
+    bits = hn::Or(bits, hn::Xor(vector, hn::And(hn::BroadcastSignBit(vector), is_signed)));
+  };
+  int64_t i = 0;
+  for (; i + simd::LaneCount(d) <= integers.count; i += simd::LaneCount(d))
+    add(hn::LoadU(d, values + i));
+  add(hn::LoadN(d, values + i, integers.count - i));
+  const simd::Tag<uint64_t> du;
+  return hn::ReduceMax(du, hn::BitCast(du, bits));
 }
 
 }  // namespace quire::query::HWY_NAMESPACE
@@ -60,14 +93,19 @@ namespace quire::query {
 
 HWY_EXPORT(AddDigits);
 HWY_EXPORT(MarkChanges);
+HWY_EXPORT(MagnitudeBits);
 
 void AddDigits(const format::ValuesView& digits, uint32_t base, uint32_t stride, int lanes,
                uint32_t* slots) {
   HWY_DYNAMIC_DISPATCH(AddDigits)(digits, base, stride, lanes, slots);
 }
 
-void MarkChanges(const format::ValuesView& values, uint8_t* changes) {
+void MarkChanges(const format::ValuesView& values, uint64_t* changes) {
   HWY_DYNAMIC_DISPATCH(MarkChanges)(values, changes);
+}
+
+uint64_t MagnitudeBits(const format::ValuesView& integers) {
+  return HWY_DYNAMIC_DISPATCH(MagnitudeBits)(integers);
 }
 
 }  // namespace quire::query

@@ -12,7 +12,11 @@ namespace quire::query {
 void AddDigits(const format::ValuesView& digits, uint32_t base, uint32_t stride, int lanes,
                uint32_t* slots);
 
-/// Sets `changes[i]` to 1 where value `i` has other bits than the one before, and leaves the rest.
-void MarkChanges(const format::ValuesView& values, uint8_t* changes);
+/// Sets bit `i` of `changes` where value `i` has other bits than the one before, and leaves the
+/// rest.
+void MarkChanges(const format::ValuesView& values, uint64_t* changes);
+
+/// At least the greatest of 64-bit integers, each complemented if it is negative.
+uint64_t MagnitudeBits(const format::ValuesView& integers);
 
 }  // namespace quire::query

@@ -21,6 +21,7 @@ class Limit final : public Node {
   ColumnSet Uses(const ColumnSet& needed) const override { return needed; }
   Role role() const override { return {.kind = Role::Kind::kKeepsFirst, .count = end_}; }
   int64_t num_morsels() const override { return offset_ < end_ ? 1 : 0; }
+  int workers() const override { return offset_ < end_ ? input().workers() : 1; }
 
  private:
   arrow::Status DoPrepare(const ColumnSet& needed) override {

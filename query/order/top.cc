@@ -67,6 +67,19 @@ void AppendRows(const KeyCells& from, Positions rows, KeyCells& to) {
   }
 }
 
+/// The predicate that a key is no later than the one value of `last`; null if that rules out none.
+arrow::Result<ExprPtr> NoLaterThan(const OrderKey& key, const Cells& last) {
+  ARROW_ASSIGN_OR_RAISE(auto is_null, expr::MakeCall("is null", {key.expr}));
+  if (last.is_null(0)) return key.nulls_first ? is_null : nullptr;
+  // Intervals with parts of both signs sort and compare differently.
+  if (arrow::is_interval(last.type()->id())) return nullptr;
+  ARROW_ASSIGN_OR_RAISE(const auto array, last.ToArray(Range(0, 1)));
+  ARROW_ASSIGN_OR_RAISE(const auto value, array->GetScalar(0));
+  ARROW_ASSIGN_OR_RAISE(auto within,
+                        expr::MakeComparison(key.descending ? ">=" : "<=", key.expr, value));
+  return key.nulls_first ? expr::MakeOr({std::move(is_null), std::move(within)}) : within;
+}
+
 class Top final : public Node {
  public:
   Top(NodePtr input, std::vector<OrderKey> keys, int64_t count, Budget& budget)
@@ -98,6 +111,8 @@ class Top final : public Node {
   struct Cutoff {
     KeyCells keys;
     int64_t morsel = 0;
+    /// If set, only rows that pass it can come earlier.
+    ExprPtr contenders;
   };
 
   arrow::Status DoPrepare(const ColumnSet& needed) override {
@@ -157,39 +172,20 @@ class Top final : public Node {
     return order > 0 || (order == 0 && bounds.size() == keys_.size() && morsel > last->morsel);
   }
 
-  /// Drops the rows whose first key comes after that of the cutoff.
-  arrow::Status DropLosers(Chunk& chunk, const Cells& last) const {
-    const OrderKey& key = keys_[0];
-    ARROW_ASSIGN_OR_RAISE(const auto array, chunk.Evaluate(*key.expr));
-    ARROW_ASSIGN_OR_RAISE(const Cells cells, Cells::Make(array));
-    const int64_t rows = cells.rows();
-    Vector<uint32_t> kept(rows);
-    uint32_t* out = kept.data();
-    if (cells.is_number() && !cells.may_have_nulls() && !last.is_null(0)) {
-      const uint64_t flip = key.descending ? UINT64_MAX : 0;
-      const uint64_t worst = last.words()[0] ^ flip;
-      const uint64_t* words = cells.words();
-      for (int64_t row = 0; row < rows; ++row) {
-        if ((words[row] ^ flip) <= worst) *out++ = row;
-      }
-    } else {
-      for (int64_t row = 0; row < rows; ++row) {
-        if (Compare(key, cells, row, last, 0) <= 0) *out++ = row;
-      }
-    }
-    chunk.Keep({kept.data(), out});
-    return arrow::Status::OK();
-  }
-
   arrow::Status Offer(ChunkPtr chunk, int64_t morsel, int64_t sequence) {
-    if (const auto last = cutoff()) ARROW_RETURN_NOT_OK(DropLosers(*chunk, last->keys[0]));
+    if (const auto last = cutoff(); last && last->contenders)
+      ARROW_RETURN_NOT_OK(chunk->Filter(last->contenders));
     if (chunk->rows() == 0) return arrow::Status::OK();
     std::vector<ArrayPtr> arrays;
     for (const OrderKey& key : keys_) {
       ARROW_ASSIGN_OR_RAISE(arrays.emplace_back(), chunk->Evaluate(*key.expr));
     }
     ARROW_ASSIGN_OR_RAISE(const KeyCells cells, Cells::Make(arrays));
+    const uint64_t* words =
+        cells[0].is_number() && !cells[0].may_have_nulls() ? cells[0].words() : nullptr;
+    const bool descending = keys_[0].descending;
     Vector<uint32_t> best = First(count_, chunk->rows(), [&](uint32_t a, uint32_t b) {
+      if (words != nullptr && words[a] != words[b]) return (words[a] < words[b]) != descending;
       const int order = Compare(keys_, cells, a, cells, b);
       return order != 0 ? order < 0 : a < b;
     });
@@ -203,8 +199,8 @@ class Top final : public Node {
     for (uint32_t position = 0; position < best.size(); ++position) {
       leaders_.push_back({held, position});
     }
-    if (std::ssize(leaders_) >= count_ + (cutoff_ ? count_ / 4 : 0)) Trim();
-    return arrow::Status::OK();
+    return std::ssize(leaders_) >= count_ + (cutoff_ ? count_ / 4 : 0) ? Trim()
+                                                                       : arrow::Status::OK();
   }
 
   arrow::Status DecodeNow(Held& held) const {
@@ -226,12 +222,13 @@ class Top final : public Node {
   }
 
   /// Keeps the first `count_` leaders, with those of a chunk still together and in order.
-  void Trim() {
+  arrow::Status Trim() {
     Vector<uint32_t> first = First(count_, std::ssize(leaders_), LeaderOrder());
     if (std::ssize(first) == count_) {
       const auto last = std::make_shared<Cutoff>();
       AppendRows(leader_keys_, {&first.back(), 1}, last->keys);
       last->morsel = leaders_[first.back()].held->morsel;
+      ARROW_ASSIGN_OR_RAISE(last->contenders, NoLaterThan(keys_[0], last->keys[0]));
       cutoff_ = last;
     }
     std::ranges::sort(first);
@@ -239,10 +236,11 @@ class Top final : public Node {
     for (const uint32_t row : first) leaders.push_back(std::move(leaders_[row]));
     leaders_ = std::move(leaders);
     AppendRows(std::exchange(leader_keys_, {}), first, leader_keys_);
+    return arrow::Status::OK();
   }
 
   arrow::Status ReadWinners() {
-    Trim();
+    ARROW_RETURN_NOT_OK(Trim());
     rows_kept_ = std::ssize(leaders_);
     order_ = Range(0, rows_kept_);
     std::ranges::sort(order_, LeaderOrder());

@@ -36,12 +36,14 @@ const AggregateFunction* FindAggregate(std::string_view name) {
   return found == std::end(kFunctions) ? nullptr : found;
 }
 
-/// Groups hold values in their `SqlType`. An extension type over that very type, such as a UUID,
-/// can stay.
+/// Groups hold values in their `SqlType`. An extension type over that very type, or over bytes as a
+/// UUID is, can stay.
 TypePtr GroupedType(const TypePtr& type) {
   TypePtr sql_type = expr::SqlType(type);
+  const TypePtr storage = format::Unwrap(type);
   const bool stays =
-      type->id() == arrow::Type::EXTENSION && format::Unwrap(type)->Equals(*sql_type);
+      type->id() == arrow::Type::EXTENSION &&
+      (storage->Equals(*sql_type) || storage->id() == arrow::Type::FIXED_SIZE_BINARY);
   return stays ? type : sql_type;
 }
 

@@ -170,6 +170,32 @@ arrow::Result<ExprPtr> BindFloatDivision(Call& call, const TypePtr& type) {
   return Rowwise(call, type, [](T a, T b) { return b == 0 ? std::nullopt : std::optional(a / b); });
 }
 
+/// Divides by a constant from 2 to 2^31. Below 2^32, that is a multiplication (Lemire, Kaser and
+/// Kurz, "Faster remainder by direct computation").
+template <typename T>
+arrow::Result<ArrayPtr> DivideByConstant(const Arguments& args) {
+  ARROW_ASSIGN_OR_RAISE(Output out, Output::Make(args.call->type, args.rows, args.arrays));
+  const T* values = args.arrays[0]->data()->GetValues<T>(1);
+  const T divisor = Reader(args.arrays[1]).Get<T>(0);
+  const uint64_t inverse = UINT64_MAX / divisor + 1;
+  const bool remainder = args.call->name == "%";
+  auto* results = reinterpret_cast<T*>(out.data());
+  for (int64_t row = 0, rows = args.rows; row < rows; ++row) {
+    const auto bits = static_cast<uint64_t>(values[row]);
+    auto quotient = static_cast<T>(static_cast<unsigned __int128>(inverse) * bits >> 64);
+    if (bits > UINT32_MAX) [[unlikely]]
+      quotient = values[row] / divisor;
+    results[row] = remainder ? values[row] - quotient * divisor : quotient;
+  }
+  return out.Finish();
+}
+
+bool IsSmallDivisor(const ExprPtr& divisor) {
+  if (!IsLiteral(divisor) || IsNullLiteral(divisor)) return false;
+  const auto value = Reader(divisor->array).Get<Int128>(0);
+  return value >= 2 && value <= INT32_MAX;
+}
+
 /// `/` divides as floats. `//` and `%` cut towards zero, and give NULL for an exact zero.
 arrow::Result<ExprPtr> BindDivision(Call& call) {
   if (call.name == "/" && IsTime(call.args[0])) return BindTimeArithmetic(call);
@@ -186,6 +212,11 @@ arrow::Result<ExprPtr> BindDivision(Call& call) {
   ARROW_RETURN_NOT_OK(CastAll(call, type));
   if (type->id() == Type::FLOAT) return BindFloatDivision<float>(call, type);
   if (type->id() == Type::DOUBLE) return BindFloatDivision<double>(call, type);
+  if ((type->id() == Type::INT32 || type->id() == Type::INT64) && IsSmallDivisor(call.args[1])) {
+    return Finish(
+        call, type, {.can_fail = false, .narrow = true},
+        type->id() == Type::INT32 ? DivideByConstant<int32_t> : DivideByConstant<int64_t>);
+  }
   return Rowwise(call, type, [remainder, range = RangeOf(type)](Int128 a, Int128 b) -> Exact {
     if (b == 0) return std::nullopt;
     if (b == -1 && !range.Holds(-a)) return kOverflow;

@@ -20,6 +20,8 @@ namespace {
 
 /// Rows are picked out first if they are fewer than one in this many.
 constexpr int64_t kSparseRatio = 4;
+/// A function is computed for each integer in a range if there are this many rows for each.
+constexpr int64_t kRowsPerInteger = 8;
 /// A dictionary is computed whole once there has been one row for this many entries.
 constexpr int64_t kEntriesPerRow = 4;
 
@@ -57,6 +59,49 @@ Rows RowsHolding(const arrow::ArrayData& booleans, bool wanted) {
                                booleans.length, 0, bits);
   }
   return rows;
+}
+
+/// Integers or dates that lie close together, as codes into every value of their range; else null.
+template <typename T>
+arrow::Result<ArrayPtr> AsRange(const arrow::Array& array) {
+  const std::span values(array.data()->GetValues<T>(1), array.length());
+  const uint64_t widest = std::min<uint64_t>(values.size() / kRowsPerInteger, UINT16_MAX);
+  T least = values[0];
+  T greatest = least;
+  const auto spread = [&] {
+    return static_cast<uint64_t>(greatest) - static_cast<uint64_t>(least);
+  };
+  for (size_t first = 0; first < values.size(); first += 256) {
+#pragma GCC unroll 4
+    for (const T value : values.subspan(first, std::min<size_t>(256, values.size() - first))) {
+      least = std::min(least, value);
+      greatest = std::max(greatest, value);
+    }
+    if (spread() >= widest) return nullptr;
+  }
+  const auto count = static_cast<int64_t>(spread() + 1);
+  ARROW_ASSIGN_OR_RAISE(Output entries, Output::Make(array.type(), count));
+  for (int64_t i = 0; i < count; ++i) entries.Set(i, static_cast<T>(least + i));
+  ARROW_ASSIGN_OR_RAISE(Output codes, Output::Make(arrow::uint16(), array.length()));
+  auto* out = reinterpret_cast<uint16_t*>(codes.data());
+#pragma GCC unroll 4
+  for (const T value : values) *out++ = value - least;
+  ARROW_ASSIGN_OR_RAISE(const ArrayPtr dictionary, entries.Finish());
+  ARROW_ASSIGN_OR_RAISE(const ArrayPtr indices, codes.Finish());
+  return std::make_shared<arrow::DictionaryArray>(arrow::dictionary(arrow::uint16(), array.type()),
+                                                  indices, dictionary);
+}
+
+/// Null if `call` costs no more than looking its result up, or `input` is no narrow range.
+arrow::Result<ArrayPtr> RangeFor(const Expr& call, const arrow::Array& input) {
+  const Traits& traits = call.kernel->traits();
+  const bool is_cheap =
+      traits.narrow || (call.name == "cast" && arrow::is_numeric(call.type->id()));
+  if (is_cheap || input.null_count() != 0) return nullptr;
+  const arrow::Type::type id = input.type_id();
+  if (id == arrow::Type::INT16) return AsRange<int16_t>(input);
+  if (id == arrow::Type::INT32 || id == arrow::Type::DATE32) return AsRange<int32_t>(input);
+  return id == arrow::Type::INT64 ? AsRange<int64_t>(input) : ArrayPtr();
 }
 
 ArrayPtr MakeBooleans(int64_t count, Rows trues, Rows known) {
@@ -202,7 +247,15 @@ arrow::Result<ArrayPtr> Frame::RunOnEntries(const Expr& call) {
   if (!FindOnlyInput(call, path) || path == nullptr) return nullptr;
   ARROW_ASSIGN_OR_RAISE(const ArrayPtr input, Input(*path));
   const std::shared_ptr<arrow::ArrayData>& entries = input->data()->dictionary;
-  if (input->type_id() != arrow::Type::DICTIONARY || entries->length == 0) return nullptr;
+  if (input->type_id() != arrow::Type::DICTIONARY) {
+    ARROW_ASSIGN_OR_RAISE(const ArrayPtr range, RangeFor(call, *input));
+    if (!range) return nullptr;
+    const auto& codes = static_cast<const arrow::DictionaryArray&>(*range);
+    // An integer that gives an error may be in no row.
+    const auto results = EntryResults(call, codes.dictionary());
+    return results.ok() ? Take(*results, codes.indices()) : ArrayPtr();
+  }
+  if (entries->length == 0) return nullptr;
 
   const auto slot = call.kernel->entry_cache().Find(call, entries);
   std::unique_lock lock(slot->mutex);

@@ -84,7 +84,8 @@ arrow::Result<ExprPtr> BindRoundFloat(Call& call, const TypePtr& type, Rounding 
     known = places;
     const double result =
         places < 0 ? Whole(x / factor, rounding) * factor : Whole(x * factor, rounding) / factor;
-    return std::isfinite(result) ? static_cast<T>(result) : places < 0 ? T{0} : x;
+    if (std::isfinite(result)) return static_cast<T>(result);
+    return places < 0 && (rounding != Rounding::kTowardsZero || std::isfinite(x)) ? T{0} : x;
   });
 }
 

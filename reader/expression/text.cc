@@ -118,9 +118,7 @@ Text Substring(Text text, int64_t start, int64_t count) {
   constexpr int64_t kFar = int64_t{1} << 40;
   start = std::clamp(start, -kFar, kFar);
   count = std::clamp(count, -kFar, kFar);
-  int64_t from = start - 1;
-  if (start < 0) from = std::max<int64_t>(CountCharacters(text) + start, 0);
-  if (start > 0 && count < 0) from = std::min(from, CountCharacters(text));
+  const int64_t from = start < 0 ? CountCharacters(text) + start : start - 1;
   return Characters(text, std::max<int64_t>(std::min(from, from + count), 0),
                     std::max<int64_t>({from, from + count, 0}));
 }

@@ -27,7 +27,18 @@ TABLE = f"""
       CASE WHEN i % 11 <> 0 THEN [i % 900, NULL, i % 77, i % 900][:i % 5] END AS tags,
       [i % 300, i % 301]::BIGINT[2] AS pair
     FROM range({ROWS}) r(i)"""
-INDEXED = ["number", "status", "real", "host", "trace", "wide", "flag", "owner.team", "tags", "pair"]
+INDEXED = [
+    "number",
+    "status",
+    "real",
+    "host",
+    "trace",
+    "wide",
+    "flag",
+    "owner.team",
+    "tags",
+    "pair",
+]
 SELECTIVE = [
     "number = 77",
     "number IN (-500, 3, 99499, 123456)",
@@ -78,7 +89,9 @@ def files(tmp_path_factory):
         data = duck.table("t").to_arrow_table()
         quire.write(data, folder / "plain.quire")
         quire.write(data, folder / "indexed.quire", index=INDEXED)
-        quire.write(data, folder / "sorted.quire", index=INDEXED, sort=["host"], row_group_rows=40_000)
+        quire.write(
+            data, folder / "sorted.quire", index=INDEXED, sort=["host"], row_group_rows=40_000
+        )
         yield folder, duck
 
 
@@ -99,10 +112,14 @@ def test_an_index_changes_no_answer(where, files, run_cli):
         sql = where
         if where.startswith("any_match"):
             sql = f"list_contains({where.replace('any_match', 'list_transform')}, true)"
-        assert expected == [row for (row,) in duck.sql(f"SELECT id FROM t WHERE {sql} ORDER BY id").fetchall()]
+        assert expected == [
+            row for (row,) in duck.sql(f"SELECT id FROM t WHERE {sql} ORDER BY id").fetchall()
+        ]
     assert ids(folder / "indexed.quire", where) == expected
     assert ids(folder / "sorted.quire", where) == expected
-    assert ("value index" in explain(run_cli, folder / "indexed.quire", where)) == (where in SELECTIVE)
+    assert ("value index" in explain(run_cli, folder / "indexed.quire", where)) == (
+        where in SELECTIVE
+    )
 
 
 def test_indexes_verify_and_are_counted_apart(files, run_cli):
@@ -111,8 +128,8 @@ def test_indexes_verify_and_are_counted_apart(files, run_cli):
     run_cli("verify", folder / "indexed.quire")
     report = json.loads(run_cli("inspect", folder / "indexed.quire", "--json").stdout)
     columns = {column["name"]: column for column in report["columns"]}
-    assert columns["id"]["index_bytes"] == 0
-    assert 0 < columns["trace"]["index_bytes"] < columns["trace"]["data_bytes"] / 2
+    assert columns["id"]["indexes"] == {}
+    assert 0 < columns["trace"]["indexes"]["value"] < columns["trace"]["data_bytes"] / 2
 
 
 def test_a_column_of_nulls_or_no_rows(stored):

@@ -17,7 +17,7 @@ SELECT min(odd), max(odd), min(city), max(city), min(day), max(ts) FROM t WHERE 
 SELECT min(path), max(path), min(city), max(code), max(tier), min(day), max(ts) FROM t;
 SELECT count(owner), count(owner.floor), sum(owner.floor), count(tags), count(tier) FROM t;
 SELECT count(*), count(n), sum(n), avg(n), min(city), max(weight), count(DISTINCT n) FROM t WHERE n < 0;
-SELECT count(nothing), sum(nothing), min(nothing), avg(nothing), count(NULL), count(1) FROM t;
+SELECT count(blanks), sum(blanks), min(blanks), avg(blanks), count(NULL), count(1) FROM t;
 SELECT count(*) FILTER (WHERE ok) AS a, sum(n) FILTER (WHERE team > 5) AS b, sum(ok) AS c FROM t;
 SELECT count_if(n > 5) AS a, bool_and(ok), bool_or(ok) FROM t;
 SELECT max(ts - TIMESTAMP '2020-01-01') AS longest FROM t;
@@ -31,7 +31,7 @@ SELECT city, team, ok, tier, count(*) FROM t GROUP BY ALL;
 SELECT odd, count(*) FROM t GROUP BY odd;
 SELECT huge, serial, price, wide, count(*) FROM t GROUP BY ALL;
 SELECT path, code, weight, sum(n) FROM t WHERE id < 700 GROUP BY ALL;
-SELECT nothing, NULL::VARCHAR AS blank, count(*) FROM t GROUP BY 1, 2;
+SELECT blanks, NULL::VARCHAR AS blank, count(*) FROM t GROUP BY 1, 2;
 SELECT owner.name, owner.floor, count(*) FROM t GROUP BY owner.name, owner.floor;
 SELECT n % 7 + 1 AS slot, count(*) FROM t GROUP BY n % 7;
 SELECT upper(city) AS big, nullif(city, 'Oslo') AS rest, count(*) FROM t GROUP BY big, rest;

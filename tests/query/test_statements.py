@@ -29,7 +29,7 @@ def tables():
     def part():
         return {"kind": rng.choice("abc"), "grams": rng.randrange(50)}
 
-    cities = ["Oslo", "Lima", "", "Pune", "Kobe", "Saint-Rémy-de-Provence"]
+    cities = ["Oslo", "Lima", "", "Pune", "Kobe", "Saint-Jean-de-Védas"]
     floats = [0.0, -0.0, math.nan, math.inf, -math.inf, 1.5, -2.25]
     extremes = [-(2**63), 2**63 - 1, 2**63 - 2, 0, -1]
     events = {
@@ -52,14 +52,14 @@ def tables():
         "owner": column(lambda _: {"name": rng.choice(cities), "floor": rng.randrange(4)}),
         "tags": column(lambda _: rng.choices(["x", "y", "z", None], k=rng.randrange(4))),
         "parts": column(lambda _: [part() for _ in range(rng.randrange(3))]),
-        "nothing": pa.nulls(ROWS, pa.int32()),
+        "blanks": pa.nulls(ROWS, pa.int32()),
     }
     teams = {
         "team": [0, 1, 2, 3, 5, 8, 100, None],
         "label": ["zero", "one", None, "three", "five", "one", "far", "none"],
     }
     visits = {
-        "city": ["Oslo", "Lima", "Oslo", None, "Oslo", "Rome", "Saint-Rémy-de-Provence"],
+        "city": ["Oslo", "Lima", "Oslo", None, "Oslo", "Rome", "Saint-Jean-de-Védas"],
         "team": [1, 2, 1, 3, 4, 5, None],
         "stars": [5, 3, 4, 1, 2, 5, 4],
     }
@@ -96,7 +96,9 @@ def spelt(table):
 
 def kinds(table):
     texts = (pa.large_string(), pa.string_view())
-    return [str(pa.string() if kind in texts else kind).split("<")[0] for kind in table.schema.types]
+    return [
+        str(pa.string() if kind in texts else kind).split("<")[0] for kind in table.schema.types
+    ]
 
 
 @pytest.mark.parametrize("sql", statements())
@@ -115,13 +117,15 @@ def test_agrees_with_duckdb(engines, sql):
 
 
 def test_selected_columns_keep_their_written_types(stored):
-    data = pa.table({
-        "key": pa.array([uuid.UUID(int=i % 2).bytes for i in range(3)], pa.uuid()),
-        "wait": pa.array([3, None, 1], pa.duration("ns")),
-        "exact": pa.array([10**50, 2, 3], pa.decimal256(60, 0)),
-        "pair": pa.array([[1, 2], None, [5, 6]], pa.list_(pa.int8(), 2)),
-        "views": pa.array([["a"], [], ["b" * 20]], pa.list_(pa.string_view())),
-    })
+    data = pa.table(
+        {
+            "key": pa.array([uuid.UUID(int=i % 2).bytes for i in range(3)], pa.uuid()),
+            "wait": pa.array([3, None, 1], pa.duration("ns")),
+            "exact": pa.array([10**50, 2, 3], pa.decimal256(60, 0)),
+            "pair": pa.array([[1, 2], None, [5, 6]], pa.list_(pa.int8(), 2)),
+            "views": pa.array([["a"], [], ["b" * 20]], pa.list_(pa.string_view())),
+        }
+    )
     source = stored(data)
     assert source.query("SELECT * FROM t").equals(data)
     rows = data.to_pylist()
