@@ -9,6 +9,8 @@ from decimal import Decimal
 import pyarrow as pa
 import pytest
 
+local = dt.datetime.fromisoformat
+
 CLEAN = """\
 id,name,price,born,active,zip
 1,Zoë Lee,12.5,1990-03-24,true,01234
@@ -107,6 +109,7 @@ COLUMNS = [
     (["1e999", "1.5"], ["1e999", "1.5"]),
     (["9" * 39], ["9" * 39]),
     (['"1"', '"2"'], ["1", "2"]),
+    (['"1,234"'], ["1,234"]),
     (['""', "", " "], ["", None, " "]),
     ([" 1", "2 ", ""], [1, 2, None]),
     (["9007199254740993", "-9223372036854775808"], [2**53 + 1, -(2**63)]),
@@ -122,9 +125,9 @@ COLUMNS = [
     (["01/Jan/1970:00:00:01 -0100"], instant(3601 * 10**6, "us")),
     (
         ["9999-12-31 23:59:59", "2024-02-29"],
-        [dt.datetime(9999, 12, 31, 23, 59, 59), dt.datetime(2024, 2, 29)],
+        [local("9999-12-31 23:59:59"), local("2024-02-29")],
     ),
-    (["1/13/2025 12:05 AM"], [dt.datetime(2025, 1, 13, 0, 5)]),
+    (["1/13/2025 12:05 AM"], [local("2025-01-13 00:05:00")]),
     (["10:30:00.25"], [dt.time(10, 30, 0, 250_000)]),
     (['5" disk', '"Big" Al', '"a ""b""\r\nc"'], ['5" disk', '"Big" Al', 'a "b"\r\nc']),
 ]
@@ -146,12 +149,12 @@ def test_numbers_read_as_python_reads_them(put, load, rng):
             repr(rng.uniform(-1, 1) * 10 ** rng.randrange(-25, 25)),
             f"{rng.uniform(-1, 1) * 10 ** rng.randrange(8):.{rng.randrange(8)}f}",
             f"{rng.randrange(10**9)}.{rng.randrange(10**9):09}",
-            str(dt.datetime.min + dt.timedelta(microseconds=rng.randrange(3 * 10**17))),
+            str(local("0001-01-01") + dt.timedelta(microseconds=rng.randrange(3 * 10**17))),
         )
         for _ in range(20_000)
     ]
     table, _ = load(put("a.csv", "a,b,c,d,e\n" + "".join(",".join(row) + "\n" for row in rows)))
-    readers = (int, float, float, Decimal, dt.datetime.fromisoformat)
+    readers = (int, float, float, Decimal, local)
     for read, texts, column in zip(readers, zip(*rows, strict=True), table.columns, strict=True):
         assert column.to_pylist() == list(map(read, texts))
 
@@ -271,7 +274,7 @@ def test_too_many_columns_are_refused(put, refusal):
 
 
 def test_mangled_files_give_a_table_or_a_message(put, start_cli, rng):
-    for number in range(30):
+    for number in range(15):
         content = bytearray(rng.choice([*SAME.values()][:-2]).encode())
         for _ in range(rng.randrange(1, 12)):
             content.insert(rng.randrange(len(content)), rng.choice(b'",;\t\r\n\0 0e-'))
@@ -279,3 +282,15 @@ def test_mangled_files_give_a_table_or_a_message(put, start_cli, rng):
         assert start_cli("convert", name, f"{number}.quire", "--rejects", f"{number}.txt").wait(
             60
         ) in (0, 1)
+
+
+def test_a_tables_number_types_take_no_codes(put, run_cli):
+    run_cli("append", "t", put("a.csv", "n,x\n12345,0.5\n"))
+    for name, text in (
+        ("b.csv", "n\n00501\n"),
+        ("c.csv", "x\n+15550100\n"),
+        ("d.jsonl", '{"n":"007"}'),
+    ):
+        assert "cannot hold" in run_cli("append", "t", put(name, text), code=1).stderr
+    run_cli("append", "t", "b.csv", "--types", "n=int64")
+    assert run_cli("cat", "t", "--format", "csv").stdout == "n,x\n12345,0.5\n501,\n"

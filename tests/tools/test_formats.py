@@ -9,6 +9,8 @@ import pyarrow.orc
 import pyarrow.parquet as pq
 import pytest
 
+local = dt.datetime.fromisoformat
+
 FORMATS = ["quire", "parquet", "arrow", "orc", "csv", "tsv", "jsonl", "json", "csv.gz", "jsonl.zst"]
 FLAT = pa.table(
     {
@@ -110,7 +112,7 @@ def test_orc_widens_without_loss(put_arrow, run_cli, tmp_path):
             "huge": pa.array([[2**64 - 1]], pa.list_(pa.uint64())),
             "coded": pa.array(["x"]).dictionary_encode(),
             "view": pa.array(["y"], pa.string_view()),
-            "time": [dt.datetime(2025, 3, 4, 1, 2, 3, 4)],
+            "time": [local("2025-03-04 01:02:03.000004")],
         }
     )
     run_cli("convert", put_arrow(table), "a.orc")
@@ -121,7 +123,7 @@ def test_orc_widens_without_loss(put_arrow, run_cli, tmp_path):
     ("output", "values"),
     [
         ("a.orc", pa.array([dt.time(1)])),
-        ("a.orc", pa.array([dt.datetime(9999, 1, 1)])),
+        ("a.orc", pa.array([local("9999-01-01")])),
         ("a.orc", pa.array([1], pa.decimal256(50, 0))),
         ("a.parquet", pa.array([(1, 2, 3)], pa.month_day_nano_interval())),
     ],
@@ -147,8 +149,8 @@ def test_int96_timestamps_never_wrap(load, refusal, tmp_path):
         return name
 
     far, near = (
-        [dt.datetime(1, 1, 1), dt.datetime(9999, 12, 31, 0, 0, 0, 1)],
-        [dt.datetime(2025, 1, 1)],
+        [local("0001-01-01"), local("9999-12-31 00:00:00.000001")],
+        [local("2025-01-01")],
     )
     fine = pa.array([1, 2], pa.timestamp("ns"))
     assert load(write("far.parquet", t=[far]))[0]["t"].to_pylist() == [far]

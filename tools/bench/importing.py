@@ -3,10 +3,8 @@
 import gzip
 import json
 import os
-import re
 import shutil
 import subprocess
-import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -191,19 +189,15 @@ def scaling(bench: Bench) -> Table:
 
 
 def peak_bytes(bench: Bench, sources: list[Path]) -> int:
-    """Polled, since the figure that `wait` gives includes the memory of this process."""
-    peak = 0
-    arguments = ["convert", *map(str, sources), "-", "--to", "quire"]
-    with subprocess.Popen(
-        [bench.build / "quire", *arguments], stdout=subprocess.DEVNULL
-    ) as process:
-        while process.poll() is None:
-            found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())
-            peak = int(found[1]) * 1024 if found else peak
-            time.sleep(0.02)
-    if process.returncode != 0:
-        raise AssertionError("the conversion failed")
-    return peak
+    """A child starts out with its parent's peak, so a small process stands between."""
+    report = bench.path("peak.txt")
+    converting = [bench.build / "quire", "convert", *sources, "-", "--to", "quire"]
+    subprocess.run(
+        ["time", "-f", "%M", "-o", report, *map(str, converting)],
+        stdout=subprocess.DEVNULL,
+        check=True,
+    )
+    return int(report.read_text()) * 1024
 
 
 def memory(bench: Bench) -> Table:

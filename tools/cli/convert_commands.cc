@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <filesystem>
 
 #include <arrow/record_batch.h>
 
@@ -63,7 +64,12 @@ class Convert final : public Command {
     const std::string path = paths_.back();
     paths_.pop_back();
     ARROW_ASSIGN_OR_RAISE(auto output, output_.OptionsFor(path));
-    if (input_.rejects_path() == path || std::ranges::count(paths_, input_.rejects_path()) > 0) {
+    const auto is_rejects = [&](const std::string& other) {
+      std::error_code missing;
+      return other == input_.rejects_path() ||
+             std::filesystem::equivalent(other, input_.rejects_path(), missing);
+    };
+    if (is_rejects(path) || std::ranges::any_of(paths_, is_rejects)) {
       return UsageError("--rejects must differ from the inputs and the output");
     }
     input_.overwrite = output.write.overwrite;

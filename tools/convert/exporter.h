@@ -22,6 +22,9 @@ arrow::Result<WriterPtr> ExportOrc(const StreamPtr& stream, const SchemaPtr& sch
 arrow::Result<WriterPtr> ExportText(const StreamPtr& stream, const SchemaPtr& schema, Format format,
                                     const OutputOptions& options);
 
+/// Tells the user how many CSV cells got an apostrophe, if any did.
+void ReportGuarded(int64_t cells, const OutputOptions& options);
+
 /// A directory of `key=value` directories, each with files in `options.format`.
 arrow::Result<WriterPtr> ExportPartitioned(const std::string& directory, const SchemaPtr& schema,
                                            const OutputOptions& options);

@@ -31,6 +31,9 @@ struct Input {
   /// The bytes of an input that can be read only once, such as a pipe.
   std::shared_ptr<storage::InputFile> spooled;
 
+  /// Whether Parquet's INT96 timestamps are read as microseconds if that changes none of them.
+  bool prefers_microseconds = false;
+
   arrow::Result<FilePtr> Open() const;
   /// Whether each read costs a round trip.
   bool is_remote() const;
@@ -43,6 +46,8 @@ struct Part {
   int64_t rows = -1;
   /// Called once. The batches may lack columns of `schema`, which then read NULL.
   std::function<arrow::Result<BatchStream>()> open;
+  /// Whether it has INT96 timestamps beyond the years that nanoseconds cover.
+  bool needs_microseconds = false;
 };
 
 /// Binary formats are opened one file at a time. The caller adds the path to errors.

@@ -54,10 +54,20 @@ Status ImportText(const std::vector<Input>& inputs, const InputOptions& options,
 
 Result<std::vector<Part>> Import(const std::vector<Input>& inputs, const InputOptions& options) {
   std::vector<Part> parts(inputs.size());
-  ARROW_RETURN_NOT_OK(format::ParallelFor(inputs.size(), [&](int64_t i) {
-    if (IsCsv(inputs[i].format) || IsJson(inputs[i].format)) return Status::OK();
-    return At(inputs[i].path, ImportOne(inputs[i], options)).Value(&parts[i]);
-  }));
+  const auto import_binary = [&](bool prefers_microseconds) {
+    return format::ParallelFor(inputs.size(), [&](int64_t i) {
+      Input input = inputs[i];
+      input.prefers_microseconds = prefers_microseconds;
+      const bool is_due = prefers_microseconds
+                              ? input.format == Format::kParquet && !parts[i].needs_microseconds
+                              : !IsCsv(input.format) && !IsJson(input.format);
+      return is_due ? At(input.path, ImportOne(input, options)).Value(&parts[i]) : Status::OK();
+    });
+  };
+  ARROW_RETURN_NOT_OK(import_binary(false));
+  // One file's 9999-12-31 settles the unit for all.
+  if (std::ranges::any_of(parts, &Part::needs_microseconds))
+    ARROW_RETURN_NOT_OK(import_binary(true));
   ARROW_RETURN_NOT_OK(ImportText(inputs, options, IsCsv, ImportCsv, parts));
   ARROW_RETURN_NOT_OK(ImportText(inputs, options, IsJson, ImportJson, parts));
   return parts;
@@ -173,8 +183,9 @@ class Concatenation {
     }
     arrow::ArrayVector columns;
     for (const auto& field : schema_->fields()) {
-      ARROW_ASSIGN_OR_RAISE(columns.emplace_back(),
-                            At("column " + Quoted(field->name()), ColumnOf(*batch, *field)));
+      Result<ArrayPtr> column = ColumnOf(*batch, *field);
+      if (!column.ok()) return At("column " + Quoted(field->name()), column.status());
+      columns.push_back(column.MoveValueUnsafe());
     }
     return arrow::RecordBatch::Make(schema_, batch->num_rows(), std::move(columns));
   }

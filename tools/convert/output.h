@@ -20,6 +20,8 @@ struct OutputOptions {
   /// Leaves alone the CSV cells that a spreadsheet would run as formulas.
   bool raw = false;
   Notify notify;
+  /// If set, the count of guarded cells is added to it, and not reported.
+  int64_t* guarded_cells = nullptr;
 };
 
 /// Every format is written as a Quire file is: nothing appears at the path before `Finish`.

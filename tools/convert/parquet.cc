@@ -73,7 +73,7 @@ struct Int96Fit {
   }
 };
 
-Result<TimeUnit::type> Int96Unit(parquet::ParquetFileReader& file) {
+Result<TimeUnit::type> Int96Unit(parquet::ParquetFileReader& file, bool prefers_microseconds) {
   const auto metadata = file.metadata();
   Int96Fit fit;
   for (int column = 0; column < metadata->num_columns(); ++column) {
@@ -89,7 +89,8 @@ Result<TimeUnit::type> Int96Unit(parquet::ParquetFileReader& file) {
           "1677 to 2262, and microseconds would change some of the values");
     }
   }
-  return fit.nanoseconds ? TimeUnit::NANO : TimeUnit::MICRO;
+  return !fit.nanoseconds || (prefers_microseconds && fit.microseconds) ? TimeUnit::MICRO
+                                                                        : TimeUnit::NANO;
 }
 
 /// Reads one row group at a time, its columns in parallel.
@@ -189,11 +190,12 @@ Result<Part> ImportParquet(const Input& input, const InputOptions&) {
     ARROW_ASSIGN_OR_RAISE(ParquetReader reader, OpenReader(input, TimeUnit::NANO, 1));
     const auto metadata = reader->parquet_reader()->metadata();
     const int columns = metadata->num_columns();
-    ARROW_ASSIGN_OR_RAISE(const TimeUnit::type unit, Int96Unit(*reader->parquet_reader()));
+    ARROW_ASSIGN_OR_RAISE(const TimeUnit::type unit,
+                          Int96Unit(*reader->parquet_reader(), input.prefers_microseconds));
     if (unit != TimeUnit::NANO) {
       ARROW_ASSIGN_OR_RAISE(reader, OpenReader(input, unit, columns));
     }
-    Part part{.rows = metadata->num_rows()};
+    Part part{.rows = metadata->num_rows(), .needs_microseconds = unit != TimeUnit::NANO};
     ARROW_RETURN_NOT_OK(reader->GetSchema(&part.schema));
     part.open = [input, unit, columns]() -> Result<BatchStream> {
       ARROW_ASSIGN_OR_RAISE(ParquetReader again, OpenReader(input, unit, columns));

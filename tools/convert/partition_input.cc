@@ -52,10 +52,11 @@ Result<BatchPtr> PartitionValues(std::span<const Input> inputs, const InputOptio
   arrow::ArrayDataVector columns;
   for (const auto& [name, values] : keys) {
     TypePtr type = ForcedType(options, name);
+    const Spelling spelling{.may_round = type != nullptr};
     const auto known = options.known ? options.known->GetFieldByName(name) : nullptr;
     if (!type)
       type = known && known->type()->id() != arrow::Type::NA ? known->type() : InferKeyType(values);
-    const auto builder = ColumnBuilder::Make(type, name, {}, std::ssize(values));
+    const auto builder = ColumnBuilder::Make(type, name, spelling, std::ssize(values));
     for (size_t i = 0; i < values.size(); ++i) {
       const std::string padded =
           std::string(values[i].value_or("")).append(format::kSlackBytes, ' ');

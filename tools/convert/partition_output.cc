@@ -142,7 +142,9 @@ class Directory {
 
 class PartitionWriter final : public FileWriter {
  public:
-  explicit PartitionWriter(OutputOptions options) : options_(std::move(options)) {}
+  explicit PartitionWriter(OutputOptions options) : options_(std::move(options)) {
+    options_.guarded_cells = &guarded_cells_;
+  }
 
   Status Open(const std::string& path, const SchemaPtr& schema) {
     for (const std::string& name : std::exchange(options_.partition_by, {})) {
@@ -192,6 +194,8 @@ class PartitionWriter final : public FileWriter {
     // With no rows, one file keeps the schema.
     if (partitions_.empty()) ARROW_RETURN_NOT_OK(WriteFile(FileName("", 0), schema_, {}));
     ARROW_RETURN_NOT_OK(FlushDownTo(0));
+    options_.guarded_cells = nullptr;
+    ReportGuarded(guarded_cells_, options_);
     return directory_.Publish();
   }
 
@@ -266,6 +270,7 @@ class PartitionWriter final : public FileWriter {
   std::vector<int> keys_, others_;
   std::unordered_map<std::string, Partition> partitions_;
   int64_t waiting_bytes_ = 0;
+  int64_t guarded_cells_ = 0;
 };
 
 }  // namespace

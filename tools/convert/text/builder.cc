@@ -91,12 +91,20 @@ BuilderPtr MakeFixed(const TypePtr& type, std::string path, int64_t expected_row
   return std::make_unique<FixedBuilder<T, Parse>>(type, std::move(path), expected_rows, parse);
 }
 
+/// Whether a number such as `007` would have stayed text. Only a type that the user gave, which may
+/// also round, makes a number of it.
+HWY_INLINE bool LosesCode(std::string_view text, const Number& number, const Spelling& spelling) {
+  return !spelling.may_round && (number.has_leading_zero || number.has_plus || number.has_groups) &&
+         !LooksTyped(text);
+}
+
 /// Integers and decimals: the number times ten to the `scale`, from `min` to `max`.
 struct ScaledParser {
   template <typename T>
   HWY_INLINE bool operator()(std::string_view text, T& value) const {
     Number number;
-    const bool is_plain = ParsePlainNumber(text, mark, number) && number.scale == scale;
+    const bool is_plain =
+        ParsePlainNumber(text, spelling.decimal_mark, number) && number.scale == scale;
     const __int128 scaled = is_plain ? number.signed_mantissa() : Rescale(text);
     value = static_cast<T>(scaled);
     return scaled >= min && scaled <= max;
@@ -105,34 +113,36 @@ struct ScaledParser {
   /// Out of range if it is no such number.
   __int128 Rescale(std::string_view text) const {
     Number number;
-    return ParsePaddedNumber(text, mark, number) ? ToScaled(number, scale).value_or(max + 1)
-                                                 : max + 1;
+    const bool parsed = ParsePaddedNumber(text, spelling.decimal_mark, number) &&
+                        !LosesCode(text, number, spelling);
+    return parsed ? ToScaled(number, scale).value_or(max + 1) : max + 1;
   }
 
-  char mark;
+  Spelling spelling;
   int scale;
   __int128 min, max;
 };
 
-ScaledParser ScaledParserFor(const arrow::DataType& type, char mark) {
+ScaledParser ScaledParserFor(const arrow::DataType& type, const Spelling& spelling) {
   if (arrow::is_decimal(type.id())) {
     const auto& decimal = static_cast<const arrow::DecimalType&>(type);
     __int128 limit = 1;
     for (int digit = 0; digit < decimal.precision(); ++digit) limit *= 10;
-    return {mark, decimal.scale(), 1 - limit, limit - 1};
+    return {spelling, decimal.scale(), 1 - limit, limit - 1};
   }
   const bool is_signed = arrow::is_signed_integer(type.id());
   const __int128 limit = __int128{1} << (type.bit_width() - is_signed);
-  return {mark, 0, is_signed ? -limit : 0, limit - 1};
+  return {spelling, 0, is_signed ? -limit : 0, limit - 1};
 }
 
 struct FloatParser {
   HWY_INLINE bool operator()(std::string_view text, double& value) const {
     Number number;
-    if (!ParsePaddedNumber(text, spelling.decimal_mark, number)) return false;
+    if (!ParsePaddedNumber(text, spelling.decimal_mark, number) ||
+        LosesCode(text, number, spelling))
+      return false;
     value = ToDouble(number);
-    return spelling.may_round ? std::isfinite(value) == number.is_finite
-                              : FitsDouble(Number(number));
+    return spelling.may_round ? std::isfinite(value) == number.is_finite : FitsDouble(number);
   }
 
   bool operator()(std::string_view text, float& value) const {
@@ -351,12 +361,10 @@ BuilderPtr ColumnBuilder::Make(const TypePtr& type, std::string path, const Spel
     return std::make_unique<CastBuilder>(type, path, Make(plainer, path, spelling, expected_rows));
   }
   if (arrow::is_integer(id)) {
-    return MakeFixed<uint64_t>(type, path, expected_rows,
-                               ScaledParserFor(*type, spelling.decimal_mark));
+    return MakeFixed<uint64_t>(type, path, expected_rows, ScaledParserFor(*type, spelling));
   }
   if (arrow::is_decimal(id)) {
-    return MakeFixed<__int128>(type, path, expected_rows,
-                               ScaledParserFor(*type, spelling.decimal_mark));
+    return MakeFixed<__int128>(type, path, expected_rows, ScaledParserFor(*type, spelling));
   }
   if (arrow::is_temporal(id) || id == Type::DURATION) {
     return MakeFixed<int64_t>(type, path, expected_rows, TickParserFor(*type, spelling.date_order));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstring>
 #include <span>
 #include <utility>
 
@@ -86,6 +87,9 @@ class MomentParser {
 
   bool Parse() {
     if (end_ - next_ < 6) return false;
+    // After a leading name, a space comes soon.
+    if (*next_ > '9' && !std::memchr(next_ + 3, ' ', std::min<int64_t>(end_ - next_, 11) - 3))
+      return false;
     if (next_[1] == ':' || next_[2] == ':') return Time(true) && next_ == end_;
     if (!(IsoDate() || Date()) || std::max(moment_.day_first, moment_.month_first) == kNoDate)
       return false;
@@ -119,6 +123,8 @@ class MomentParser {
 
   /// One of `names`, or its first three letters, in any case. Gives its place from 1, or 0.
   int Name(std::span<const std::string_view> names) {
+    const auto starts = [&](std::string_view name) { return name[0] == (*next_ | 0x20); };
+    if (next_ == end_ || std::ranges::none_of(names, starts)) return 0;
     const char* stop = next_;
     while (stop != end_ && stop - next_ < 10 && static_cast<uint8_t>((*stop | 0x20) - 'a') < 26)
       ++stop;

@@ -128,6 +128,12 @@ struct Chooser {
           fmt::format("because of values such as {}; see --null and --types", Quoted(column.odd)));
     }
     if (IsQuotedAsText()) return arrow::utf8();
+    // The quotes may be there for the commas, or because these are texts.
+    if (column.quoted == values.count && !quotes_everything && options.decimal_mark == 0 &&
+        !values.Allows(Reading::kMoment)) {
+      return Text(
+          "since all of its values are in quotes; --decimal point or comma makes numbers of them");
+    }
     if (values.Allows(Reading::kBool)) return arrow::boolean();
     return values.Allows(Reading::kMoment) ? InferMoments(spelling) : InferNumbers(spelling);
   }

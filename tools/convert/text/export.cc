@@ -164,10 +164,7 @@ bool IsFormula(std::string_view text) {
 class CsvWriter final : public TextWriter {
  public:
   CsvWriter(StreamPtr stream, char delimiter, const OutputOptions& options)
-      : TextWriter(std::move(stream)),
-        delimiter_(delimiter),
-        raw_(options.raw),
-        notify_(options.notify) {}
+      : TextWriter(std::move(stream)), delimiter_(delimiter), options_(options) {}
 
   Status WriteHeader(const arrow::Schema& schema) {
     Bytes out;
@@ -183,12 +180,7 @@ class CsvWriter final : public TextWriter {
   }
 
   Status Finish() override {
-    if (guarded_ > 0 && notify_) {
-      notify_(
-          fmt::format("put an apostrophe before {} that a spreadsheet would run as a formula; "
-                      "--raw leaves them as they are",
-                      Counted(guarded_, "cell")));
-    }
+    ReportGuarded(guarded_, options_);
     return Status::OK();
   }
 
@@ -227,7 +219,7 @@ class CsvWriter final : public TextWriter {
   }
 
   void AppendText(std::string_view text, bool quote, Bytes& out) {
-    const bool guard = !raw_ && IsFormula(text);
+    const bool guard = !options_.raw && IsFormula(text);
     // The text is searched in its copy, which has room for vectors after it.
     char* const copy = out.Room(std::ssize(text));
     const char* const end = std::copy_n(text.data(), text.size(), copy);
@@ -248,8 +240,7 @@ class CsvWriter final : public TextWriter {
   }
 
   const char delimiter_;
-  const bool raw_;
-  const Notify notify_;
+  const OutputOptions options_;
 
   std::atomic<int64_t> guarded_ = 0;
   std::string null_row_;
@@ -257,6 +248,17 @@ class CsvWriter final : public TextWriter {
 };
 
 }  // namespace
+
+void ReportGuarded(int64_t cells, const OutputOptions& options) {
+  if (options.guarded_cells) {
+    *options.guarded_cells += cells;
+  } else if (cells > 0 && options.notify) {
+    options.notify(
+        fmt::format("put an apostrophe before {} that a spreadsheet would run as a formula; "
+                    "--raw leaves them as they are",
+                    Counted(cells, "cell")));
+  }
+}
 
 Result<WriterPtr> ExportText(const StreamPtr& stream, const SchemaPtr& schema, Format format,
                              const OutputOptions& options) {

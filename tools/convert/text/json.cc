@@ -16,6 +16,8 @@ using arrow::Result;
 using arrow::Status;
 
 constexpr std::string_view kSpace = " \t\r\n";
+/// To see how wide the first record is.
+constexpr size_t kMostSampledBytes = size_t{8} << 20;
 constexpr size_t kNone = std::string_view::npos;
 
 bool HasValue(const Token& object, std::string_view key) {
@@ -180,13 +182,18 @@ bool IsDocument(std::string_view text, Format format) {
 
 LayoutPtr JsonLinesLayout() { return std::make_shared<LinesLayout>(); }
 
-Result<LayoutPtr> FindJsonLayout(std::string_view start, bool, Format format, const InputOptions&) {
+Result<LayoutPtr> FindJsonLayout(std::string_view start, bool is_all, Format format,
+                                 const InputOptions&) {
   std::string_view text = SkipBom(start);
   const size_t head_bytes = start.size() - text.size();
   text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
+  const std::string_view first = text.substr(std::min(text.find('{'), text.size()));
+  const char* const first_end = first.empty() ? first.data() : SkipValue(first);
+  if (!first_end && !is_all && start.size() < kMostSampledBytes) return nullptr;
   std::shared_ptr<Layout> layout = std::make_shared<LinesLayout>();
   if (IsDocument(text, format)) layout = std::make_shared<DocumentLayout>(text[0] == '[');
   layout->head_bytes = head_bytes;
+  layout->columns = first_end ? std::count(first.data(), first_end, ':') : 0;
   return layout;
 }
 

@@ -93,7 +93,7 @@ class JsonTape::Parser {
     slots_.clear();
     last_end_ = nullptr;
     slot_end_ = text.data();
-    has_escapes_ = text.find('\\') != std::string_view::npos;
+    MakeRoom(text);
     ondemand::document document;
     SIMDJSON_TRY(
         parser_.iterate(text.data(), text.size(), text.size() + kPaddingBytes).get(document));
@@ -105,25 +105,19 @@ class JsonTape::Parser {
     return simdjson::SUCCESS;
   }
 
-  /// Whether `text` differs from the last one parsed only in scalars that have no escapes, as most
+  /// Whether `text` differs from the last one parsed only in its scalars, as most
   /// records of a log do. The tokens are then its own, for a quarter of the work.
   bool Repeats(std::string_view text) {
     if (!last_end_) return false;
+    MakeRoom(text);
     const char *next = text.data(), *const end = next + text.size();
     for (const auto& [before, index] : slots_) {
       if (end - next <= std::ssize(before) || !IsSame({next, before.size()}, before)) return false;
       const char* const start = next + before.size();
       Token& token = tokens[index];
-      if (*start == '"') {
-        next = SkipPlainText(start + 1, end);
-        if (next == end || *next != '"') return false;
-        token.kind = Token::kString;
-        token.text = {start + 1, next++};
-      } else {
-        next = SkipLiteral(start, end, token.kind);
-        if (!next) return false;
-        token.text = {start, next};
-      }
+      next = *start == '"' ? TakeString(start, end, token) : SkipLiteral(start, end, token.kind);
+      if (!next) return false;
+      if (*start != '"') token.text = {start, next};
     }
     return IsSame({next, end}, {slot_end_, last_end_});
   }
@@ -152,11 +146,28 @@ class JsonTape::Parser {
       return SkipLiteral(text.data(), slot_end_, token.kind) == slot_end_ ? simdjson::SUCCESS
                                                                           : simdjson::NUMBER_ERROR;
     }
-    token.kind = Token::kString;
-    // Both consume the value, which keeps a colon after it from being taken for a key's.
-    if (has_escapes_) return value.get_string().get(token.text);
-    token.text = {text.data() + 1, text.size() - 2};
+    if (!TakeString(text.data(), slot_end_, token)) return simdjson::STRING_ERROR;
+    // Consuming the value keeps a colon after it from being taken for a key's.
     return value.get_raw_json_string().error();
+  }
+
+  /// Gives the end of the string that opens at `quote`, or null if it is malformed. One without
+  /// escapes is used where it lies.
+  HWY_INLINE const char* TakeString(const char* quote, const char* end, Token& token) {
+    const char* next = SkipPlainText(quote + 1, end);
+    const char* const plain_end = next;
+    while (end - next > 2 && *next == '\\') next = SkipPlainText(next + 2, end);
+    if (next == end || *next != '"') return nullptr;
+    token.kind = Token::kString;
+    token.text = {quote + 1, next};
+    const ondemand::raw_json_string raw(reinterpret_cast<const uint8_t*>(quote + 1));
+    return next == plain_end || !parser_.unescape(raw, room_).get(token.text) ? next + 1 : nullptr;
+  }
+
+  void MakeRoom(std::string_view text) {
+    if (unescaped_.size() < text.size() + kPaddingBytes)
+      unescaped_.resize(text.size() + kPaddingBytes);
+    room_ = unescaped_.data();
   }
 
   static bool IsSpace(char c) {
@@ -180,11 +191,9 @@ class JsonTape::Parser {
     for (auto result : object) {
       SIMDJSON_TRY(result.error());
       ondemand::field& member = result.value_unsafe();
-      std::string_view key;
-      if (has_escapes_) {
+      std::string_view key = member.escaped_key();
+      if (const char* end = key.data() + key.size(); FindAny(key.data(), end, '\\') != end) {
         SIMDJSON_TRY(member.unescaped_key().get(key));
-      } else {
-        key = member.escaped_key();
       }
       SIMDJSON_TRY(Add(key, member.value(), depth));
     }
@@ -202,8 +211,9 @@ class JsonTape::Parser {
   }
 
   ondemand::parser parser_;
-  /// Without any, strings are used where they lie.
-  bool has_escapes_ = false;
+  /// For the strings that have escapes. Such keys are in the parser's own buffer.
+  std::vector<uint8_t> unescaped_;
+  uint8_t* room_ = nullptr;
   /// Of the last text: its scalars, the end of the last of them, and its own end if it was valid.
   std::vector<Slot> slots_;
   const char* slot_end_ = nullptr;

@@ -11,11 +11,8 @@
 namespace quire::convert {
 namespace {
 
-constexpr auto kPowers = [] {
-  std::array<unsigned __int128, kMaxDecimalDigits + 1> powers{1};
-  for (size_t i = 1; i < powers.size(); ++i) powers[i] = powers[i - 1] * 10;
-  return powers;
-}();
+constexpr auto kPowers = PowersOf<unsigned __int128, kMaxDecimalDigits + 1>(10);
+constexpr auto kPowersOfFive = PowersOf<uint64_t, kMostQuickScale + 1>(5);
 
 bool IsDigit(char c) { return static_cast<uint8_t>(c - '0') < 10; }
 
@@ -61,20 +58,6 @@ std::string DigitsOf(std::string_view text) {
   return digits;
 }
 
-/// Whether `value` lies within half a unit of the number's last digit, worked out in integers.
-/// False also where those would overflow.
-bool RoundsTo(double value, const Number& number) {
-  if (number.digits > 19 || static_cast<uint64_t>(number.scale) > 22) return false;
-  const auto bits = std::bit_cast<uint64_t>(value);
-  const uint64_t significand = (bits & ((uint64_t{1} << 52) - 1)) | uint64_t{1} << 52;
-  const int64_t shift = 1075 - static_cast<int64_t>(bits >> 52);
-  if (shift < 0 || shift > 126) return false;
-  const unsigned __int128 held = significand * kPowers[number.scale],
-                          written = number.mantissa << shift;
-  return 2 * (std::max(held, written) - std::min(held, written)) < static_cast<unsigned __int128>(1)
-                                                                       << shift;
-}
-
 }  // namespace
 
 bool ParseNumber(std::string_view text, char mark, Number& number) {
@@ -105,6 +88,28 @@ bool ParseNumber(std::string_view text, char mark, Number& number) {
   return next == end;
 }
 
+double NearestDouble(uint64_t mantissa, int64_t scale) {
+  // The quotient has over 60 bits, and its last one says whether anything remains, so converting
+  // it rounds as converting the exact quotient would.
+  const uint64_t divisor = kPowersOfFive[scale];
+  const int shift = 61 + std::countl_zero(mantissa) - std::countl_zero(divisor);
+  const auto dividend = static_cast<unsigned __int128>(mantissa) << std::max(shift, 0);
+  const auto quotient = static_cast<uint64_t>(dividend / divisor);
+  const bool remains = static_cast<uint64_t>(dividend) != quotient * divisor;
+  const uint64_t exponent = 1023 - std::max(shift, 0) - scale;
+  return static_cast<double>(quotient | uint64_t{remains}) * std::bit_cast<double>(exponent << 52);
+}
+
+bool RoundsBack(uint64_t mantissa, int64_t scale) {
+  const auto bits = std::bit_cast<uint64_t>(NearestDouble(mantissa, scale));
+  const uint64_t significand = (bits & ((uint64_t{1} << 52) - 1)) | uint64_t{1} << 52;
+  const int64_t shift = 1075 - static_cast<int64_t>(bits >> 52);
+  if (shift < 0) return false;
+  const unsigned __int128 one = 1, held = significand * kPowers[scale],
+                          written = mantissa * (one << shift);
+  return 2 * (std::max(held, written) - std::min(held, written)) < one << shift;
+}
+
 double ToDoubleSlowly(const Number& number) {
   double value = 0;
   if (!number.is_finite) {
@@ -122,13 +127,10 @@ double ToDoubleSlowly(const Number& number) {
   return number.negative ? -value : value;
 }
 
-bool FitsDouble(const Number& number) {
-  constexpr int kAlwaysExactDigits = 15, kLongestExactDigits = 767;
-  if (!number.is_finite || number.digits == 0) return true;
-  if (number.digits <= kAlwaysExactDigits && std::abs(number.scale) < 290) return true;
+bool FitsDoubleSlowly(const Number& number) {
+  constexpr int kLongestExactDigits = 767;
   const double value = std::abs(ToDouble(number));
   if (value == 0 || std::isinf(value) || number.digits > kLongestExactDigits) return false;
-  if (RoundsTo(value, number)) return true;
 
   std::array<char, kLongestExactDigits + 16> text;
   const auto spelled = [&](auto... precision) {

@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <cstdlib>
 #include <optional>
 #include <string_view>
 
@@ -46,12 +47,16 @@ inline constexpr int kMaxDecimalDigits = 38;
 /// may be set apart by the other mark, an apostrophe or a space that does not break.
 bool ParseNumber(std::string_view text, char mark, Number& number);
 
-/// Ten to each power that 64 bits hold.
-inline constexpr auto kSmallPowers = [] {
-  std::array<uint64_t, 20> powers{1};
-  for (size_t i = 1; i < powers.size(); ++i) powers[i] = powers[i - 1] * 10;
+template <typename T, size_t kCount>
+constexpr std::array<T, kCount> PowersOf(T base) {
+  std::array<T, kCount> powers{1};
+  for (size_t i = 1; i < kCount; ++i) powers[i] = powers[i - 1] * base;
   return powers;
-}();
+}
+
+/// The powers of ten that 64 bits hold, and those that a double holds exactly.
+inline constexpr auto kSmallPowers = PowersOf<uint64_t, 20>(10);
+inline constexpr auto kExactPowers = PowersOf<double, 23>(10);
 
 /// Appends the digits at `next` to `value`, eight at a time, and gives their end. It reads into the
 /// `format::kSlackBytes` after `end`.
@@ -103,22 +108,39 @@ HWY_INLINE bool ParsePaddedNumber(std::string_view text, char mark, Number& numb
   return parsed;
 }
 
+/// The most digits after the mark for `NearestDouble` and `RoundsBack`.
+inline constexpr uint64_t kMostQuickScale = 22;
+/// To `mantissa`, which is not zero, over ten to the `scale`.
+double NearestDouble(uint64_t mantissa, int64_t scale);
+/// Whether that lies within half a unit of the last digit. It may say no for a large integer.
+bool RoundsBack(uint64_t mantissa, int64_t scale);
 double ToDoubleSlowly(const Number& number);
+bool FitsDoubleSlowly(const Number& number);
 
 /// The nearest double; infinite if the number is too large.
 HWY_INLINE double ToDouble(const Number& number) {
-  if (!number.is_finite || number.digits > 19 || number.mantissa >> 53 != 0 ||
-      static_cast<uint64_t>(number.scale) >= kSmallPowers.size()) {
+  if (!number.is_finite || number.digits > 19 ||
+      static_cast<uint64_t>(number.scale) > kMostQuickScale) {
     return ToDoubleSlowly(Number(number));
   }
-  // Both operands are exact, so the one rounding is the right one.
-  const double value = static_cast<double>(static_cast<int64_t>(number.mantissa)) /
-                       static_cast<double>(kSmallPowers[number.scale]);
+  const auto mantissa = static_cast<uint64_t>(number.mantissa);
+  // If both operands are exact, the one rounding is the right one.
+  const double value = mantissa >> 53 == 0 ? static_cast<double>(static_cast<int64_t>(mantissa)) /
+                                                 kExactPowers[number.scale]
+                                           : NearestDouble(mantissa, number.scale);
   return std::bit_cast<double>(std::bit_cast<uint64_t>(value) | uint64_t{number.negative} << 63);
 }
 
 /// Whether the nearest double, printed to as many digits, is the number that was written.
-bool FitsDouble(const Number& number);
+HWY_INLINE bool FitsDouble(const Number& number) {
+  if (!number.is_finite || number.digits == 0 ||
+      (number.digits <= 15 && std::abs(number.scale) < 290))
+    return true;
+  return (number.digits <= 19 && static_cast<uint64_t>(number.scale) <= kMostQuickScale &&
+          RoundsBack(static_cast<uint64_t>(number.mantissa), number.scale)) ||
+         FitsDoubleSlowly(Number(number));
+}
+
 /// The number times ten to the `scale`, if that is an integer of at most 38 digits.
 std::optional<__int128> ToScaled(const Number& number, int scale);
 

@@ -24,6 +24,8 @@ constexpr size_t kBlockBytesPerColumn = size_t{2} << 10;
 constexpr size_t kLargestBlockBytes = size_t{32} << 20;
 /// Sparse records get smaller ones, since every column of every row takes memory.
 constexpr int64_t kBlockCells = int64_t{1} << 21;
+constexpr int64_t kLeastBlockRows = 256;
+constexpr int64_t kWaveCells = int64_t{1} << 25;
 constexpr size_t kWaveBytes = size_t{128} << 20;
 constexpr size_t kFilesAtOnce = 64;
 
@@ -47,11 +49,10 @@ class Pass {
 
   /// Runs `work` on some blocks and gives the outcomes in order; none once the file has ended.
   /// Each task reads its own block, so that reading overlaps with the work on the others.
-  Result<std::vector<Outcome>> Wave(size_t block_bytes, int blocks_per_thread,
+  Result<std::vector<Outcome>> Wave(size_t block_bytes, size_t most_blocks,
                                     const std::function<Result<Outcome>(const Block&)>& work) {
     if (ended_) return std::vector<Outcome>();
-    const size_t count =
-        std::min<size_t>(blocks_per_thread * format::ThreadCount(), kWaveBytes / block_bytes);
+    const size_t count = std::min(most_blocks, kWaveBytes / block_bytes);
     std::vector<Result<Outcome>> results(count);
     size_t taken = 0, bytes = 0;
     std::mutex mutex;
@@ -134,7 +135,8 @@ Result<Scanned> ScanFile(const Input& input, LayoutFinder find, const InputOptio
     return outcome;
   };
   for (double fraction = 0;;) {
-    ARROW_ASSIGN_OR_RAISE(auto outcomes, pass.Wave(BlockBytesFor(file.layout->columns), 16, scan));
+    ARROW_ASSIGN_OR_RAISE(auto outcomes, pass.Wave(BlockBytesFor(file.layout->columns),
+                                                   16 * format::ThreadCount(), scan));
     if (outcomes.empty()) break;
     const int64_t before = file.rows;
     for (Outcome& outcome : outcomes) {
@@ -176,15 +178,18 @@ Result<BatchStream> BuildFile(const Input& input, const Scanned& file,
       std::make_shared<Pass>(std::move(reader), file.layout, input.path, run->options);
   ARROW_RETURN_NOT_OK(pass->SkipHead());
   const int64_t row_bytes = file.text_bytes / std::max<int64_t>(file.rows, 1) + 1;
+  const int64_t block_cells = std::clamp(run->cells * kLeastBlockRows, kBlockCells, kWaveCells / 2);
   const size_t block_bytes =
-      std::min<size_t>(BlockBytesFor(run->cells), (kBlockCells / run->cells + 1) * row_bytes);
+      std::min<size_t>(BlockBytesFor(run->cells), (block_cells / run->cells + 1) * row_bytes);
+  const int64_t cells_held = (static_cast<int64_t>(block_bytes) / row_bytes + 1) * run->cells;
+  const size_t blocks = std::clamp<int64_t>(kWaveCells / cells_held, 1, 4 * format::ThreadCount());
   const auto build = [run, row_bytes, layout = file.layout](const Block& block) {
     const int64_t expected_rows = std::ssize(block.text) * 9 / 8 / row_bytes + 1;
     return BuildBlock(*layout, block.text, run->plan, expected_rows,
                       run->options.reject != nullptr);
   };
-  return Flatten([pass, block_bytes, build]() -> Result<std::vector<BatchPtr>> {
-    ARROW_ASSIGN_OR_RAISE(auto outcomes, pass->Wave(block_bytes, 4, build));
+  return Flatten([pass, block_bytes, blocks, build]() -> Result<std::vector<BatchPtr>> {
+    ARROW_ASSIGN_OR_RAISE(auto outcomes, pass->Wave(block_bytes, blocks, build));
     std::vector<BatchPtr> batches(outcomes.size());
     std::ranges::transform(outcomes, batches.begin(), &Outcome::batch);
     return batches;

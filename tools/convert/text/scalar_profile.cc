@@ -155,9 +155,18 @@ TypePtr KnownOrWider(const TypePtr& known, const NumberProfile* numbers,
 }
 
 bool LooksTyped(std::string_view text) {
-  ScalarProfile profile;
-  profile.Add(text);
-  return profile.readings != 0;
+  text = TrimSpaces(text);
+  Moment moment;
+  if (ParseMoment(text, moment)) return true;
+  // A number starts with no letter and ends with none, unless it is a short word such as `NaN`.
+  if (text.empty() || (text.size() > 9 && (text.front() > '9' || text.back() > '9'))) return false;
+  if (text[0] > '9' && std::string_view("tfni").find(text[0] | 0x20) == std::string_view::npos)
+    return false;
+  const auto is_number = [&](char mark) {
+    Number number;
+    return ParseNumber(text, mark, number) && !IsCode(number);
+  };
+  return is_number('.') || is_number(',') || ParseBool(text).has_value();
 }
 
 std::string_view TrimSpaces(std::string_view text) {

@@ -47,9 +47,7 @@ HWY_INLINE void NumberProfile::Add(const Number& number) {
   are_finite_ &= number.is_finite;
   whole_digits_ = std::max(whole_digits_, number.digits - number.scale);
   scale_ = std::max(scale_, number.scale);
-  if (fit_double_ && (number.digits > 15 || number.has_exponent || number.scale > 15)) {
-    fit_double_ = FitsDouble(Number(number));
-  }
+  if (fit_double_ && !FitsDouble(number)) fit_double_ = false;
   are_integers_ &= number.is_integer();
   if (!are_integers_ || number.digits > kMaxDecimalDigits) return;
   const __int128 value = number.signed_mantissa();
