@@ -23,6 +23,13 @@ include(cmake/Dependencies.cmake)
 include(cmake/Units.cmake)
 include(cmake/Library.cmake)
 
+if(NOT SKBUILD)
+  pkg_check_modules(mpi IMPORTED_TARGET ompi-c>=5)
+endif()
+if(mpi_FOUND)
+  add_subdirectory(cluster)
+endif()
+
 if(QUIRE_BUILD_TOOLS)
   add_subdirectory(tools)
 endif()

@@ -30,7 +30,7 @@ export AWS_EC2_METADATA_DISABLED := true
 .NOTPARALLEL:
 
 build: build/build.ninja
-	cmake --build --preset release --target quire_cli quire_python
+	cmake --build --preset release --target quire_cli quire_python quire_cluster_cli
 
 demo: build
 	$(PYTHON) tools/setup/demo.py $(if $(DATA),"$(DATA)")

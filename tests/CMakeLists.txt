@@ -11,6 +11,9 @@ target_link_libraries(quire_test_support PUBLIC quire quire_internal GTest::gmoc
 
 add_custom_target(quire_tests)
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_test.cc)
+if(NOT mpi_FOUND)
+  list(FILTER test_sources EXCLUDE REGEX "^cluster/")
+endif()
 foreach(source IN LISTS test_sources)
   cmake_path(GET source PARENT_PATH folder)
   string(REPLACE "/" "_" program "test_${folder}")
@@ -18,6 +21,7 @@ foreach(source IN LISTS test_sources)
     add_executable(${program})
     add_dependencies(quire_tests ${program})
     target_link_libraries(${program} PRIVATE quire_test_support GTest::gtest_main
+                          $<$<STREQUAL:${folder},cluster>:quire_cluster>
                           $<$<STREQUAL:${folder},tools>:quire_convert>)
     add_test(NAME ${program} COMMAND ${program} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
     set_tests_properties(${program} PROPERTIES ENVIRONMENT AWS_EC2_METADATA_DISABLED=true)

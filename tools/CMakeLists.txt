@@ -29,6 +29,9 @@ target_link_options(quire_cli PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--as-needed>
 target_compile_options(quire_cli PRIVATE -O0)
 set_source_files_properties(cli/shell/program.cc PROPERTIES COMPILE_OPTIONS -O0)
 
+if(mpi_FOUND)
+  add_subdirectory(cluster)
+endif()
 if(QUIRE_BUILD_BENCHMARKS)
   add_subdirectory(bench)
 endif()

@@ -105,7 +105,7 @@ Status CheckOutput(const std::string& path, const OutputOptions& options) {
   }
   if (path == "-") {
     if (!options.partition_by.empty()) return Status::Invalid("--partition-by needs a directory");
-    if (IsText(format) || isatty(STDOUT_FILENO) == 0) return Status::OK();
+    if (IsText(format) || write.overwrite || isatty(STDOUT_FILENO) == 0) return Status::OK();
     return Status::Invalid(NameOf(format),
                            " is binary; send it to a file or a pipe, not a terminal");
   }

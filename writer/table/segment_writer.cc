@@ -77,15 +77,6 @@ class SegmentOutput final : public storage::OutputFile {
                                                                         XXH3_freeState};
 };
 
-bool HasDictionary(const arrow::DataType& type) {
-  if (type.id() == arrow::Type::EXTENSION) {
-    return HasDictionary(*static_cast<const arrow::ExtensionType&>(type).storage_type());
-  }
-  return type.id() == arrow::Type::DICTIONARY ||
-         std::ranges::any_of(type.fields(),
-                             [](const auto& field) { return HasDictionary(*field->type()); });
-}
-
 /// Fills in what the manifest says of a finished segment.
 Status Describe(const Manifest& table, NewSegment& segment) {
   ARROW_ASSIGN_OR_RAISE(const auto file, reader::Segment::Open(segment.contents));
@@ -124,6 +115,15 @@ Status WriteAgain(Transaction& transaction, int64_t base_version, NewSegment& se
 }
 
 }  // namespace
+
+bool HasDictionary(const arrow::DataType& type) {
+  if (type.id() == arrow::Type::EXTENSION) {
+    return HasDictionary(*static_cast<const arrow::ExtensionType&>(type).storage_type());
+  }
+  return type.id() == arrow::Type::DICTIONARY ||
+         std::ranges::any_of(type.fields(),
+                             [](const auto& field) { return HasDictionary(*field->type()); });
+}
 
 arrow::Result<std::vector<NewSegment>> WriteSegments(Transaction& transaction,
                                                      const Manifest& table, const BatchSource& rows,

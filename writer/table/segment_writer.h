@@ -12,6 +12,9 @@
 
 namespace quire::writer {
 
+/// At any depth.
+bool HasDictionary(const arrow::DataType& type);
+
 /// A segment that awaits its commit.
 struct NewSegment {
   SegmentEntry entry;

@@ -68,8 +68,9 @@ PrintArguments::PrintArguments(Command& command) {
 
 Status PrintArguments::Print(arrow::RecordBatchReader& batches) const {
   if (format_ == "table") return PrintTable(batches);
-  const convert::OutputOptions options{
+  convert::OutputOptions options{
       .format = convert::FormatNamed(format_), .raw = raw_, .notify = Note};
+  options.write.overwrite = forced;
   ARROW_ASSIGN_OR_RAISE(const auto writer, convert::OpenOutput("-", batches.schema(), options));
   return convert::Copy(batches, *writer);
 }

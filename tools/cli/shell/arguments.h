@@ -44,6 +44,9 @@ class PrintArguments {
   arrow::Status Print(const arrow::Table& table) const;
   bool is_table() const { return format_ == "table"; }
 
+  /// Whether a binary format may go to a terminal.
+  bool forced = false;
+
  private:
   std::string format_ = "table";
   bool raw_ = false;

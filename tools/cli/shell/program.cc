@@ -84,7 +84,7 @@ void Register(const Option& option, CLI::App& app) {
                        for (const std::string& value : values) Assign(option, value);
                        return true;
                      }));
-  added->required(option.required || IsArgument(option));
+  added->required(option.required || (IsArgument(option) && !option.name.starts_with('[')));
   if (std::holds_alternative<std::vector<std::string>*>(option.target)) {
     added->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
     if (IsArgument(option)) added->expected(1, CLI::detail::expected_max_vector_size);

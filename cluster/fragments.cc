@@ -1,0 +1,357 @@
+// Works up from the scans. The order of rows is that of a step's tie-breakers, and then that in
+// which they come. Where it matters, rows that leave a stage take their position along as one more
+// tie-breaker.
+
+#include "cluster/fragments.h"
+
+#include <algorithm>
+
+#include <arrow/type.h>
+
+#include "cluster/estimate.h"
+#include "query/role.h"
+#include "query/scan_node.h"
+
+namespace quire::cluster {
+namespace {
+
+using query::Role;
+using Exprs = std::vector<ExprPtr>;
+
+/// Each rank may hold a side of a join whole if the other has this many times its rows for each.
+constexpr int64_t kReplicationRatio = 8;
+constexpr int64_t kMaxReplicatedRows = int64_t{1} << 22;
+
+enum class Spread {
+  /// Any rank can compute any of its morsels.
+  kEverywhere,
+  /// Each partition has rows of its own.
+  kPartitioned,
+  /// The leader has all rows.
+  kSingle,
+};
+
+/// A stage that is still growing.
+struct Growing {
+  Fragment steps;
+  Spread spread = Spread::kEverywhere;
+  /// Rows that agree in these values are in one partition; nothing is known if it is empty.
+  Exprs hashed_by;
+  /// Whether it does more than read rows.
+  bool works = false;
+};
+
+/// What the step above wants of a step.
+struct Demand {
+  ColumnSet columns;
+  bool ordered = false;
+  /// What it would shuffle by, which a shuffle below may spare it.
+  Exprs hashed_by;
+};
+
+bool SameExprs(const Exprs& a, const Exprs& b) {
+  return std::ranges::equal(a, b, [](const ExprPtr& x, const ExprPtr& y) { return Equal(*x, *y); });
+}
+
+ColumnSet With(ColumnSet columns, const Exprs& exprs) {
+  for (const ExprPtr& each : exprs) query::AddColumns(*each, columns);
+  return columns;
+}
+
+/// For each of `exprs`, the side `to` of the key that has it as its side `from`. Empty if one has
+/// none.
+Exprs Translate(const Exprs& exprs, const std::vector<query::GroupKey>& keys,
+                ExprPtr query::GroupKey::* from, ExprPtr query::GroupKey::* to) {
+  Exprs translated;
+  for (const ExprPtr& each : exprs) {
+    const auto key =
+        std::ranges::find_if(keys, [&](const auto& k) { return Equal(*(k.*from), *each); });
+    if (key == keys.end()) return {};
+    translated.push_back((*key).*to);
+  }
+  return translated;
+}
+
+class Cutter {
+ public:
+  Cutter(query::Budget& budget, int slots, const ClusterOptions& options, const Running& running,
+         int next_column)
+      : budget_(budget),
+        slots_(slots),
+        options_(options),
+        running_(running),
+        next_column_(next_column) {}
+
+  arrow::Result<std::vector<Fragment>> Run(NodePtr root, const ColumnSet& columns) {
+    Growing last{{.root = std::move(root)}};
+    if (slots_ > 1) {
+      const Demand demand{columns, true};
+      ARROW_ASSIGN_OR_RAISE(last, Place(std::move(last.steps.root), demand));
+      ARROW_ASSIGN_OR_RAISE(last, Single(std::move(last), demand));
+    }
+    last.steps.name = "result";
+    last.steps.stride = slots_;
+    done_.push_back(std::move(last.steps));
+    return std::move(done_);
+  }
+
+ private:
+  arrow::Result<Growing> Place(NodePtr node, Demand demand) {
+    if (const auto* scan = dynamic_cast<const query::ScanNode*>(node.get())) {
+      const bool filtered = scan->filtered();
+      return Growing{.steps = {"scan", 1, std::move(node)}, .works = filtered};
+    }
+    const Role role = node->role();
+    switch (role.kind) {
+      case Role::Kind::kStreams: {
+        demand.columns = node->Uses(demand.columns);
+        ARROW_ASSIGN_OR_RAISE(Growing below, PlaceInput(*node, 0, demand));
+        return Above(std::move(below), std::move(node));
+      }
+      case Role::Kind::kGroups:
+        return PlaceGroup(std::move(node), role, demand);
+      case Role::Kind::kJoins:
+        return PlaceJoin(std::move(node), role, demand);
+      case Role::Kind::kKeepsFirst:
+        return PlaceFirst(std::move(node), role, demand);
+      default:
+        return PlaceWhole(std::move(node), demand);
+    }
+  }
+
+  /// Takes an input from `node`, and leaves in `demand` the columns that come from it.
+  arrow::Result<Growing> PlaceInput(query::Node& node, size_t number, Demand& demand) {
+    NodePtr input = std::move(node.inputs()[number]);
+    std::erase_if(demand.columns,
+                  [&](const auto& column) { return !input->Provides(column.first); });
+    if (demand.ordered) demand.columns = With(std::move(demand.columns), input->TieBreakers());
+    return Place(std::move(input), demand);
+  }
+
+  static Growing Above(Growing below, NodePtr node) {
+    node->inputs()[0] = std::exchange(below.steps.root, nullptr);
+    below.steps.root = std::move(node);
+    return below;
+  }
+
+  /// Makes `side` a further input of the root of `main`.
+  static void Attach(Growing& main, size_t number, Growing side) {
+    main.steps.root->inputs()[number] = std::move(side.steps.root);
+    std::ranges::copy(side.steps.inputs, std::back_inserter(main.steps.inputs));
+    std::ranges::copy(side.steps.receivers, std::back_inserter(main.steps.receivers));
+  }
+
+  /// Leaves each partition its own rows. Returns their position if `numbered`, or else null.
+  ExprPtr Divide(Growing& stage, Sharing sharing, bool numbered) {
+    if (stage.spread != Spread::kEverywhere) sharing = Sharing::kAll;
+    if (stage.spread == Spread::kEverywhere) stage.spread = Spread::kPartitioned;
+    if (sharing == Sharing::kAll && !numbered) return nullptr;
+    ExprPtr position =
+        numbered ? expr::MakeColumn(next_column_++, arrow::int64(), "position") : nullptr;
+    stage.steps.root = MakeShare(std::move(stage.steps.root), sharing, position, running_);
+    return position;
+  }
+
+  /// Ends a stage, and starts one that receives its rows, whose order is that of `tie_breakers`.
+  Growing Exchange(Growing from, Shipment shipment, Exprs tie_breakers, Dependency dependency,
+                   int stride) {
+    shipment.columns = With(std::move(shipment.columns), tie_breakers);
+    auto received = std::make_unique<Received>(shipment.columns, std::move(tie_breakers),
+                                               from.steps.root->EstimateRows());
+    Growing next{.spread = stride >= slots_ ? Spread::kSingle : Spread::kPartitioned,
+                 .hashed_by = shipment.hashed_by};
+    next.steps = {"receive",
+                  stride,
+                  nullptr,
+                  {{static_cast<int>(done_.size()), dependency}},
+                  {received.get()}};
+    next.steps.root = std::move(received);
+    from.steps.shipment = std::move(shipment);
+    if (from.spread == Spread::kSingle) from.steps.stride = slots_;
+    done_.push_back(std::move(from.steps));
+    return next;
+  }
+
+  /// Sends all rows in one parcel: to the leader, or to every partition of a stage that it joins.
+  Growing Collect(Growing from, const Demand& demand) {
+    Exprs order = demand.ordered ? from.steps.root->TieBreakers() : Exprs();
+    const bool by_chunk = from.spread != Spread::kPartitioned;
+    const ExprPtr position = Divide(from, Sharing::kStolen, demand.ordered);
+    if (position && !by_chunk) order.push_back(position);
+    return Exchange(std::move(from), {demand.columns, {}, by_chunk ? position : nullptr},
+                    std::move(order), Dependency::kAllGather, slots_);
+  }
+
+  arrow::Result<Growing> Shuffle(Growing from, const Demand& demand, const Exprs& keys) {
+    if (from.spread == Spread::kPartitioned && SameExprs(from.hashed_by, keys)) return from;
+    Exprs order = demand.ordered ? from.steps.root->TieBreakers() : Exprs();
+    // A partition that is computed again must give its rows the same positions.
+    if (!order.empty()) ARROW_RETURN_NOT_OK(Order(from, {}));
+    if (ExprPtr position = Divide(from, Sharing::kStolen, demand.ordered))
+      order.push_back(std::move(position));
+    return Exchange(std::move(from), {demand.columns, keys}, std::move(order), Dependency::kShuffle,
+                    1);
+  }
+
+  /// The next level of a tree.
+  Growing Climb(Growing from, const ColumnSet& columns, const Exprs& tie_breakers) {
+    const int stride = std::min<int64_t>(int64_t{from.steps.stride} * options_.group_size, slots_);
+    return Exchange(std::move(from), {columns}, tie_breakers, Dependency::kNearby, stride);
+  }
+
+  arrow::Status Order(Growing& stage, std::vector<query::OrderKey> keys,
+                      std::optional<int64_t> count = {}) {
+    return query::MakeOrdered(std::move(stage.steps.root), std::move(keys), 0, count, budget_)
+        .Value(&stage.steps.root);
+  }
+
+  /// Brings the rows to the leader, who reads them itself if that is all the work there is.
+  Growing ToLeader(Growing from, const Demand& demand) {
+    if (from.spread == Spread::kPartitioned || (from.spread == Spread::kEverywhere && from.works)) {
+      return Collect(std::move(from), demand);
+    }
+    from.spread = Spread::kSingle;
+    return from;
+  }
+
+  /// The same, in their order.
+  arrow::Result<Growing> Single(Growing from, const Demand& demand) {
+    from = ToLeader(std::move(from), demand);
+    ARROW_RETURN_NOT_OK(Order(from, {}));
+    return from;
+  }
+
+  arrow::Result<Growing> PlaceWhole(NodePtr node, const Demand& demand) {
+    const ColumnSet used = node->Uses(demand.columns);
+    Growing whole{{"compute", slots_, std::move(node)}, Spread::kSingle};
+    for (size_t number = 0; number < whole.steps.root->inputs().size(); ++number) {
+      Demand wanted{used, true};
+      ARROW_ASSIGN_OR_RAISE(Growing input, PlaceInput(*whole.steps.root, number, wanted));
+      ARROW_ASSIGN_OR_RAISE(input, Single(std::move(input), wanted));
+      Attach(whole, number, std::move(input));
+    }
+    return whole;
+  }
+
+  /// Each partition groups its rows, and the groups merge up a tree or after a shuffle.
+  arrow::Result<Growing> PlaceGroup(NodePtr node, const Role& role, const Demand& demand) {
+    using query::GroupKey;
+    Exprs values;
+    for (const GroupKey& key : role.keys) values.push_back(key.value);
+    ARROW_ASSIGN_OR_RAISE(const double groups, EstimateDistinct(*node->inputs()[0], values));
+    const bool large = !values.empty() && groups > options_.shuffle_rows;
+    const bool obliges =
+        !Translate(demand.hashed_by, role.keys, &GroupKey::column, &GroupKey::value).empty();
+    const Exprs hashed_by = obliges ? demand.hashed_by : node->TieBreakers();
+
+    Demand wanted{node->Uses(demand.columns)};
+    if (large)
+      wanted.hashed_by = Translate(hashed_by, role.keys, &GroupKey::column, &GroupKey::value);
+    ARROW_ASSIGN_OR_RAISE(Growing stage, PlaceInput(*node, 0, wanted));
+    Divide(stage, Sharing::kStolen, false);
+    stage = Above(std::move(stage), std::move(node));
+    if (stage.steps.name != "join") stage.steps.name = "group";
+    stage.hashed_by = Translate(stage.hashed_by, role.keys, &GroupKey::value, &GroupKey::column);
+    if (!stage.hashed_by.empty()) return stage;
+
+    const ColumnSet columns = With(demand.columns, stage.steps.root->TieBreakers());
+    if (large && stage.spread != Spread::kSingle) {
+      ARROW_ASSIGN_OR_RAISE(stage, Shuffle(std::move(stage), {columns}, hashed_by));
+      return MergeGroups(std::move(stage), role);
+    }
+    while (stage.spread != Spread::kSingle)
+      stage = MergeGroups(Climb(std::move(stage), columns, {}), role);
+    return stage;
+  }
+
+  Growing MergeGroups(Growing stage, const Role& role) {
+    std::vector<query::GroupKey> keys = role.keys;
+    for (query::GroupKey& key : keys) key.value = key.column;
+    std::vector<query::Aggregate> aggregates = role.aggregates;
+    for (query::Aggregate& aggregate : aggregates) aggregate = aggregate.Merging(aggregate.column);
+    stage.steps.root = query::MakeGroup(std::move(stage.steps.root), std::move(keys),
+                                        std::move(aggregates), budget_);
+    stage.steps.name = "merge";
+    return stage;
+  }
+
+  bool IsSmall(const query::Node& right, const query::Node& left) const {
+    const int64_t rows = right.EstimateRows();
+    return rows <= options_.shuffle_rows ||
+           (options_.shuffle_rows > 0 && rows <= kMaxReplicatedRows &&
+            rows * slots_ * kReplicationRatio <= left.EstimateRows());
+  }
+
+  /// Every partition gets a small right side whole. Otherwise both sides are shuffled by the keys.
+  arrow::Result<Growing> PlaceJoin(NodePtr node, const Role& role, const Demand& demand) {
+    const bool shuffles =
+        !role.join_keys[0].empty() && !IsSmall(*node->inputs()[1], *node->inputs()[0]);
+    const ColumnSet used = node->Uses(demand.columns);
+    std::vector<Growing> sides(2);
+    for (const size_t side : {0, 1}) {
+      Demand wanted{used, demand.ordered, shuffles ? role.join_keys[side] : demand.hashed_by};
+      ARROW_ASSIGN_OR_RAISE(sides[side], PlaceInput(*node, side, wanted));
+      if (shuffles) {
+        ARROW_ASSIGN_OR_RAISE(sides[side],
+                              Shuffle(std::move(sides[side]), wanted, role.join_keys[side]));
+      } else if (side == 1 && sides[1].spread != Spread::kEverywhere &&
+                 (sides[0].spread != Spread::kSingle || sides[1].spread != Spread::kSingle)) {
+        sides[1] = Collect(std::move(sides[1]), wanted);
+      }
+    }
+    Growing joined = Above(std::move(sides[0]), std::move(node));
+    Attach(joined, 1, std::move(sides[1]));
+    joined.steps.name = "join";
+    joined.works = true;
+    return joined;
+  }
+
+  /// Each partition keeps its first rows, and so does each level of a tree.
+  arrow::Result<Growing> PlaceFirst(NodePtr node, const Role& role, const Demand& demand) {
+    Demand wanted{node->Uses(demand.columns), true};
+    ARROW_ASSIGN_OR_RAISE(Growing stage, PlaceInput(*node, 0, wanted));
+    const bool only_reads =
+        stage.spread == Spread::kEverywhere && !stage.works && role.order.empty();
+    if (stage.spread == Spread::kSingle || only_reads || role.count == INT64_MAX ||
+        role.count == 0) {
+      stage = ToLeader(std::move(stage), wanted);
+      ARROW_RETURN_NOT_OK(Order(stage, role.order,
+                                role.count == INT64_MAX || role.order.empty()
+                                    ? std::nullopt
+                                    : std::optional(role.count)));
+    } else {
+      Exprs order = stage.steps.root->TieBreakers();
+      order.push_back(Divide(stage, Sharing::kFixed, true));
+      ARROW_RETURN_NOT_OK(Order(stage, role.order, role.count));
+      if (stage.steps.name == "scan") stage.steps.name = "top";
+      while (stage.spread != Spread::kSingle) {
+        stage = Climb(std::move(stage), wanted.columns, order);
+        stage.steps.name = "top";
+        ARROW_RETURN_NOT_OK(Order(stage, role.order, role.count));
+      }
+    }
+    // A limit may also drop rows at the start.
+    if (role.order.empty()) return Above(std::move(stage), std::move(node));
+    return stage;
+  }
+
+  query::Budget& budget_;
+  const int slots_;
+  const ClusterOptions& options_;
+  const Running& running_;
+  int next_column_;
+  std::vector<Fragment> done_;
+};
+
+}  // namespace
+
+arrow::Result<std::vector<Fragment>> CutPlan(query::PlannedQuery& query, int slots,
+                                             const ClusterOptions& options,
+                                             const Running& running) {
+  // Position columns are only ever read, never computed with, so their numbers may be large.
+  constexpr int kFirstPositionColumn = 1 << 30;
+  return Cutter(*query.budget, slots, options, running, kFirstPositionColumn)
+      .Run(std::move(query.plan.root), query.ResultColumns());
+}
+
+}  // namespace quire::cluster

@@ -1,0 +1,5 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+add_executable(quire_cluster_cli ${sources})
+quire_compile_by_folder(quire_cluster_cli)
+set_target_properties(quire_cluster_cli PROPERTIES OUTPUT_NAME quire-cluster)
+target_link_libraries(quire_cluster_cli PRIVATE quire_cluster quire_shell)
