@@ -26,14 +26,23 @@ void PutString(std::string& out, std::string_view text) {
   out.append(text);
 }
 
-size_t PageBytes(const Inversion& inversion) {
+/// Judges by a few batches, which it leaves in their places in `batches`.
+arrow::Result<size_t> PageBytes(const Inversion& inversion, std::vector<TermBatch>& batches) {
+  constexpr int64_t kMaxSamples = 8;
+  const int64_t count = inversion.num_batches();
+  const int64_t samples = std::min(count, kMaxSamples);
+  ARROW_RETURN_NOT_OK(format::ParallelFor(samples, [&](int64_t i) {
+    const int64_t batch = (2 * i + 1) * count / (2 * samples);
+    batches[batch] = inversion.Merge(batch);
+    return arrow::Status::OK();
+  }));
   size_t total = 0;
-  for (const TermBatch& batch : inversion.batches) {
+  for (const TermBatch& batch : batches) {
     for (const TermBatch::Term& term : batch.terms) {
       total += term.text.size() + 4 + (IsInline(term) ? term.size_bytes() : 0);
     }
   }
-  return std::max(kMinPageBytes, total / kTargetPages);
+  return std::max(kMinPageBytes, total * count / std::max<int64_t>(samples, 1) / kTargetPages);
 }
 
 /// Writes one batch as a stretch of the region and of the root.
@@ -103,14 +112,15 @@ arrow::Status WriteHeader(const Inversion& inversion, format::BuiltIndex& built)
 }
 
 arrow::Result<format::BuiltIndex> StoreIndex(const Inversion& inversion) {
-  const std::vector<TermBatch>& batches = inversion.batches;
-  const size_t page_bytes = PageBytes(inversion);
+  std::vector<TermBatch> batches(inversion.num_batches());
+  ARROW_ASSIGN_OR_RAISE(const size_t page_bytes, PageBytes(inversion, batches));
   format::BuiltIndex built;
   std::vector<PageWriter> writers(batches.size());
   ARROW_RETURN_NOT_OK(format::ParallelFor(std::ssize(batches) + 1, [&](int64_t task) {
     if (task == 0) return WriteHeader(inversion, built);
-    const std::string_view previous = task > 1 ? batches[task - 2].terms.back().text : "";
-    writers[task - 1].Write(batches[task - 1], previous, page_bytes);
+    const int64_t i = task - 1;
+    const TermBatch batch = batches[i].terms.empty() ? inversion.Merge(i) : std::move(batches[i]);
+    writers[i].Write(batch, inversion.TermBefore(i), page_bytes);
     return arrow::Status::OK();
   }));
   for (PageWriter& writer : writers) {

@@ -34,9 +34,11 @@ std::vector<int64_t> SliceStarts(const Texts& texts) {
 /// The terms at which batches of about equal work start. They depend on the text alone, so a file
 /// is the same on any number of threads.
 std::vector<std::string_view> BatchStarts(std::span<const Run> runs) {
+  std::vector<std::string_view> starts;
   std::vector<std::string_view> samples;
   int64_t work = 0;
   for (const Run& run : runs) {
+    if (run.num_terms() > 0 && (starts.empty() || run.term(0) < starts[0])) starts = {run.term(0)};
     for (uint32_t i = 0; i < run.num_terms(); ++i) {
       work += kTermWork + run.occurrence_starts[i + 1] - run.occurrence_starts[i];
       for (; work >= kBatchWork / kSamplesPerBatch; work -= kBatchWork / kSamplesPerBatch) {
@@ -45,7 +47,6 @@ std::vector<std::string_view> BatchStarts(std::span<const Run> runs) {
     }
   }
   std::ranges::sort(samples);
-  std::vector<std::string_view> starts = {""};
   for (size_t i = kSamplesPerBatch; i < samples.size(); i += kSamplesPerBatch) {
     if (samples[i] != starts.back()) starts.push_back(samples[i]);
   }
@@ -58,11 +59,23 @@ uint32_t LowerBound(const Run& run, std::string_view term) {
          places.begin();
 }
 
-/// Merges the terms from `starts[0]` up to `starts[1]`, if there is one.
-TermBatch MergeBatch(const Inversion& inversion, std::span<const std::string_view> starts) {
+}  // namespace
+
+std::string_view Inversion::TermBefore(int64_t batch) const {
+  std::string_view last;
+  for (const Run& run : runs) {
+    if (const uint32_t end = LowerBound(run, batch_starts[batch]); end > 0) {
+      last = std::max(last, run.term(end - 1));
+    }
+  }
+  return last;
+}
+
+TermBatch Inversion::Merge(int64_t batch) const {
+  const auto starts = std::span(batch_starts).subspan(batch);
   std::vector<std::string_view> terms;
   std::vector<Occurrences> occurrences;
-  for (const Run& run : inversion.runs) {
+  for (const Run& run : runs) {
     const uint32_t end = starts.size() > 1 ? LowerBound(run, starts[1]) : run.num_terms();
     for (uint32_t i = LowerBound(run, starts[0]); i < end; ++i) {
       terms.push_back(run.term(i));
@@ -70,27 +83,25 @@ TermBatch MergeBatch(const Inversion& inversion, std::span<const std::string_vie
     }
   }
   const std::vector<uint32_t> order = SortedOrder(terms);
-  TermBatch batch;
-  PostingsWriter writer(inversion.lengths);
+  TermBatch merged;
+  PostingsWriter writer(lengths);
   std::vector<Occurrences> stretches;
   for (size_t at = 0; at < order.size();) {
-    TermBatch::Term& term = batch.terms.emplace_back(terms[order[at]]);
+    TermBatch::Term& term = merged.terms.emplace_back(terms[order[at]]);
     stretches.clear();
     do {
       stretches.push_back(occurrences[order[at]]);
     } while (++at < order.size() && terms[order[at]] == term.text);
     term.count = writer.Encode(stretches);
-    term.offset_bytes = batch.postings.size();
+    term.offset_bytes = merged.postings.size();
     for (size_t i = 0; i < term.section_bytes.size(); ++i) {
       term.section_bytes[i] = writer.sections()[i].size();
-      batch.postings.append(writer.sections()[i]);
+      merged.postings.append(writer.sections()[i]);
     }
   }
-  batch.postings.append(format::kSlackBytes, '\0');
-  return batch;
+  merged.postings.append(format::kSlackBytes, '\0');
+  return merged;
 }
-
-}  // namespace
 
 Inverter::Inverter(int64_t rows, const Query* query) : filter_(query) {
   result_.lengths.resize(rows);
@@ -115,17 +126,9 @@ arrow::Result<Inversion> Inverter::Finish() {
     return arrow::Status::CapacityError("a row group has more than ", kMaxTokens, " words");
   }
   std::ranges::sort(result_.runs, {}, &Run::first_row);
-  const std::vector<std::string_view> starts = BatchStarts(result_.runs);
-  std::vector<TermBatch>& batches = result_.batches;
-  batches.resize(starts.size());
-  ARROW_RETURN_NOT_OK(format::ParallelFor(std::ssize(starts), [&](int64_t i) {
-    batches[i] = MergeBatch(result_, std::span(starts).subspan(i));
-    return arrow::Status::OK();
-  }));
-  std::erase_if(batches, [](const TermBatch& batch) { return batch.terms.empty(); });
-  for (Run& run : result_.runs) run.occurrences = nullptr;
-  if (!batches.empty() && batches[0].terms[0].text.empty()) {
-    result_.totals.rows -= batches[0].terms[0].count;
+  result_.batch_starts = BatchStarts(result_.runs);
+  for (const Run& run : result_.runs) {
+    if (run.num_terms() > 0 && run.term(0).empty()) result_.totals.rows -= run.occurrence_starts[1];
   }
   return std::move(result_);
 }

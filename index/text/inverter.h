@@ -45,15 +45,23 @@ struct Totals {
   int64_t tokens = 0;
 };
 
-/// One leaf of one row group, by term. The empty term lists the NULL rows.
+/// One leaf of one row group, by term. The empty term lists the NULL rows. Terms are merged a batch
+/// at a time, as they are needed: where most are rare, all at once would outweigh their text many
+/// times. Threads may share it.
 struct Inversion {
   /// In order, and none empty.
-  std::vector<TermBatch> batches;
+  int64_t num_batches() const { return std::ssize(batch_starts); }
+  TermBatch Merge(int64_t batch) const;
+  /// The last term of the batch before, or else the empty one.
+  std::string_view TermBefore(int64_t batch) const;
+
   /// The tokens in each row.
   std::vector<uint32_t> lengths;
   Totals totals;
   /// Owns the terms' text.
   std::vector<Run> runs;
+  /// Each is a batch's first term.
+  std::vector<std::string_view> batch_starts;
 };
 
 /// Turns rows into postings, on all cores. Holds 4 bytes for each token until it finishes.

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "format/parallel.h"
 #include "index/text/text_index.h"
 
 namespace quire::index::text {
@@ -7,19 +8,23 @@ namespace {
 
 class MemoryIndex final : public TextIndex {
  public:
-  MemoryIndex(Inversion inversion, std::shared_ptr<const Lengths> lengths)
-      : inversion_(std::move(inversion)), lengths_(std::move(lengths)) {
-    inversion_.lengths = std::vector<uint32_t>();
+  MemoryIndex(Inversion inversion, std::vector<TermBatch> batches,
+              std::shared_ptr<const Lengths> lengths)
+      : totals_(inversion.totals),
+        runs_(std::move(inversion.runs)),
+        batches_(std::move(batches)),
+        lengths_(std::move(lengths)) {
+    for (Run& run : runs_) run.occurrences = nullptr;
   }
 
   uint32_t rows() const override { return lengths_->values().count; }
-  Totals totals() const override { return inversion_.totals; }
+  Totals totals() const override { return totals_; }
 
   arrow::Status Find(std::span<Lookup> lookups,
                      std::shared_ptr<const Lengths>* lengths) const override {
     if (lengths != nullptr) *lengths = lengths_;
     for (Lookup& lookup : lookups) {
-      for (const TermBatch& batch : inversion_.batches) {
+      for (const TermBatch& batch : batches_) {
         auto term = std::ranges::lower_bound(batch.terms, lookup.text, {}, &TermBatch::Term::text);
         for (; term != batch.terms.end() && lookup.Covers(term->text); ++term) {
           ARROW_ASSIGN_OR_RAISE(Postings postings, batch.Parse(*term, rows(), lookup.detail));
@@ -37,7 +42,10 @@ class MemoryIndex final : public TextIndex {
   }
 
  private:
-  Inversion inversion_;
+  Totals totals_;
+  /// Owns the text of the terms.
+  std::vector<Run> runs_;
+  std::vector<TermBatch> batches_;
   std::shared_ptr<const Lengths> lengths_;
 };
 
@@ -58,7 +66,13 @@ arrow::Result<std::shared_ptr<const Lengths>> Lengths::Make(std::span<const uint
 arrow::Result<std::unique_ptr<const TextIndex>> IndexInMemory(Inverter& inverter) {
   ARROW_ASSIGN_OR_RAISE(Inversion inversion, inverter.Finish());
   ARROW_ASSIGN_OR_RAISE(auto lengths, Lengths::Make(inversion.lengths));
-  return std::make_unique<MemoryIndex>(std::move(inversion), std::move(lengths));
+  std::vector<TermBatch> batches(inversion.num_batches());
+  ARROW_RETURN_NOT_OK(format::ParallelFor(inversion.num_batches(), [&](int64_t i) {
+    batches[i] = inversion.Merge(i);
+    return arrow::Status::OK();
+  }));
+  return std::make_unique<MemoryIndex>(std::move(inversion), std::move(batches),
+                                       std::move(lengths));
 }
 
 }  // namespace quire::index::text

@@ -24,6 +24,7 @@ class Vocabulary {
   Vocabulary() : slots_(size_t{1} << (64 - shift_)) {}
 
   uint32_t size() const { return starts_.size() - 1; }
+  size_t size_bytes() const { return text_.size(); }
   std::string_view term(uint32_t id) const {
     return {text_.data() + starts_[id], starts_[id + 1] - starts_[id]};
   }
@@ -137,6 +138,7 @@ class RunBuilder {
     std::vector<std::string_view> terms(vocabulary_.size());
     for (uint32_t id = 0; id < terms.size(); ++id) terms[id] = vocabulary_.term(id);
     Run run{first_row_, position_bits_};
+    run.text.reserve(vocabulary_.size_bytes());
     run.text_starts.reserve(terms.size() + 1);
     run.occurrence_starts.reserve(terms.size() + 1);
     for (const uint32_t id : SortedOrder(terms)) {

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <atomic>
 
 #include "format/parallel.h"
 #include "index/text/dictionary.h"
@@ -74,12 +75,14 @@ arrow::Status VerifyIndex(const format::StoredIndex& stored, const arrow::Field&
     same &= (*lengths)[row] == expected.lengths[row];
   if (!same) return Damaged("its lengths differ from the column");
 
-  ARROW_ASSIGN_OR_RAISE(int64_t terms, CountTerms(stored));
-  for (const TermBatch& batch : expected.batches) terms -= std::ssize(batch.terms);
-  if (terms != 0) return Damaged("it has another number of terms than the column");
-  return format::ParallelFor(std::ssize(expected.batches), [&](int64_t i) {
-    return VerifyBatch(*index, expected.batches[i], *lengths);
-  });
+  ARROW_ASSIGN_OR_RAISE(const int64_t stored_terms, CountTerms(stored));
+  std::atomic<int64_t> terms = 0;
+  ARROW_RETURN_NOT_OK(format::ParallelFor(expected.num_batches(), [&](int64_t i) {
+    const TermBatch batch = expected.Merge(i);
+    terms += std::ssize(batch.terms);
+    return VerifyBatch(*index, batch, *lengths);
+  }));
+  return terms == stored_terms ? arrow::Status::OK() : Damaged("it has more terms than the column");
 }
 
 }  // namespace quire::index::text

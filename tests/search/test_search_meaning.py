@@ -66,6 +66,16 @@ def test_a_long_row_among_many_short_ones(source_of):
     assert source.count_matches("tick", "text") == 40_001
 
 
+def test_many_distinct_words(stored, run_cli):
+    """The writer merges them in a dozen batches, each of many pages."""
+    texts = [" ".join(f"{row * 10 + i:x}" for i in range(10)) for row in range(40_000)]
+    source = stored({"id": range(len(texts)), "text": texts}, text="text")
+    for number in range(0, 400_000, 1999):
+        assert ids(source, "match(text, ?)", f"{number:x}") == [number // 10]
+    assert source.count_matches("a*") == sum(" a" in " " + text for text in texts)
+    run_cli("verify", source.path)
+
+
 def test_a_phrase_stays_within_one_element(source_of):
     source = source_of(
         text=[
