@@ -9,25 +9,31 @@ import sys
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[2]
+BUILD = CHECKOUT / "build"
 
 
 def respell(arguments):
-    here = Path.cwd()
+    included = [Path(argument[2:]) for argument in arguments if argument.startswith("-I")]
+    copy = next((path.parent for path in included if (path / "quire/source.h").exists()), None)
     source = Path(arguments[-1]).resolve()
-    copy = next((folder for folder in source.parents if (folder / "include/quire").is_dir()), None)
     if copy is None:
         return arguments
-    os.chdir(CHECKOUT / "build")
+    build = next((folder for folder in source.parents if (folder / "generated").is_dir()), None)
+    if build is None and not source.is_relative_to(copy):
+        return arguments
+    here = Path.cwd()
+    os.chdir(BUILD)
     respelt = []
-    for flag, argument in zip(["", *arguments], arguments, strict=False):
+    for flag, argument in zip(["", *arguments], arguments[:-1], strict=False):
         if flag in ("-o", "-MF"):
-            argument = str(here / argument)
+            respelt.append(str(here / argument))
         elif argument.startswith("-I") and argument.endswith("/generated"):
-            argument = f"-I{CHECKOUT}/build/generated"
-        respelt.append(
-            argument if flag in ("-o", "-MF") else argument.replace(str(copy), str(CHECKOUT))
-        )
-    return respelt
+            respelt.append(f"-I{BUILD}/generated")
+        else:
+            respelt.append(argument.replace(str(copy), str(CHECKOUT)))
+    # A folder's unit is a file that CMake writes.
+    ours = BUILD / source.relative_to(build) if build else CHECKOUT / source.relative_to(copy)
+    return [*respelt, str(ours)]
 
 
 if __name__ == "__main__":
