@@ -5,7 +5,10 @@
 
 #include <nanobind/stl/pair.h>
 
+#include "format/checksum.h"
 #include "python/native/bridge.h"
+#include "reader/segment.h"
+#include "reader/snapshot.h"
 
 namespace quire::python {
 namespace {
@@ -49,6 +52,15 @@ std::vector<Place> RowGroups(const Source& source) {
   return places;
 }
 
+/// Tells a file from another of its name, by where its columns lie and by their statistics.
+arrow::Result<uint64_t> Fingerprint(const Source& source) {
+  ARROW_ASSIGN_OR_RAISE(const auto file, source.snapshot()->parts()[0]->segment());
+  ARROW_ASSIGN_OR_RAISE(const auto columns, file->region().Read(file->footer().column_blocks));
+  uint64_t sum = source.num_rows();
+  for (const auto& column : columns) sum = sum * 31 + format::Checksum(column->span_as<uint8_t>());
+  return sum;
+}
+
 }  // namespace
 
 void BindSource(nb::module_& module) {
@@ -59,6 +71,7 @@ void BindSource(nb::module_& module) {
       .def("schema",
            [](const Source& source) { return ExportSchema(*Run([&] { return source.schema(); })); })
       .def("row_groups", &RowGroups)
+.def("fingerprint", [](const Source& source) { return Run([&] { return Fingerprint(source); }); })
       .def("scan", &Scan, maybe, nb::arg(), maybe, maybe, maybe, maybe, nb::arg())
       .def("take", &Take, nb::arg(), maybe, maybe);
   module.def(

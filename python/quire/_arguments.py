@@ -7,16 +7,11 @@ Path = str | os.PathLike[str]
 Names = str | Iterable[str]
 
 
-def path_text(path: Path) -> str:
+def location(path: Path) -> str:
+    """An address that still holds after `chdir`, and in another process."""
     text = os.fsdecode(path)
     if "\0" in text:
         raise ValueError(f"the path {text!r} has a null character")
-    return text
-
-
-def location(path: Path) -> str:
-    """An address that still holds after `chdir`, and in another process."""
-    text = path_text(path)
     return text if "://" in text or os.path.isabs(text) else os.path.join(os.getcwd(), text)
 
 

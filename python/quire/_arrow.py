@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -116,6 +117,21 @@ def export_stream(data: Any) -> Iterator[object]:
         raise
 
 
+def detached(piece: Any) -> Any:
+    """A copy of columns that Arrow would only point to, for a caller that may fill them again."""
+    if isinstance(piece, Mapping):
+        return {name: detached(column) for name, column in piece.items()}
+    return piece.copy() if hasattr(piece, "__array__") and hasattr(piece, "copy") else piece
+
+
+def _from_pandas(frame: Any) -> pa.Table:
+    """Labels are stored. Row numbers are not, since a sort or an append would make them wrong."""
+    import pyarrow as pa
+
+    is_numbering = frame.index.dtype.kind == "i" and frame.index.name is None
+    return pa.Table.from_pandas(frame, preserve_index=not is_numbering)
+
+
 def _reader(data: Any) -> pa.RecordBatchReader:
     import pyarrow as pa
 
@@ -123,6 +139,8 @@ def _reader(data: Any) -> pa.RecordBatchReader:
         return data
     if isinstance(data, Mapping):
         return pa.table(dict(data)).to_reader()
+    if "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].DataFrame):
+        return _from_pandas(data).to_reader()
     if hasattr(data, "__arrow_c_stream__"):
         return pa.RecordBatchReader.from_stream(data)
     if hasattr(data, "collect_batches"):  # A Polars LazyFrame.
@@ -140,7 +158,7 @@ def _reader(data: Any) -> pa.RecordBatchReader:
 def _chain(pieces: Iterator[Any]) -> pa.RecordBatchReader:
     import pyarrow as pa
 
-    readers = map(_reader, pieces)
+    readers = map(_reader, map(detached, pieces))
     first = next(readers, None)
     if first is None:
         raise ValueError("an empty iterable has no schema: pass an empty table instead")

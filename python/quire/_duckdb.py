@@ -18,7 +18,7 @@ import pyarrow.compute
 import pyarrow.dataset
 
 from quire import _arrow, _native
-from quire._pushdown import Filtered, cast, quote, reference, value_type
+from quire._pushdown import Filtered, cast, plain_decimal, quote, reference, retyped, value_type
 
 Node = tuple[Any, ...]
 
@@ -87,7 +87,7 @@ class _Column:
 
     @staticmethod
     def of(field: pa.Field) -> _Column:
-        cast_to = _shown_type(field.type)
+        cast_to = _shown_type(retyped(field.type, plain_decimal))
         hidden = not _is_pushable(cast_to) or pa.types.is_float16(field.type)
         return _Column(field.with_type(pa.list_(cast_to) if hidden else cast_to), cast_to, hidden)
 

@@ -15,7 +15,7 @@ import polars as pl
 import pyarrow as pa
 from polars.io.plugins import register_io_source
 
-from quire._pushdown import Filtered, Untranslatable, reference, value_type
+from quire._pushdown import Filtered, Untranslatable, plain_decimal, reference, retyped, value_type
 
 Node = dict[str, Any]
 
@@ -27,7 +27,7 @@ _REGEX_SIGNS = set(r"\.^$*+?()[]{}|")
 
 
 def lazy_frame(rows: Filtered) -> pl.LazyFrame:
-    empty = pl.DataFrame(rows.source.schema.empty_table())
+    empty = pl.DataFrame(_for_polars(rows.batches(None, limit=0)))
 
     def scan(
         columns: list[str] | None, predicate: pl.Expr | None, limit: int | None, _: int | None
@@ -37,11 +37,17 @@ def lazy_frame(rows: Filtered) -> pl.LazyFrame:
         if predicate is not None and limit is None and _push(predicate, pushed, empty.schema):
             predicate = None
         yield empty if columns is None else empty.select(columns)
-        for batch in pushed.batches(columns, limit=limit, strings="view"):
+        for batch in _for_polars(pushed.batches(columns, limit=limit, strings="view")):
             frame = pl.DataFrame(batch)
             yield frame if predicate is None else frame.filter(predicate)
 
     return register_io_source(scan, schema=empty.schema, is_pure=True)
+
+
+def _for_polars(batches: pa.RecordBatchReader) -> pa.RecordBatchReader:
+    """Polars reads every decimal as 128 bits, whatever its type says."""
+    schema = pa.schema(retyped(pa.struct(batches.schema), plain_decimal))
+    return batches if schema.equals(batches.schema) else batches.cast(schema)
 
 
 def _push(predicate: pl.Expr, rows: Filtered, schema: pl.Schema) -> bool:

@@ -5,7 +5,7 @@ Names are quoted and values are bound, so nothing that an engine passes is ever 
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -92,6 +92,37 @@ def value_type(schema: pa.Schema, path: Sequence[str]) -> pa.DataType:
         if pa.types.is_dictionary(kind):
             kind = kind.value_type
     return kind
+
+
+def retyped(kind: pa.DataType, change: Callable[[pa.DataType], pa.DataType]) -> pa.DataType:
+    """The type with `change` applied at every depth, the inner types first."""
+    import pyarrow as pa
+
+    def inner(child: pa.Field) -> pa.Field:
+        return child.with_type(retyped(child.type, change))
+
+    children = [inner(kind.field(i)) for i in range(kind.num_fields)]
+    if pa.types.is_dictionary(kind):
+        kind = pa.dictionary(kind.index_type, retyped(kind.value_type, change), kind.ordered)
+    elif all(child == kind.field(i) for i, child in enumerate(children)):
+        pass
+    elif pa.types.is_struct(kind):
+        kind = pa.struct(children)
+    elif pa.types.is_map(kind):
+        kind = pa.map_(*children[0].type)
+    elif hasattr(kind, "value_field"):
+        kind = pa.list_(children[0], getattr(kind, "list_size", -1))
+    return change(kind)
+
+
+def plain_decimal(kind: pa.DataType) -> pa.DataType:
+    """A decimal as the engines can take it: in 128 bits or more, with no negative scale."""
+    import pyarrow as pa
+
+    if not pa.types.is_decimal(kind) or (kind.bit_width >= 128 and kind.scale >= 0):
+        return kind
+    digits = kind.precision - min(kind.scale, 0)
+    return (pa.decimal128 if digits <= 38 else pa.decimal256)(digits, max(kind.scale, 0))
 
 
 def cast(array: pa.Array, kind: pa.DataType) -> pa.Array:

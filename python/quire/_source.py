@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 from quire import _arrow, _native
-from quire._arguments import Names, Path, location, names, path_text
+from quire._arguments import Names, Path, location, names
 from quire._pushdown import Filtered
 
 if TYPE_CHECKING:
@@ -30,8 +30,8 @@ class Source:
     """Rows that never change once opened. Threads may share one; it pickles as path and version."""
 
     def __init__(self, path: Path, version: int | None = None) -> None:
-        self._native = _native.open(path_text(path), version)
         self._path = location(path)
+        self._native = _native.open(self._path, version)
 
     @property
     def path(self) -> str:
@@ -237,7 +237,12 @@ class Source:
         return self.batches().__arrow_c_stream__(requested_schema)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Source, (self.path, self.version)
+        fingerprint = self._native.fingerprint() if self.version is None else None
+        return Source, (self.path, self.version), fingerprint
+
+    def __setstate__(self, fingerprint: int) -> None:
+        if self.version is not None or fingerprint != self._native.fingerprint():
+            raise ValueError(f"{self.path} was replaced after this source was opened")
 
     def __repr__(self) -> str:
         version = "" if self.version is None else f", version {self.version}"

@@ -225,7 +225,7 @@ class TableWriter:
 
         With a producer, they are skipped unless `sequence` is its highest so far.
         """
-        with _arrow.export_stream(data) as stream:
+        with _arrow.export_stream(_arrow.detached(data)) as stream:
             self._native.write(stream, sequence)
 
     def flush(self) -> None:

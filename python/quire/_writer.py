@@ -6,7 +6,7 @@ import threading
 from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 
 from quire import _arrow, _native
-from quire._arguments import Names, Path, names, path_text
+from quire._arguments import Names, Path, location, names
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -53,7 +53,7 @@ def write(
     """
     native = native_options(options, overwrite)
     with _arrow.export_stream(data) as stream:
-        _native.write(stream, path_text(path), native)
+        _native.write(stream, location(path), native)
 
 
 class FileWriter:
@@ -72,7 +72,7 @@ class FileWriter:
     ) -> None:
         self._lock = threading.RLock()
         self._native: _native.FileWriter | None = _native.open_writer(
-            path_text(path), schema.__arrow_c_schema__(), native_options(options, overwrite)
+            location(path), schema.__arrow_c_schema__(), native_options(options, overwrite)
         )
 
     def write(self, data: Any) -> None:
@@ -80,7 +80,7 @@ class FileWriter:
         with self._lock:
             native = self._take()
             try:
-                with _arrow.export_stream(data) as stream:
+                with _arrow.export_stream(_arrow.detached(data)) as stream:
                     native.write(stream)
                 self._native = native
             finally:

@@ -24,7 +24,7 @@ from pyspark.sql.types import StructType
 
 import quire
 from quire._arguments import location
-from quire._pushdown import Filtered, Untranslatable, cast, reference, value_type
+from quire._pushdown import Filtered, Untranslatable, cast, plain_decimal, reference, value_type
 
 _FORMS = {
     ds.EqualTo: "{} = {}",
@@ -158,7 +158,7 @@ class _Writer(ds.DataSourceArrowWriter):  # type: ignore[misc]
 
 def _for_spark(field: pa.Field) -> pa.Field:
     """The field in types that Spark has. Nulls are allowed, as Arrow does not enforce the flag."""
-    kind = field.type
+    kind = plain_decimal(field.type)
     if pa.types.is_dictionary(kind):
         return _for_spark(field.with_type(kind.value_type))
     if isinstance(kind, pa.BaseExtensionType):

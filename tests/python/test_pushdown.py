@@ -188,3 +188,18 @@ def test_engines_read_only_what_they_need_beside_a_quire_filter(stored, duck, pu
     assert [(names, '"day" > $2' in where) for names, where in scans] == [(["day", "n"], True)] * 2
     with pytest.raises(ValueError):
         source.to_polars("true) OR (true")
+
+
+@pytest.mark.parametrize("kind", [pa.decimal32(5, 1), pa.decimal64(12, 1), pa.decimal128(5, -1)])
+def test_engines_read_every_decimal(stored, duck, kind):
+    values = pa.array([decimal.Decimal(10), None, decimal.Decimal("-2e1")], kind)
+    lists = pa.ListArray.from_arrays([0, 1, 2, 3], values)
+    rows = pa.table({"x": values, "s": pa.StructArray.from_arrays([lists], ["l"])})
+    source = stored(rows)
+    assert source.to_polars().collect().to_dicts() == rows.to_pylist()
+    assert source.to_duckdb(duck).fetchall() == [tuple(row.values()) for row in rows.to_pylist()]
+
+
+def test_polars_reads_its_own_nested_categories(stored):
+    frame = pl.DataFrame({"c": ["a", "b"]}, {"c": pl.Categorical}).select(x=pl.concat_list("c"))
+    assert stored(frame).to_polars().collect().to_dicts() == frame.to_dicts()

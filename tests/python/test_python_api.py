@@ -197,3 +197,43 @@ def test_importing_loads_no_other_package():
     code = "import sys, quire; print({'pyarrow', 'numpy', 'pandas'} & set(sys.modules))"
     environment = os.environ | {"PYTHONPATH": os.path.dirname(os.path.dirname(quire.__file__))}
     assert subprocess.check_output([sys.executable, "-c", code], env=environment) == b"set()\n"
+
+
+def test_pandas_row_numbers_are_not_stored(stored, tmp_path):
+    frame = pd.DataFrame({"a": [3, 1, 2]}, index=range(10, 13))
+    assert stored(frame, sort="a").read().to_pandas().index.tolist() == [0, 1, 2]
+    table = quire.Table(tmp_path / "table")
+    table.append([frame, frame.iloc[[2, 0, 1]]])
+    assert table.open().schema.names == ["a"]
+
+
+@pytest.mark.parametrize("wrap", [dict, lambda columns: pd.DataFrame(columns, copy=False)])
+def test_a_buffer_may_be_filled_again(stored, tmp_path, wrap):
+    def pieces():
+        buffer = np.zeros(2, "i8")
+        for number in range(3):
+            buffer[:] = number
+            yield wrap({"a": buffer})
+
+    with quire.Table(tmp_path / "table").writer() as writer:
+        for piece in pieces():
+            writer.write(piece)
+    for source in (stored(pieces(), sort="a"), quire.open(tmp_path / "table")):
+        assert source.read()["a"].to_pylist() == [0, 0, 1, 1, 2, 2]
+
+
+def test_a_writer_keeps_its_place_across_chdir(tmp_path, monkeypatch):
+    (tmp_path / "other").mkdir()
+    monkeypatch.chdir(tmp_path)
+    with quire.FileWriter("f.quire", pa.table(ROWS).schema):
+        monkeypatch.chdir("other")
+    assert (tmp_path / "f.quire").exists()
+
+
+def test_a_pickled_file_is_not_taken_for_its_replacement(stored):
+    source = stored({"a": [1, 2]})
+    pickled = pickle.dumps(source)
+    assert pickle.loads(pickled).read() == source.read()
+    quire.write({"a": [1, 3]}, source.path, overwrite=True)
+    with pytest.raises(ValueError, match="was replaced"):
+        pickle.loads(pickled)
