@@ -10,7 +10,6 @@
 namespace quire::python {
 namespace {
 
-/// Holds the result itself, so that an exported stream never needs the GIL to let go of it.
 struct Statement {
   std::shared_ptr<QueryResult> result;
 };
@@ -22,6 +21,13 @@ Statement Prepare(const Source& source, const std::string& sql,
                              .parameters = Check(ImportValues(parameters)),
                              .memory_limit_bytes = memory_limit_bytes};
   return {Run([&] { return Query(source, sql, options); })};
+}
+
+/// One batch as a stream, which is empty after the last.
+nb::capsule Next(QueryResult& result) {
+  arrow::RecordBatchVector batches;
+  if (auto batch = Run([&] { return result.Next(); })) batches.push_back(std::move(batch));
+  return ExportStream(Check(arrow::RecordBatchReader::Make(batches, result.schema())));
 }
 
 std::string Explain(QueryResult& result) {
@@ -39,7 +45,8 @@ void BindQuery(nb::module_& module) {
   nb::class_<Statement>(module, "Statement")
       .def("read",
            [](Statement& self) { return ExportTable(Run([&] { return self.result->ToTable(); })); })
-      .def("stream", [](Statement& self) { return ExportStream(self.result); })
+      .def("schema", [](Statement& self) { return ExportSchema(*self.result->schema()); })
+      .def("next", [](Statement& self) { return Next(*self.result); })
       .def("explain", [](Statement& self) { return Explain(*self.result); });
   module.def("prepare", &Prepare, nb::arg(), nb::arg(), maybe, nb::arg(), maybe);
 }

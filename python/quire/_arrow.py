@@ -8,7 +8,7 @@ from __future__ import annotations
 import contextlib
 import itertools
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -34,6 +34,17 @@ def import_stream(capsule: object) -> pa.RecordBatchReader:
     import pyarrow as pa
 
     return pa.RecordBatchReader.from_stream(_Exported(capsule))
+
+
+def import_pieces(schema: object, next_piece: Callable[[], object]) -> pa.RecordBatchReader:
+    """Joins streams up to the first empty one. Each is a call of its own, which Ctrl-C can stop."""
+    import pyarrow as pa
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        while piece := list(import_stream(next_piece())):
+            yield from piece
+
+    return pa.RecordBatchReader.from_batches(import_schema(schema), batches())
 
 
 def import_table(capsule: object) -> pa.Table:

@@ -18,7 +18,16 @@ import pyarrow.compute
 import pyarrow.dataset
 
 from quire import _arrow, _native
-from quire._pushdown import Filtered, cast, plain_decimal, quote, reference, retyped, value_type
+from quire._pushdown import (
+    Filtered,
+    cast,
+    plain_decimal,
+    plain_text,
+    quote,
+    reference,
+    retyped,
+    value_type,
+)
 
 Node = tuple[Any, ...]
 
@@ -102,12 +111,11 @@ class _Column:
 
 def _shown_type(kind: pa.DataType) -> pa.DataType:
     # One column of views makes DuckDB keep the filters on all columns to itself.
-    if pa.types.is_string_view(kind):
-        return pa.string()
-    if pa.types.is_binary_view(kind):
-        return pa.binary()
+    kind = plain_text(kind)
     if pa.types.is_float16(kind):
         return pa.float32()
+    if pa.types.is_dictionary(kind) and kind.value_type.num_fields:
+        return kind.value_type
     # DuckDB holds instants as microseconds, and would cut a filter's value to a coarser unit.
     if pa.types.is_timestamp(kind) and kind.tz:
         return pa.timestamp("us", kind.tz)

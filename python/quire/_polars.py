@@ -15,7 +15,14 @@ import polars as pl
 import pyarrow as pa
 from polars.io.plugins import register_io_source
 
-from quire._pushdown import Filtered, Untranslatable, plain_decimal, reference, retyped, value_type
+from quire._pushdown import (
+    Filtered,
+    Untranslatable,
+    plain_decimal,
+    reference,
+    retyped_stream,
+    value_type,
+)
 
 Node = dict[str, Any]
 
@@ -46,8 +53,7 @@ def lazy_frame(rows: Filtered) -> pl.LazyFrame:
 
 def _for_polars(batches: pa.RecordBatchReader) -> pa.RecordBatchReader:
     """Polars reads every decimal as 128 bits, whatever its type says."""
-    schema = pa.schema(retyped(pa.struct(batches.schema), plain_decimal))
-    return batches if schema.equals(batches.schema) else batches.cast(schema)
+    return retyped_stream(batches, plain_decimal)
 
 
 def _push(predicate: pl.Expr, rows: Filtered, schema: pl.Schema) -> bool:

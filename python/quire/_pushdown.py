@@ -115,6 +115,15 @@ def retyped(kind: pa.DataType, change: Callable[[pa.DataType], pa.DataType]) -> 
     return change(kind)
 
 
+def retyped_stream(
+    batches: pa.RecordBatchReader, change: Callable[[pa.DataType], pa.DataType]
+) -> pa.RecordBatchReader:
+    import pyarrow as pa
+
+    schema = pa.schema(retyped(pa.struct(batches.schema), change))
+    return batches if schema.equals(batches.schema) else batches.cast(schema)
+
+
 def plain_decimal(kind: pa.DataType) -> pa.DataType:
     """A decimal as the engines can take it: in 128 bits or more, with no negative scale."""
     import pyarrow as pa
@@ -125,8 +134,20 @@ def plain_decimal(kind: pa.DataType) -> pa.DataType:
     return (pa.decimal128 if digits <= 38 else pa.decimal256)(digits, max(kind.scale, 0))
 
 
+def plain_text(kind: pa.DataType) -> pa.DataType:
+    """Strings and binary without views."""
+    import pyarrow as pa
+
+    if pa.types.is_string_view(kind):
+        return pa.string()
+    return pa.binary() if pa.types.is_binary_view(kind) else kind
+
+
 def cast(array: pa.Array, kind: pa.DataType) -> pa.Array:
     """The array in a type that an engine has. Times are cut toward zero; nothing else is lost."""
+    import pyarrow as pa
     import pyarrow.compute as pc
 
+    if pa.types.is_dictionary(array.type) and not pa.types.is_dictionary(kind):
+        array = array.dictionary_decode()  # `cast` cannot, where the values are nested.
     return array.cast(options=pc.CastOptions(kind, allow_time_truncate=True))

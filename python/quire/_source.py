@@ -142,7 +142,7 @@ class Source:
     ) -> pa.RecordBatchReader:
         """The rows of `query` as a stream."""
         statement = self._prepare(sql, parameters, sources, memory_limit_bytes)
-        return _arrow.import_stream(statement.stream())
+        return _arrow.import_pieces(statement.schema(), statement.next)
 
     def explain(
         self,

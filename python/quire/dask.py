@@ -14,7 +14,7 @@ import pyarrow as pa
 
 import quire
 from quire._arguments import Names, Path, location, names
-from quire._pushdown import Filtered
+from quire._pushdown import Filtered, plain_text, retyped_stream
 from quire._source import as_source
 
 
@@ -71,6 +71,7 @@ class _Reader:
 
 
 def _to_pandas(batches: pa.RecordBatchReader) -> pd.DataFrame:
+    batches = retyped_stream(batches, plain_text)  # pandas cannot index views.
     # With NumPy's types, a column's type would depend on whether its partition has a null.
     return batches.read_all().to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True)
 

@@ -10,9 +10,7 @@ Reading takes the options `version`, `columns` and `where`; writing takes `sort`
 
 from __future__ import annotations
 
-import datetime
-import decimal
-from collections.abc import Iterable, Iterator, MutableMapping
+from collections.abc import Iterator, MutableMapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,18 +22,13 @@ from pyspark.sql.types import StructType
 
 import quire
 from quire._arguments import location
-from quire._pushdown import Filtered, Untranslatable, cast, plain_decimal, reference, value_type
+from quire._pushdown import (
+    Filtered,
+    cast,
+    plain_decimal,
+    plain_text,
+)
 
-_FORMS = {
-    ds.EqualTo: "{} = {}",
-    ds.LessThan: "{} < {}",
-    ds.LessThanOrEqual: "{} <= {}",
-    ds.GreaterThan: "{} > {}",
-    ds.GreaterThanOrEqual: "{} >= {}",
-    ds.StringStartsWith: "starts_with({}, {})",
-    ds.StringEndsWith: "ends_with({}, {})",
-    ds.StringContains: "contains({}, {})",
-}
 _WIDER = {
     pa.uint8(): pa.int16(),
     pa.uint16(): pa.int32(),
@@ -43,14 +36,11 @@ _WIDER = {
     pa.uint64(): pa.decimal128(20, 0),
     pa.float16(): pa.float32(),
     pa.date64(): pa.date32(),
-    pa.string_view(): pa.string(),
-    pa.binary_view(): pa.binary(),
 }
 
 
 def register(spark: SparkSession) -> None:
-    """Makes `format("quire")` known to a session, and turns on its filter pushdown."""
-    spark.conf.set("spark.sql.python.filterPushdown.enabled", "true")
+    """Makes `format("quire")` known to a session."""
     spark.dataSource.register(QuireDataSource)
 
 
@@ -70,7 +60,7 @@ class QuireDataSource(ds.DataSource):  # type: ignore[misc]
         return from_arrow_schema(pa.schema(map(_for_spark, schema)), prefer_timestamp_ntz=True)
 
     def reader(self, schema: StructType) -> _Reader:
-        return _Reader(self._open().copy(), _to_arrow(schema))
+        return _Reader(self._open(), _to_arrow(schema))
 
     def writer(self, schema: StructType, overwrite: bool) -> _Writer:
         options = {name: self._list(name) for name in ("sort", "index", "text", "network", "key")}
@@ -91,15 +81,12 @@ class QuireDataSource(ds.DataSource):  # type: ignore[misc]
 
 @dataclass
 class _Reader(ds.DataSourceReader):  # type: ignore[misc]
+    """It has no `pushFilters`. Spark 4.3 keeps one reader for all queries on a frame, so the filters
+    of one query would take rows from the next.
+    """
+
     rows: Filtered
     schema: pa.Schema
-
-    def pushFilters(self, filters: list[ds.Filter]) -> Iterable[ds.Filter]:
-        for each in filters:
-            try:
-                self.rows.terms.append(self._translate(each))
-            except Untranslatable:
-                yield each
 
     def partitions(self) -> list[ds.InputPartition]:
         return [ds.InputPartition(group) for group in self.rows.shares()]
@@ -107,28 +94,6 @@ class _Reader(ds.DataSourceReader):  # type: ignore[misc]
     def read(self, partition: ds.InputPartition) -> Iterator[pa.RecordBatch]:
         for batch in self.rows.batches(self.schema.names, row_group=partition.value):
             yield pa.record_batch(list(map(cast, batch.columns, self.schema.types)), self.schema)
-
-    def _translate(self, term: ds.Filter) -> str:
-        """Spark too has three-valued logic, and a NaN that equals itself and is the greatest."""
-        if isinstance(term, ds.Not):
-            return f"NOT ({self._translate(term.child)})"
-        column = reference(term.attribute)
-        stored = value_type(self.rows.source.schema, term.attribute)
-        # Spark sees nanoseconds cut short, and a schema of the user's may change any value.
-        seen = value_type(self.schema, term.attribute)
-        if seen != _as_spark_reads(stored) or getattr(stored, "unit", None) == "ns":
-            raise Untranslatable(term)
-        if isinstance(term, ds.IsNull | ds.IsNotNull):
-            return f"{column} IS {'NOT ' if isinstance(term, ds.IsNotNull) else ''}NULL"
-        values = term.value if isinstance(term, ds.In) else [term.value]
-        plain = int | float | str | decimal.Decimal | datetime.date
-        if not values or not all(isinstance(value, plain) for value in values):
-            raise Untranslatable(term)
-        if isinstance(term, ds.In):
-            return self.rows.among(column, values)
-        if type(term) not in _FORMS:
-            raise Untranslatable(term)
-        return _FORMS[type(term)].format(column, self.rows.bind(term.value))
 
 
 @dataclass
@@ -158,7 +123,7 @@ class _Writer(ds.DataSourceArrowWriter):  # type: ignore[misc]
 
 def _for_spark(field: pa.Field) -> pa.Field:
     """The field in types that Spark has. Nulls are allowed, as Arrow does not enforce the flag."""
-    kind = plain_decimal(field.type)
+    kind = plain_text(plain_decimal(field.type))
     if pa.types.is_dictionary(kind):
         return _for_spark(field.with_type(kind.value_type))
     if isinstance(kind, pa.BaseExtensionType):
@@ -170,11 +135,6 @@ def _for_spark(field: pa.Field) -> pa.Field:
     elif hasattr(kind, "value_field"):
         kind = pa.list_(_for_spark(kind.value_field))
     return pa.field(field.name, _WIDER.get(kind, kind))
-
-
-def _as_spark_reads(kind: pa.DataType) -> pa.DataType:
-    schema = pa.schema([_for_spark(pa.field("value", kind))])
-    return _to_arrow(from_arrow_schema(schema, prefer_timestamp_ntz=True)).types[0]
 
 
 def _to_arrow(schema: StructType) -> pa.Schema:

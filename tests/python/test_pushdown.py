@@ -203,3 +203,8 @@ def test_engines_read_every_decimal(stored, duck, kind):
 def test_polars_reads_its_own_nested_categories(stored):
     frame = pl.DataFrame({"c": ["a", "b"]}, {"c": pl.Categorical}).select(x=pl.concat_list("c"))
     assert stored(frame).to_polars().collect().to_dicts() == frame.to_dicts()
+
+
+def test_duckdb_reads_a_dictionary_of_structs(stored, duck):
+    source = stored({"x": pa.DictionaryArray.from_arrays([1, None], [{"a": 1}, {"a": 2}])})
+    assert source.to_duckdb(duck).fetchall() == [({"a": 2},), (None,)]

@@ -147,11 +147,12 @@ def test_a_writer_publishes_only_on_success(tmp_path):
         writer.write(table)
 
 
-@pytest.fixture
-def endless_query(stored):
+@pytest.fixture(params=["query", "query_batches"])
+def endless_query(stored, request):
     """A join that would run for hours."""
     source = stored({"k": np.zeros(1_000_000, "i1"), "n": np.arange(1_000_000)})
-    return lambda: source.query("SELECT count(*) FROM t a JOIN t b USING (k) WHERE a.n + b.n = 7")
+    sql = "SELECT count(*) FROM t a JOIN t b USING (k) WHERE a.n + b.n = 7"
+    return lambda: list(getattr(source, request.param)(sql))
 
 
 def test_other_threads_run_and_ctrl_c_stops_a_query(endless_query):
