@@ -4,7 +4,6 @@
 #include "quire/lookup.h"
 
 #include <algorithm>
-#include <set>
 #include <utility>
 
 #include <arrow/array/array_binary.h>
@@ -19,6 +18,7 @@
 #include "index/network/network_index.h"
 #include "index/text/texts.h"
 #include "reader/chunk_reader.h"
+#include "reader/indexed_text.h"
 #include "reader/part_reader.h"
 #include "reader/projection.h"
 #include "reader/scan.h"
@@ -34,25 +34,10 @@ constexpr int64_t kMaxAddresses = INT32_MAX;
 /// Fewer than this are looked up in less time than it takes to wake a thread.
 constexpr int64_t kMinTaskAddresses = 256;
 
-/// The name of the leaf with a network index, in the newest segment that has any.
+/// The name of the leaf with a network index, or nothing.
 arrow::Result<std::string> IndexedColumn(const Snapshot& snapshot) {
-  std::set<std::string> names;
-  for (auto part = snapshot.parts().rbegin(); part != snapshot.parts().rend() && names.empty();
-       ++part) {
-    ARROW_ASSIGN_OR_RAISE(const auto segment, (*part)->segment());
-    if (segment->footer().row_groups.empty()) continue;
-    for (const format::IndexInfo& info : segment->footer().row_groups[0].indexes) {
-      if (info.kind != format::IndexKind::kNetwork) continue;
-      ARROW_ASSIGN_OR_RAISE(const format::ColumnInfo* stored, segment->column(info.leaf.column));
-      if (info.leaf.leaf >= std::ssize(stored->leaves)) continue;
-      // A table may have renamed the column since.
-      const std::string below = stored->leaves[info.leaf.leaf].name.substr(stored->field->name().size());
-      for (int column = 0; column < snapshot.num_columns(); ++column) {
-        if ((*part)->FileColumn(column) != info.leaf.column) continue;
-        names.insert(std::string(snapshot.column_name(column)) + below);
-      }
-    }
-  }
+  ARROW_ASSIGN_OR_RAISE(const auto names,
+                        reader::IndexedText(snapshot, format::IndexKind::kNetwork));
   if (names.size() > 1) {
     return arrow::Status::Invalid(fmt::format("{} has networks in the columns {}: name one",
                                               snapshot.path(), fmt::join(names, " and ")));
@@ -132,13 +117,15 @@ class Finder {
 
   /// Runs `work` on one range of the addresses for each thread.
   arrow::Status InShares(const std::function<arrow::Status(int64_t, int64_t)>& work) const {
-    const int64_t shares = std::clamp<int64_t>(count_ / kMinTaskAddresses, 1, format::ThreadCount());
+    const int64_t shares =
+        std::clamp<int64_t>(count_ / kMinTaskAddresses, 1, format::ThreadCount());
     return format::ParallelFor(
         shares, [&](int64_t i) { return work(count_ * i / shares, count_ * (i + 1) / shares); });
   }
 
   int64_t LiveRow(int64_t stored_row) const {
-    const size_t part = std::ranges::upper_bound(stored_starts_, stored_row) - stored_starts_.begin() - 1;
+    const size_t part =
+        std::ranges::upper_bound(stored_starts_, stored_row) - stored_starts_.begin() - 1;
     const int64_t row = stored_row - stored_starts_[part];
     return live_starts_[part] + row - (deletes_[part] ? deletes_[part]->rank(row) : 0);
   }
@@ -161,7 +148,9 @@ class Finder {
     const format::RowGroupInfo& info = segment.footer().row_groups[group];
     network::IsDeleted is_deleted;
     if (const roaring::Roaring* deletes = deletes_.back().get()) {
-      is_deleted = [&info, deletes](uint32_t row) { return deletes->contains(info.first_row + row); };
+      is_deleted = [&info, deletes](uint32_t row) {
+        return deletes->contains(info.first_row + row);
+      };
     }
     const auto improve = [&](std::span<const Entry> networks, int64_t begin, int64_t end) {
       network::Improve(networks, stored_starts_.back() + info.first_row, is_deleted,
@@ -241,8 +230,9 @@ arrow::Result<std::shared_ptr<arrow::Table>> Lookup(const Source& source,
   ARROW_ASSIGN_OR_RAISE(const auto projection,
                         reader::Projection::Make(snapshot, {.columns = options.columns}));
   ARROW_ASSIGN_OR_RAISE(const auto rows, FindRows(snapshot, addresses, options.column));
-  ARROW_ASSIGN_OR_RAISE(auto columns, reader::TakeRowsOrNulls(snapshot, rows->span_as<int64_t>(),
-                                                              projection.fields, projection.layout));
+  ARROW_ASSIGN_OR_RAISE(
+      auto columns, reader::TakeRowsOrNulls(snapshot, rows->span_as<int64_t>(), projection.fields,
+                                            projection.layout));
   arrow::FieldVector fields = projection.schema->fields();
   for (auto& field : fields) field = field->WithNullable(true);
   return arrow::Table::Make(arrow::schema(std::move(fields), projection.schema->metadata()),

@@ -174,6 +174,7 @@ class TableVersion final : public Snapshot {
     for (const auto& part : own_parts_) part->Adopt(files);
   }
 
+  const format::Manifest& manifest() const { return *manifest_; }
   const std::string& path() const override { return path_; }
   std::optional<int64_t> version() const override { return manifest_->version; }
   std::span<const std::shared_ptr<const Part>> parts() const override { return parts_; }
@@ -292,6 +293,11 @@ arrow::Result<std::shared_ptr<const Snapshot>> OpenSnapshot(const std::string& p
   if (version) return Status::Invalid(path, ": is a file, and only a table has versions");
   ARROW_ASSIGN_OR_RAISE(auto file, storage->Open(path));
   return OpenLoneFile(std::move(file));
+}
+
+const format::Manifest* ManifestOf(const Snapshot& snapshot) {
+  const auto* table = dynamic_cast<const TableVersion*>(&snapshot);
+  return table != nullptr ? &table->manifest() : nullptr;
 }
 
 }  // namespace quire::reader

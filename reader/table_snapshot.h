@@ -16,6 +16,9 @@ std::shared_ptr<const Snapshot> TableSnapshot(const std::shared_ptr<format::Tabl
                                               const format::Manifest& table,
                                               std::vector<format::SegmentEntryPtr> segments);
 
+/// Null unless `snapshot` is of a table.
+const format::Manifest* ManifestOf(const Snapshot& snapshot);
+
 /// The deleted rows of a segment, checked against its entry; empty if there are none.
 arrow::Result<roaring::Roaring> ReadDeletes(const format::TableStore& store,
                                             const format::SegmentEntry& segment);

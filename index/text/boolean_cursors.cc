@@ -16,8 +16,8 @@ void MarkAfresh(Cursor& cursor, Window window, std::vector<uint64_t>& bits) {
 /// Children whose scores add up, the rarest first.
 class SumCursor : public Cursor {
  public:
-  explicit SumCursor(std::vector<CursorPtr> children)
-      : children_(std::move(children)), bounds_(children_.size()) {
+  explicit SumCursor(std::vector<CursorPtr> children) : children_(std::move(children)) {
+    bounds_.resize(children_.size());
     std::ranges::sort(children_, {}, [](const CursorPtr& child) { return child->cost(); });
   }
 

@@ -62,7 +62,13 @@ arrow::Result<Hits> FindHits(const Source& source, std::string_view words,
 arrow::Result<std::shared_ptr<arrow::Table>> ReadHits(const Source& source, const Hits& hits,
                                                       const ReadOptions& options) {
   static const auto kScoreField = arrow::field("_score", arrow::float64());
-  ARROW_ASSIGN_OR_RAISE(const auto table, source.Take(hits.rows, options));
+  ARROW_ASSIGN_OR_RAISE(auto table, source.Take(hits.rows, options));
+  // The results of an earlier search may have been stored.
+  if (const int stored = table->schema()->GetFieldIndex(kScoreField->name()); stored >= 0) {
+    std::vector<std::string> names = table->ColumnNames();
+    while (table->schema()->GetFieldIndex(names[stored]) >= 0) names[stored].insert(0, "_");
+    ARROW_ASSIGN_OR_RAISE(table, table->RenameColumns(names));
+  }
   const auto scores = std::make_shared<arrow::DoubleArray>(std::ssize(hits.scores),
                                                            arrow::Buffer::FromVector(hits.scores));
   return table->AddColumn(table->num_columns(), kScoreField,

@@ -5,9 +5,8 @@
 #include <arrow/type.h>
 
 #include "index/text/texts.h"
-#include "query/search/spread.h"
 #include "reader/expression/syntax.h"
-#include "reader/part_reader.h"
+#include "reader/indexed_text.h"
 
 namespace quire::query {
 namespace {
@@ -53,40 +52,14 @@ arrow::Result<std::vector<TextColumn>> Named(const Snapshot& snapshot, const std
                                  expr::Suggestion(name, names));
 }
 
-/// The leaves that have a text index in one part. All of its row groups have the same.
-arrow::Result<std::vector<TextColumn>> IndexedIn(const Snapshot& snapshot, int part) {
-  ARROW_ASSIGN_OR_RAISE(const auto reader, reader::PartReader::Open(snapshot, part, nullptr));
-  std::vector<TextColumn> found;
-  const auto& row_groups = reader->segment().footer().row_groups;
-  if (row_groups.empty()) return found;
-  const auto indexed = [&](auto is_wanted) {
-    return std::ranges::any_of(row_groups[0].indexes, [&](const format::IndexInfo& info) {
-      return info.kind == format::IndexKind::kText && is_wanted(info.leaf);
-    });
-  };
-  for (int column = 0; column < snapshot.num_columns(); ++column) {
-    const std::optional<int> stored = snapshot.parts()[part]->FileColumn(column);
-    if (!indexed([&](format::LeafId leaf) { return leaf.column == stored; })) continue;
-    ARROW_ASSIGN_OR_RAISE(std::vector<TextColumn> leaves, TextIn(snapshot, column));
-    for (TextColumn& text : leaves) {
-      ARROW_ASSIGN_OR_RAISE(const reader::StoredField* field, reader->Find(text.path));
-      if (indexed(
-              [&](format::LeafId leaf) { return std::ranges::count(field->leaves, leaf) > 0; })) {
-        found.push_back(std::move(text));
-      }
-    }
-  }
-  return found;
-}
-
 /// The distinct columns that `find(0)` to `find(count - 1)` give, in the snapshot's order.
 template <typename Find>
-arrow::Result<std::vector<TextColumn>> FindEach(const Snapshot& snapshot, int64_t count,
-                                                Find find) {
-  std::vector<std::vector<TextColumn>> lists(count);
-  ARROW_RETURN_NOT_OK(Spread(snapshot, count, [&](int64_t i) { return find(i).Value(&lists[i]); }));
+arrow::Result<std::vector<TextColumn>> FindEach(int count, Find find) {
   std::vector<TextColumn> all;
-  for (auto& list : lists) std::ranges::move(list, std::back_inserter(all));
+  for (int i = 0; i < count; ++i) {
+    ARROW_ASSIGN_OR_RAISE(std::vector<TextColumn> found, find(i));
+    std::ranges::move(found, std::back_inserter(all));
+  }
   std::ranges::sort(all, {}, &TextColumn::path);
   all.erase(std::ranges::unique(all, {}, &TextColumn::path).begin(), all.end());
   return all;
@@ -97,14 +70,17 @@ arrow::Result<std::vector<TextColumn>> FindEach(const Snapshot& snapshot, int64_
 arrow::Result<std::vector<TextColumn>> FindTextColumns(const Snapshot& snapshot,
                                                        std::span<const std::string> names) {
   if (!names.empty()) {
-    return FindEach(snapshot, std::ssize(names),
-                    [&](int64_t i) { return Named(snapshot, names[i]); });
+    return FindEach(static_cast<int>(names.size()),
+                    [&](int i) { return Named(snapshot, names[i]); });
   }
-  ARROW_ASSIGN_OR_RAISE(auto found, FindEach(snapshot, std::ssize(snapshot.parts()),
-                                             [&](int64_t i) { return IndexedIn(snapshot, i); }));
-  if (!found.empty()) return found;
-  ARROW_ASSIGN_OR_RAISE(found, FindEach(snapshot, snapshot.num_columns(),
-                                        [&](int64_t i) { return TextIn(snapshot, i); }));
+  ARROW_ASSIGN_OR_RAISE(const auto indexed,
+                        reader::IndexedText(snapshot, format::IndexKind::kText));
+  if (!indexed.empty()) {
+    return FindTextColumns(snapshot, std::vector<std::string>(indexed.begin(), indexed.end()));
+  }
+  ARROW_RETURN_NOT_OK(snapshot.schema());  // Describes all columns in one read.
+  ARROW_ASSIGN_OR_RAISE(
+      auto found, FindEach(snapshot.num_columns(), [&](int i) { return TextIn(snapshot, i); }));
   if (found.empty()) return arrow::Status::TypeError(snapshot.path(), " has no text to search");
   return found;
 }

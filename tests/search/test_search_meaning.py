@@ -6,6 +6,8 @@ import pyarrow as pa
 import pytest
 from search_reference import tokens
 
+import quire
+
 
 @pytest.fixture(params=["indexed", "scanned"])
 def source_of(request, stored):
@@ -249,6 +251,23 @@ def test_only_indexed_columns_are_searched_unless_others_are_named(stored):
     assert source.search("x", column="a")["a"].to_pylist() == ["x"]
     assert source.count_matches("x", ["a", "b"], where="a <> ?", parameters=["x"]) == 1
     assert "text index on b" in source.explain("SELECT a FROM t WHERE match(b, 'x')")
+
+
+def test_a_table_searches_its_indexed_columns_whatever_its_segments(tmp_path):
+    table = quire.Table(tmp_path / "table")
+    table.append({"id": [1, 2], "a": ["x", "y"], "b": ["z", "x"], "c": ["w", "w"]}, text="a")
+    table.append({"id": [3], "a": ["q"], "b": ["q"]}, text="b")
+    table.delete("id = 3")
+    before = table.open().search("x OR w")
+    assert before["id"].to_pylist() == [1, 2]
+    assert table.open().count_matches("w") == 0
+    table.compact()
+    assert table.open().search("x OR w") == before
+
+
+def test_a_stored_score_keeps_out_of_the_way(stored):
+    found = stored({"text": ["a"], "_score": [7]}).search("a*")
+    assert found.to_pylist() == [{"text": "a", "__score": 7, "_score": 1}]
 
 
 WORDS = ["red fox", None, "hen", "red"]

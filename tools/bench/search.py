@@ -43,7 +43,9 @@ def draw_queries(texts: pa.ChunkedArray) -> dict[str, list[str]]:
     """Queries by kind, from random rows. Words of AND and of a phrase come from one row."""
     rng = random.Random(1)
     sample = texts.take(rng.sample(range(len(texts)), SAMPLE_ROWS)).to_pylist()
-    rows = [re.findall("[a-z0-9]+", text.lower()) for text in sample if text.isascii()]
+    rows: list[list[str]] = [
+        re.findall("[a-z0-9]+", text.lower()) for text in sample if text.isascii()
+    ]
     rows = [row for row in rows if len(row) > 1]
     frequency = Counter(word for row in rows for word in set(row))
 

@@ -15,6 +15,7 @@
 #include <gtest/gtest.h>
 #include <xxhash.h>
 
+#include "format/parallel.h"
 #include "index/text/dictionary.h"
 #include "index/text/tokenizer.h"
 #include "quire/inspect.h"
@@ -192,6 +193,23 @@ TEST(TextIndex, DamageBehindAGoodChecksumIsRefusedOrCaughtByVerify) {
   const size_t root = good.rfind(info.root);
   for (size_t i = 0; i < info.root.size(); ++i) check(FooterOffset(good), root + i);
   EXPECT_GT(refused, 100);
+}
+
+TEST(TextIndex, ThreadsShareASearcher) {
+  const Source source = Open(MixedFile(20'000, 100)->ToString());
+  const Searcher searcher = Ok(Searcher::Open(source));
+  std::vector<Hits> hits(8);
+  ASSERT_TRUE(format::ParallelFor(std::ssize(hits), 4, [&](int64_t i, int) {
+                return searcher.Find(R"("some all" OR few OR n7)", {.count = true}).Value(&hits[i]);
+              }).ok());
+  int64_t total = 0;
+  for (int row = 1; row < 20'000; ++row) {
+    total += row % 13 == 0 || row % 400 == 0 || row % 100 == 7 ? 1 : 0;
+  }
+  for (const Hits& each : hits) {
+    EXPECT_EQ(each.total, total);
+    EXPECT_EQ(each.rows, hits[0].rows);
+  }
 }
 
 TEST(TextIndex, IsReadLazilyAndInFewRoundTrips) {
