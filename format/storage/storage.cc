@@ -72,7 +72,8 @@ arrow::Result<std::shared_ptr<Storage>> StorageFor(const std::string& path) {
   const std::lock_guard lock(schemes.mutex);
   const auto found = schemes.storages.find(scheme);
   if (found != schemes.storages.end() && found->second) return found->second;
-  return arrow::Status::Invalid(path, ": Quire has no storage for ", scheme, ":// addresses");
+  // The address is not repeated, since it may hold a password.
+  return arrow::Status::Invalid("Quire has no storage for ", scheme, ":// addresses");
 }
 
 void RegisterStorage(const std::string& scheme, std::shared_ptr<Storage> storage) {

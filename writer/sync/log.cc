@@ -6,13 +6,14 @@
 
 #include "format/checksum.h"
 #include "format/parallel.h"
+#include "writer/table/transaction.h"
 
 namespace quire::sync {
 namespace {
 
 arrow::Result<ManifestPtr> ReadIfWhole(TableStore& table, int64_t version) {
   auto manifest = table.Read(version);
-  if (manifest.status().IsInvalid() || storage::IsNotFound(manifest.status())) return nullptr;
+  if (writer::IsDamagedOrLost(manifest.status())) return nullptr;
   return manifest;
 }
 
@@ -46,6 +47,8 @@ arrow::Result<bool> Log::HoldsBase() {
   if (base_->version >= newest_->version) return base_->commit_id == newest_->commit_id;
   ARROW_ASSIGN_OR_RAISE(const ManifestPtr next, Read(base_->version + 1));
   if (next) return next->parent_id == base_->commit_id;
+  ARROW_ASSIGN_OR_RAISE(const ManifestPtr same, ReadIfWhole(*table_, base_->version));
+  if (same) return same->commit_id == base_->commit_id;
   // The table has forgotten that part of its history. Only a sync publishes a copy's versions.
   return base_->is_copy;
 }

@@ -1,6 +1,7 @@
 #include "writer/sync/publish.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <utility>
 
@@ -32,6 +33,15 @@ arrow::Status EnsureFiles(TableStore& table, TableStore& copy, const ManifestPtr
   report.files_copied += std::ssize(files);
   for (const TableFile& file : files) report.bytes_copied += file.size_bytes;
   return copy.storage().FlushDirectory(copy.path());
+}
+
+/// Elsewhere, a commit to the copy takes the next name. Beyond a gap it would be buried unseen.
+arrow::Status CheckUnwritten(TableStore& copy, const ManifestPtr& expected) {
+  ARROW_ASSIGN_OR_RAISE(const ManifestPtr found, copy.Newest());
+  if (!found || found->is_copy || (expected && found->commit_id == expected->commit_id))
+    return arrow::Status::OK();
+  return arrow::Status::Invalid(copy.path(), ": has diverged: its version ", found->version,
+                                " was committed during the sync");
 }
 
 /// Half the round trips of `TableStore::Publish`, for a version that the next supersedes at once.
@@ -67,6 +77,7 @@ arrow::Result<ManifestPtr> PublishVersions(TableStore& table, TableStore& copy, 
         return arrow::Status::Invalid(table.path(), ": version ", copied->version,
                                       " does not follow the one before it");
       }
+      if (leaves_gap) ARROW_RETURN_NOT_OK(CheckUnwritten(copy, newest));
       const bool tells_readers = leaves_gap || manifest == manifests.back();
       ARROW_ASSIGN_OR_RAISE(const bool won,
                             tells_readers ? copy.Publish(*copied) : PublishUnhinted(copy, *copied));
@@ -81,22 +92,25 @@ arrow::Result<ManifestPtr> PublishVersions(TableStore& table, TableStore& copy, 
   return newest;
 }
 
-arrow::Status FillGaps(TableStore& copy, int64_t version, int concurrency) {
+arrow::Result<int64_t> FillGaps(TableStore& copy, int64_t version, int concurrency) {
   ARROW_ASSIGN_OR_RAISE(const auto entries, copy.storage().List(copy.versions_path()));
-  std::set<int64_t> taken;
+  std::map<int64_t, int64_t> sizes;
   for (const storage::Entry& entry : entries) {
-    taken.insert(TableStore::VersionOfName(entry.name).value_or(0));
+    sizes[TableStore::VersionOfName(entry.name).value_or(0)] = entry.size_bytes;
   }
   // From the top, so that a search for the newest version ends below the gap or above it.
   ARROW_RETURN_NOT_OK(format::ParallelFor(version - 1, concurrency, [&](int64_t i, int) {
     const int64_t number = version - 1 - i;
-    if (taken.contains(number)) return arrow::Status::OK();
+    if (sizes.contains(number)) return arrow::Status::OK();
     const arrow::Status put =
         storage::WriteFile(copy.storage(), copy.PathOf(number), {}, storage::IfExists::kFail,
                            storage::NameFlush::kByCaller);
     return put.IsAlreadyExists() ? arrow::Status::OK() : put;
   }));
-  return copy.storage().FlushDirectory(copy.versions_path());
+  ARROW_RETURN_NOT_OK(copy.storage().FlushDirectory(copy.versions_path()));
+  while (--version > 0 && sizes[version] > 0) {
+  }
+  return version;
 }
 
 }  // namespace quire::sync

@@ -14,6 +14,7 @@ arrow::Result<ManifestPtr> PublishVersions(TableStore& table, TableStore& copy, 
                                            int64_t last, int concurrency, SyncReport& report);
 
 /// Retires the free numbers below `version`, which the table had forgotten before they were copied.
-arrow::Status FillGaps(TableStore& copy, int64_t version, int concurrency);
+/// Returns the highest number below it that is retired, or 0.
+arrow::Result<int64_t> FillGaps(TableStore& copy, int64_t version, int concurrency);
 
 }  // namespace quire::sync

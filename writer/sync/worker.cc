@@ -59,7 +59,9 @@ class Worker {
     goal_ = 0;
     const auto start = last_look_ = Clock::now();
     for (int failed_passes = 0;;) {
+      const int64_t copied = report_.files_copied;
       const auto done = Pass();
+      if (report_.files_copied > copied) failed_passes = 0;
       if (done.ok() && *done) return Status::OK();
       if (!done.ok() && (!MayRecover(done.status()) || ++failed_passes == kMaxFailedPasses)) {
         return done.status();
@@ -118,7 +120,7 @@ class Worker {
       if (writer::WasVacuumed(table_, status, *log.newest())) return false;
     }
     ARROW_ASSIGN_OR_RAISE(const ManifestPtr newest, published);
-    if (newest) ARROW_RETURN_NOT_OK(Settle(*newest));
+    if (newest) ARROW_RETURN_NOT_OK(Settle(*newest, log));
     ARROW_RETURN_NOT_OK(Rotate(log));
     if (report_.version >= goal_) return true;
     ARROW_RETURN_NOT_OK(failure);
@@ -210,13 +212,22 @@ class Worker {
   }
 
   /// Every worker erases after a purge, since it may itself have brought an old file late.
-  Status Settle(const format::Manifest& newest) {
+  Status Settle(const format::Manifest& newest, const Log& log) {
     report_.version = newest.version;
     if (newest.floor <= own_.filled_floor && newest.last_purge <= own_.erased_purge) {
       return Status::OK();
     }
-    ARROW_RETURN_NOT_OK(FillGaps(copy_, newest.version, options_.concurrency));
+    ARROW_ASSIGN_OR_RAISE(const int64_t retired,
+                          FillGaps(copy_, newest.version, options_.concurrency));
     if (newest.last_purge > own_.erased_purge) {
+      // No file is removed while the copy lacks a version above its floor. A later one raises that.
+      if (retired >= newest.floor) {
+        goal_ = log.newest()->version;
+        if (newest.version < goal_) return Status::OK();
+        return Status::IOError(copy_.path(), ": cannot erase the purged files while version ",
+                               retired,
+                               " of the table is damaged or lost; vacuum the table past it");
+      }
       ARROW_ASSIGN_OR_RAISE(const Cleanup cleanup, writer::Erase(copy_));
       report_.files_removed += std::ssize(cleanup.files_removed);
     }

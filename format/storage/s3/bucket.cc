@@ -215,7 +215,7 @@ class SdkBucket final : public Bucket {
     request.WithKey(target.key).WithUploadId(upload).WithMultipartUpload(std::move(parts));
     if (target.if_exists == IfExists::kFail) request.SetIfNoneMatch("*");
     const auto send = [&](const Client& client) { return client.CompleteMultipartUpload(request); };
-    Trace trace;
+    Trace trace{.conflict_is_final = true};
     const auto reply = connection_.Call(request, target.key, "write", send, &trace);
     return Resolve(target, OfUpload(target.key, reply.status()), trace);
   }
@@ -238,8 +238,9 @@ class SdkBucket final : public Bucket {
                            upload.GetInitiated().UnderlyingTimestamp()});
       }
       more = page.GetIsTruncated();
+      request = Listing<model::ListMultipartUploadsRequest>(prefix);
       request.SetKeyMarker(KeyIn(page, page.GetNextKeyMarker()));
-      request.SetUploadIdMarker(page.GetNextUploadIdMarker());
+      if (const auto& id = page.GetNextUploadIdMarker(); !id.empty()) request.SetUploadIdMarker(id);
     }
     return uploads;
   }
@@ -261,8 +262,11 @@ class SdkBucket final : public Bucket {
         markers.push_back({KeyIn(*page, marker.GetKey()), marker.GetVersionId()});
       }
       more = page->GetIsTruncated();
+      // A page that ends in a directory gives no version, and S3 refuses an empty one.
+      request = Listing<model::ListObjectVersionsRequest>(prefix);
       request.SetKeyMarker(KeyIn(*page, page->GetNextKeyMarker()));
-      request.SetVersionIdMarker(page->GetNextVersionIdMarker());
+      if (const auto& id = page->GetNextVersionIdMarker(); !id.empty())
+        request.SetVersionIdMarker(id);
     }
     return Status::OK();
   }
@@ -329,10 +333,11 @@ class SdkBucket final : public Bucket {
       // An object that replaced another may have replaced this one.
       if (target.if_exists == IfExists::kFail && !marks.contains(kReplacedBy)) return taken();
     }
-    if (trace.http_code != kPreconditionFailed) return status;
-    if (!trace.in_doubt) return taken();
-    return Status::IOError(address, ": a reply was lost, and whether the write took effect is ",
-                           "unknown");
+    if (!trace.in_doubt && (head.ok() || IsNotFound(head.status()))) return taken();
+    const bool was_refused = trace.http_code == kPreconditionFailed;
+    return Status::IOError(
+        was_refused ? address + ": a reply may have been lost" : status.message(),
+        "; whether the write took effect is unknown");
   }
 
   Connection connection_;

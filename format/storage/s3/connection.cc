@@ -145,7 +145,8 @@ arrow::Status Connection::Retry(std::string_view key, const char* action, Trace&
       const auto tried = std::exchange(client, ClientFor(region->second));
       if (tried != client) continue;
     }
-    if (!MayPass(*error)) return Explain(key, action, *error, 1);
+    if (!MayPass(*error) || (trace.conflict_is_final && trace.http_code == 409))
+      return Explain(key, action, *error, 1);
     trace.in_doubt = true;
     if (tries >= max_tries_) return Explain(key, action, *error, tries);
     ARROW_RETURN_NOT_OK(InterruptScope::Poll());

@@ -24,6 +24,8 @@ class Connection {
  public:
   /// Beyond its status, what is known of a request.
   struct Trace {
+    /// Set by the caller. After a conflict, S3 takes a put again, but not the end of an upload.
+    bool conflict_is_final = false;
     int http_code = 0;
     /// Whether a try that failed may have taken effect all the same.
     bool in_doubt = false;
