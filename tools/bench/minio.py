@@ -45,6 +45,7 @@ class Client:
     def __init__(self, port: int) -> None:
         self.port = port
         self.connection = http.client.HTTPConnection(HOST, port)
+        self.last_used = 0.0
 
     def send(
         self,
@@ -75,6 +76,9 @@ class Client:
             f"AWS4-HMAC-SHA256 Credential={ACCESS_KEY}/{scope}, "
             f"SignedHeaders={';'.join(names)}, Signature={key.hex()}"
         )
+        if time.monotonic() > self.last_used + 5:
+            self.connection.close()  # The server may have.
+        self.last_used = time.monotonic()
         self.connection.request(method, f"{target}?{asked}" if asked else target, body, signed)
         reply = self.connection.getresponse()
         return reply.status, reply.read()
