@@ -132,12 +132,15 @@ arrow::Result<bool> ScanNode::Absorb(const ExprPtr& predicate) {
 }
 
 arrow::Status ScanNode::DoPrepare(const ColumnSet& needed) {
+  std::vector<format::FieldPath> expected;
   for (const auto& [column, type] : needed) {
     if (format::Unwrap(type) != type) wrapped_.insert(column);
+    const auto path = PathOf(column);
+    if (path && (!expected_ || expected_->contains(column))) expected.push_back(*path);
   }
   const ExprPtr filter = filtered() ? expr::MakeAnd(filters_) : nullptr;
   ARROW_ASSIGN_OR_RAISE(scan_, derived_ ? derived_->MakeScan(snapshot_, filter, greatest_)
-                                        : reader::Scan::Make(snapshot_, filter));
+                                        : reader::Scan::Make(snapshot_, filter, nullptr, expected));
   return arrow::Status::OK();
 }
 

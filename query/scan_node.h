@@ -43,6 +43,9 @@ class ScanNode final : public Node {
   void AddDerived(int column, std::unique_ptr<DerivedColumn> derived);
   bool has_derived() const { return derived_ != nullptr; }
 
+  /// Says that any other column will be read in few rows, and so is not worth fetching ahead.
+  void ExpectOnly(ColumnSet columns) { expected_ = std::move(columns); }
+
   bool filtered() const { return !filters_.empty(); }
   /// Whether its rows already come in this order, whose columns are the plan's.
   arrow::Result<bool> SortedBy(std::span<const format::SortKey> keys) const;
@@ -80,6 +83,7 @@ class ScanNode final : public Node {
   int derived_column_ = -1;
   std::unique_ptr<DerivedColumn> derived_;
   std::optional<int64_t> greatest_;
+  std::optional<ColumnSet> expected_;
   /// The columns whose written type is not their plain one.
   std::set<int> wrapped_;
   std::shared_ptr<reader::Scan> scan_;

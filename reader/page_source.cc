@@ -66,10 +66,11 @@ arrow::Result<PageSource> PageSource::Open(const format::Region& file, const Chu
   return source;
 }
 
-format::CacheKey PageSource::KeyOf(uint32_t cached) const {
+format::CacheKey PageSource::KeyOf(const format::Region& region, const format::ChunkInfo& chunk,
+                                   uint32_t cached) {
   // By the chunk's description and not its place, which a damaged file may give to two chunks.
-  format::CacheKey key = region_.KeyOf({}, cached);
-  key.offset_bytes = -static_cast<int64_t>(reinterpret_cast<uintptr_t>(place_.info));
+  format::CacheKey key = region.KeyOf({}, cached);
+  key.offset_bytes = -static_cast<int64_t>(reinterpret_cast<uintptr_t>(&chunk));
   return key;
 }
 

@@ -41,6 +41,10 @@ class PageSource {
   /// What the cache keeps of a chunk. Hot blocklets take the numbers from the last on.
   enum Cached : uint32_t { kDirectory, kStrings, kEntries, kTable, kFirstBlocklet };
 
+  /// Where the cache keeps one of those. `region` is any part of the file.
+  static format::CacheKey KeyOf(const format::Region& region, const format::ChunkInfo& chunk,
+                                uint32_t cached);
+
   /// `file` is the region of the whole file.
   static arrow::Result<PageSource> Open(const format::Region& file, const ChunkPlace& place);
 
@@ -66,7 +70,7 @@ class PageSource {
   arrow::Status InContext(const arrow::Status& status, std::string_view place) const;
 
  protected:
-  format::CacheKey KeyOf(uint32_t cached) const;
+  format::CacheKey KeyOf(uint32_t cached) const { return KeyOf(region_, info(), cached); }
   /// Adds to the dictionary lookups since the last `true`, and says whether they have come to cost
   /// as much as loading it whole.
   bool NoteLookups(int64_t lookups) const;

@@ -12,6 +12,7 @@
 #include "format/parallel.h"
 #include "reader/chunk_reader.h"
 #include "reader/expression/narrow.h"
+#include "reader/read_ahead.h"
 
 namespace quire::reader {
 namespace {
@@ -43,6 +44,12 @@ int MatchingChild(const arrow::DataType& wanted, int index, const arrow::DataTyp
 
 int WorkersFor(const Segment& segment) {
   return std::max(format::ThreadCount(), segment.region().is_remote() ? kRemoteWorkers : 1);
+}
+
+int WorkersFor(const Snapshot& snapshot) {
+  const auto storage = storage::StorageFor(snapshot.path());
+  return std::max(format::ThreadCount(),
+                  storage.ok() && (*storage)->is_remote() ? kRemoteWorkers : 1);
 }
 
 arrow::Result<std::shared_ptr<arrow::Field>> FieldAt(const expr::Columns& columns,
@@ -137,7 +144,10 @@ arrow::Result<std::shared_ptr<arrow::Array>> PartReader::Read(const format::Fiel
   }
 
   std::vector<format::LeafData> leaves(field.leaves.size());
-  const int workers = segment_->region().is_remote() ? WorkersFor(*segment_) : 1;
+  const bool is_remote = segment_->region().is_remote();
+  const auto fetches =
+      is_remote ? FetchRows(*segment_, row_group, field.leaves, rows) : storage::Fetches();
+  const int workers = is_remote ? WorkersFor(*segment_) : 1;
   ARROW_RETURN_NOT_OK(format::ParallelFor(std::ssize(leaves), workers, [&](int64_t i, int) {
     ARROW_ASSIGN_OR_RAISE(const auto chunk,
                           ChunkReader::Open(*segment_, row_group, field.leaves[i], counters_));

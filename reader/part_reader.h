@@ -82,5 +82,7 @@ class PartReader {
 
 /// How many threads should share reads from `segment`: more than the cores if they mostly wait.
 int WorkersFor(const Segment& segment);
+/// The same for opening the segments of `snapshot`.
+int WorkersFor(const Snapshot& snapshot);
 
 }  // namespace quire::reader

@@ -77,9 +77,9 @@ arrow::Result<Coverage> CoverRowGroup(const Predicate& test, const FilterSite& s
   if (!test.filter) return Coverage::kSome;
   ARROW_ASSIGN_OR_RAISE(const StoredField* field, site.part.Find(test.filter->path));
   if (field->file_type && !field->leaf) return Coverage::kSome;
-  const Coverage coverage = Cover(
-      field->leaf ? field->chunk(site.row_group).statistics : format::Statistics{.nulls = 1},
-      *test.filter);
+  const Coverage coverage =
+      Cover(field->leaf ? field->chunk(site.row_group).statistics : format::Statistics{.nulls = 1},
+            *test.filter);
   return coverage == Coverage::kAll && !test.filter->exact ? Coverage::kSome : coverage;
 }
 
@@ -93,8 +93,9 @@ arrow::Result<RowFilterPtr> PlanTest(const Predicate& test, const FilterSite& si
   if (!answer.filter && test.filter) {
     ARROW_ASSIGN_OR_RAISE(const StoredField* field, site.part.Find(test.filter->path));
     if (field->leaf) {
-      ARROW_ASSIGN_OR_RAISE(const auto chunk, ChunkReader::Open(site.part.segment(), site.row_group,
-                                                                *field->leaf, site.part.counters()));
+      ARROW_ASSIGN_OR_RAISE(const auto chunk,
+                            ChunkReader::Open(site.part.segment(), site.row_group, *field->leaf,
+                                              site.part.counters()));
       ARROW_ASSIGN_OR_RAISE(answer.filter, FilterPages(chunk, *test.filter));
       answer.exact = test.filter->exact && chunk.leaf().one_per_row;
     }
@@ -102,6 +103,13 @@ arrow::Result<RowFilterPtr> PlanTest(const Predicate& test, const FilterSite& si
   if (answer.exact) return answer.filter;
   return AllOf(
       {answer.filter ? answer.filter : EveryRow(), std::make_shared<EvaluatedFilter>(test, site)});
+}
+
+bool MayHold(const Predicate& predicate, const std::function<bool(const Predicate&)>& test) {
+  if (predicate.kind == Predicate::Kind::kTest) return test(predicate);
+  const auto may_hold = [&](const Predicate& term) { return MayHold(term, test); };
+  return predicate.kind == Predicate::Kind::kAnd ? std::ranges::all_of(predicate.terms, may_hold)
+                                                 : std::ranges::any_of(predicate.terms, may_hold);
 }
 
 }  // namespace
@@ -119,12 +127,17 @@ arrow::Result<Predicate> Predicate::From(const ExprPtr& expression, bool negated
 }
 
 bool MayPass(const Predicate& predicate, const Part& part) {
-  const auto may_pass = [&](const Predicate& term) { return MayPass(term, part); };
-  if (predicate.kind == Predicate::Kind::kAnd) return std::ranges::all_of(predicate.terms, may_pass);
-  if (predicate.kind == Predicate::Kind::kOr) return std::ranges::any_of(predicate.terms, may_pass);
-  if (!predicate.filter || predicate.filter->path.size() > 1) return true;
-  const format::Statistics* known = part.KnownStatistics(predicate.filter->path[0]);
-  return known == nullptr || Cover(*known, *predicate.filter) != Coverage::kNone;
+  return MayHold(predicate, [&](const Predicate& test) {
+    if (!test.filter || test.filter->path.size() > 1) return true;
+    const format::Statistics* known = part.KnownStatistics(test.filter->path[0]);
+    return known == nullptr || Cover(*known, *test.filter) != Coverage::kNone;
+  });
+}
+
+bool MayPass(const Predicate& predicate, const FilterSite& site) {
+  return MayHold(predicate, [&](const Predicate& test) {
+    return CoverRowGroup(test, site).ValueOr(Coverage::kSome) != Coverage::kNone;
+  });
 }
 
 arrow::Result<RowFilterPtr> PlanFilter(const Predicate& predicate, const FilterSite& site) {

@@ -43,6 +43,8 @@ struct FilterSite {
 
 /// Whether the manifest's statistics leave it open that a row of `part` passes.
 bool MayPass(const Predicate& predicate, const Part& part);
+/// The same of the footer's statistics and a row group.
+bool MayPass(const Predicate& predicate, const FilterSite& site);
 
 /// Settles what statistics, dictionaries and indexes can, and leaves the rest to pages and to the
 /// evaluator. `predicate` and the site's part must outlive the result.

@@ -12,6 +12,7 @@
 #include "reader/chunk_reader.h"
 #include "reader/part_reader.h"
 #include "reader/predicate.h"
+#include "reader/read_ahead.h"
 
 namespace quire::reader {
 namespace {
@@ -111,11 +112,11 @@ class BlockletMorsel : public Morsel {
     rows_ = std::ssize(positions);
   }
 
- private:
   Selection selection() const {
     return rows_ == mask_.rows() ? Selection(mask_.first_row(), mask_.end_row()) : Selection(mask_);
   }
 
+ private:
   static std::vector<int64_t> Numbered(const RowMask& mask, int64_t first) {
     const std::vector<uint32_t> positions = mask.Positions();
     std::vector<int64_t> numbers(positions.size());
@@ -151,7 +152,7 @@ class PlannedScan : public Scan {
   PlannedScan(std::shared_ptr<const Snapshot> snapshot, Predicate predicate)
       : snapshot_(std::move(snapshot)), predicate_(std::move(predicate)) {}
 
-  arrow::Status Plan(const RowGroup* only) {
+  arrow::Status Plan(const RowGroup* only, std::span<const FieldPath> expected) {
     ARROW_RETURN_NOT_OK(OpenParts(only));
     std::vector<std::pair<const ScannedPart*, int>> groups;
     for (const ScannedPart& part : parts_) {
@@ -162,12 +163,14 @@ class PlannedScan : public Scan {
         report_.blocklets.total += row_groups[group].num_blocklets();
       }
       workers_ = std::max(workers_, WorkersFor(part.reader->segment()));
+      if (!ahead_ && part.reader->segment().region().is_remote())
+        ahead_ = std::make_unique<ReadAhead>(predicate_, expected);
     }
     const bool is_trivial = predicate_.kind == Predicate::Kind::kAnd && predicate_.terms.empty();
     std::vector<std::vector<Blocklet>> kept(groups.size());
     ARROW_RETURN_NOT_OK(
         format::ParallelFor(std::ssize(groups), is_trivial ? 1 : workers_, [&](int64_t i, int) {
-          return PlanRowGroup(*groups[i].first, groups[i].second).Value(&kept[i]);
+          return PlanRowGroup(*groups[i].first, groups[i].second, i).Value(&kept[i]);
         }));
     for (const std::vector<Blocklet>& of_group : kept) {
       blocklets_.insert(blocklets_.end(), of_group.begin(), of_group.end());
@@ -175,6 +178,10 @@ class PlannedScan : public Scan {
     }
     report_.row_groups.total = std::ssize(groups);
     report_.blocklets.skipped = report_.blocklets.total - std::ssize(blocklets_);
+    for (size_t i = 0; ahead_ && i < blocklets_.size(); ++i) {
+      const auto& [part, row_group, first_row, end_row, filter] = blocklets_[i];
+      ahead_->AddMorsel({part->reader.get(), row_group, first_row, end_row, filter.get()});
+    }
     return arrow::Status::OK();
   }
 
@@ -184,7 +191,9 @@ class PlannedScan : public Scan {
 
   arrow::Result<std::unique_ptr<Morsel>> Open(int64_t morsel) const override {
     auto opened = std::make_unique<BlockletMorsel>(blocklets_[morsel]);
+    if (ahead_) ahead_->BeforeFilter(morsel);
     ARROW_RETURN_NOT_OK(opened->Apply(*blocklets_[morsel].filter));
+    if (ahead_ && opened->rows() > 0) ahead_->AfterFilter(morsel, opened->selection());
     return opened;
   }
 
@@ -228,20 +237,25 @@ class PlannedScan : public Scan {
       live_rows += parts[index]->live_rows();
     }
     report_.segments = {std::ssize(parts), std::ssize(parts) - std::ssize(parts_)};
-    return format::ParallelFor(std::ssize(parts_), [&](int64_t i) {
+    const auto open = [&](int64_t i, int /*worker*/) {
       ScannedPart& part = parts_[i];
       ARROW_ASSIGN_OR_RAISE(part.reader, PartReader::Open(*snapshot_, part.index, &counters_));
       return parts[part.index]->deletes().Value(&part.deletes);
-    });
+    };
+    return parts_.size() == 1
+               ? open(0, 0)
+               : format::ParallelFor(std::ssize(parts_), WorkersFor(*snapshot_), open);
   }
 
-  arrow::Result<std::vector<Blocklet>> PlanRowGroup(const ScannedPart& part, int row_group) {
+  arrow::Result<std::vector<Blocklet>> PlanRowGroup(const ScannedPart& part, int row_group,
+                                                    int64_t order) {
     const auto note_index = [&](std::string index) {
       const std::lock_guard lock(mutex_);
       report_.indexes.insert(std::move(index));
     };
-    ARROW_ASSIGN_OR_RAISE(const auto filter,
-                          PlanFilter(predicate_, {*part.reader, row_group, note_index}));
+    const FilterSite site{*part.reader, row_group, note_index};
+    const auto fetches = ahead_ ? ahead_->BeforePlanning(site, order) : storage::Fetches();
+    ARROW_ASSIGN_OR_RAISE(const auto filter, PlanFilter(predicate_, site));
     const auto& starts = part.reader->segment().footer().row_groups[row_group].blocklet_starts;
     std::vector<Blocklet> kept;
     for (size_t i = 0; i + 1 < starts.size(); ++i) {
@@ -258,6 +272,8 @@ class PlannedScan : public Scan {
   mutable format::ReadCounters counters_;
   std::vector<ScannedPart> parts_;
   std::vector<Blocklet> blocklets_;
+  /// Null for local files.
+  std::unique_ptr<ReadAhead> ahead_;
   int workers_ = format::ThreadCount();
   std::mutex mutex_;
   ScanReport report_;
@@ -267,13 +283,13 @@ class PlannedScan : public Scan {
 
 arrow::Result<std::shared_ptr<Scan>> Scan::Make(std::shared_ptr<const Snapshot> snapshot,
                                                 expr::ExprPtr filter, const RowGroup* only,
-                                                std::span<const FieldPath> /*expected*/) {
+                                                std::span<const FieldPath> expected) {
   Predicate predicate;
   if (filter) {
     ARROW_ASSIGN_OR_RAISE(predicate, Predicate::From(std::exchange(filter, nullptr)));
   }
   auto scan = std::make_shared<PlannedScan>(std::move(snapshot), std::move(predicate));
-  ARROW_RETURN_NOT_OK(scan->Plan(only));
+  ARROW_RETURN_NOT_OK(scan->Plan(only, expected));
   return scan;
 }
 

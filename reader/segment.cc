@@ -16,7 +16,6 @@ using format::BufferPtr;
 
 /// Enough for the footer and the column blocks of most files.
 constexpr int64_t kLocalTailBytes = 32 << 10;
-constexpr int64_t kRemoteTailBytes = 256 << 10;
 
 /// Serves the end of a file from the read that opened it.
 class FileWithTail : public storage::InputFile {
@@ -26,7 +25,6 @@ class FileWithTail : public storage::InputFile {
 
   const std::string& path() const override { return file_->path(); }
   int64_t size_bytes() const override { return file_->size_bytes(); }
-  bool is_remote() const override { return file_->is_remote(); }
 
   arrow::Result<std::vector<BufferPtr>> Read(
       std::span<const storage::Range> ranges) const override {
@@ -103,12 +101,12 @@ Segment::~Segment() { format::ForgetFile(cache_id_); }
 
 arrow::Result<std::shared_ptr<const Segment>> Segment::Open(
     std::shared_ptr<const storage::InputFile> file) {
-  const int64_t tail_bytes =
-      std::min(file->size_bytes(), file->is_remote() ? kRemoteTailBytes : kLocalTailBytes);
+  const int64_t tail_bytes = std::min(file->size_bytes(), kLocalTailBytes);
   ARROW_ASSIGN_OR_RAISE(const auto tail,
                         ReadRange(*file, {file->size_bytes() - tail_bytes, tail_bytes}));
-  std::shared_ptr<Segment> segment(
-      new Segment(std::make_shared<FileWithTail>(std::move(file), tail)));
+  // A remote file keeps a longer tail by itself.
+  if (!file->is_remote()) file = std::make_shared<FileWithTail>(std::move(file), tail);
+  std::shared_ptr<Segment> segment(new Segment(std::move(file)));
   if (const auto status = segment->ReadFooter(std::string_view(*tail)); !status.ok()) {
     return status.WithMessage(segment->path(), ": ", status.message());
   }

@@ -47,7 +47,8 @@ class ScanReader : public arrow::RecordBatchReader {
     }
     const RowGroup* only = options.row_group ? &*options.row_group : nullptr;
     if (only != nullptr) ARROW_RETURN_NOT_OK(CheckRowGroup(*snapshot, *only));
-    ARROW_ASSIGN_OR_RAISE(reader->scan_, reader::Scan::Make(snapshot, filter, only));
+    ARROW_ASSIGN_OR_RAISE(reader->scan_,
+                          reader::Scan::Make(snapshot, filter, only, reader->projection_.fields));
     reader->rows_left_ = options.limit.value_or(INT64_MAX);
     reader->window_ = options.limit ? 1 : reader->widest_window();
     return reader;

@@ -128,7 +128,8 @@ class DistinctRows {
       place[i] = PlaceOf(std::max<int64_t>(rows[i], 0));
       bits[i / 8] |= (rows[i] != kNoRow ? 1 : 0) << i % 8;
     }
-    return std::make_shared<arrow::Int64Array>(std::ssize(rows), std::move(places), std::move(valid));
+    return std::make_shared<arrow::Int64Array>(std::ssize(rows), std::move(places),
+                                               std::move(valid));
   }
 
  private:
@@ -157,20 +158,22 @@ class Taker {
   arrow::Status Locate(std::span<const int64_t> rows) {
     const int64_t piece_rows = std::clamp(std::ssize(rows) / (2 * format::ThreadCount()) + 1,
                                           kMinPieceRows, kMaxPieceRows);
+    rows_ = std::ssize(rows);
+    std::vector<Share> shares;
     int64_t first_row = 0;
     for (int index = 0; !rows.empty(); ++index) {
-      const Part& part = *snapshot_.parts()[index];
-      const auto count =
-          std::ranges::lower_bound(rows, first_row + part.live_rows()) - rows.begin();
-      if (count > 0) {
-        ARROW_ASSIGN_OR_RAISE(parts_.emplace_back(),
-                              PartReader::Open(snapshot_, index, &counters_));
-        ARROW_RETURN_NOT_OK(
-            CutPieces(part, *parts_.back(), rows.first(count), first_row, piece_rows, pieces_));
-      }
+      const int64_t end_row = first_row + snapshot_.parts()[index]->live_rows();
+      const auto count = std::ranges::lower_bound(rows, end_row) - rows.begin();
+      if (count > 0) shares.push_back({index, first_row, rows.first(count)});
       rows = rows.subspan(count);
-      rows_ += count;
-      first_row += part.live_rows();
+      first_row = end_row;
+    }
+    if (shares.size() > 1) ARROW_RETURN_NOT_OK(OpenIfRemote(shares));
+    for (const Share& share : shares) {
+      ARROW_ASSIGN_OR_RAISE(parts_.emplace_back(),
+                            PartReader::Open(snapshot_, share.part, &counters_));
+      ARROW_RETURN_NOT_OK(CutPieces(*snapshot_.parts()[share.part], *parts_.back(), share.rows,
+                                    share.first_row, piece_rows, pieces_));
     }
     return arrow::Status::OK();
   }
@@ -200,6 +203,23 @@ class Taker {
   }
 
  private:
+  /// The wanted rows of one part.
+  struct Share {
+    int part = 0;
+    int64_t first_row = 0;
+    std::span<const int64_t> rows;
+  };
+
+  /// All at once, since each costs a round trip.
+  arrow::Status OpenIfRemote(std::span<const Share> shares) const {
+    const int workers = WorkersFor(snapshot_);
+    if (workers == format::ThreadCount()) return arrow::Status::OK();
+    return format::ParallelFor(2 * std::ssize(shares), workers, [&](int64_t i, int) {
+      const Part& part = *snapshot_.parts()[shares[i / 2].part];
+      return i % 2 == 0 ? part.segment().status() : part.deletes().status();
+    });
+  }
+
   const Snapshot& snapshot_;
   format::ReadCounters counters_;
   std::vector<std::unique_ptr<PartReader>> parts_;
@@ -216,8 +236,8 @@ arrow::Result<arrow::ChunkedArrayVector> TakeRows(const Snapshot& snapshot,
   const int64_t live_rows = snapshot.live_rows();
   for (const int64_t row : rows) {
     if (row >= 0 && row < live_rows) continue;
-    return arrow::Status::IndexError(snapshot.path(), " has no row ", row, ": its ",
-                                     live_rows, " rows are numbered from 0");
+    return arrow::Status::IndexError(snapshot.path(), " has no row ", row, ": its ", live_rows,
+                                     " rows are numbered from 0");
   }
   return TakeRowsOrNulls(snapshot, rows, fields, layout, report);
 }

@@ -123,6 +123,7 @@ class Top final : public Node {
         first.expr->kind == expr::Kind::kColumn) {
       input().WantGreatest(first.expr->index, count_);
     }
+    if (ScanNode* scan = input().Spine()) scan->ExpectOnly(Uses({}));
     ARROW_RETURN_NOT_OK(input().Prepare(Uses(needed)));
     ARROW_ASSIGN_OR_RAISE(const KeyCells bounds, BestCases());
     Vector<uint32_t> morsels = Range(0, input().num_morsels());
