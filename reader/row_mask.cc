@@ -49,8 +49,9 @@ RowMask RowMask::Of(const roaring::Roaring& set, int64_t base, int64_t first_row
   const std::unique_ptr<api::bitset_t, void (*)(api::bitset_t*)> bits(api::bitset_create(),
                                                                       api::bitset_free);
   if (!bits || !roaring_bitmap_to_bitset(&shifted.roaring, bits.get())) throw std::bad_alloc();
-  RowMask mask(first_row, rows);
-  mask.Drop(first_row, first_row + rows);
+  RowMask mask(first_row, 0);
+  mask.rows_ = rows;
+  mask.words_ = MakeBits(rows);
   std::copy_n(bits->array, std::min<int64_t>(bits->arraysize, WordsFor(rows)), mask.words());
   return mask;
 }
@@ -98,7 +99,8 @@ void RowMask::KeepAmongWanted(const uint64_t* bits) {
 }
 
 void RowMask::Drop(const RowMask& other) {
-  for (int64_t i = 0; i < WordsFor(rows_); ++i) words_[i] &= ~other.words_[i];
+  std::transform(words(), words() + WordsFor(rows_), other.words(), words(),
+                 [](uint64_t kept, uint64_t dropped) { return kept & ~dropped; });
 }
 
 }  // namespace quire::reader

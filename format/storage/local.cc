@@ -1,5 +1,7 @@
 // Storage on a POSIX file system.
 
+#include "format/storage/local.h"
+
 #include <dirent.h>
 #include <fcntl.h>
 #include <sys/resource.h>
@@ -15,8 +17,6 @@
 #include <arrow/buffer.h>
 #include <arrow/util/io_util.h>
 #include <fmt/format.h>
-
-#include "format/storage/storage.h"
 
 namespace quire::storage {
 namespace {
@@ -100,8 +100,8 @@ class LocalInput final : public InputFile {
 /// system has none, it writes under a hidden name.
 class LocalOutput final : public OutputFile {
  public:
-  LocalOutput(std::string path, IfExists if_exists, NameFlush flush)
-      : path_(std::move(path)), if_exists_(if_exists), flush_(flush) {}
+  LocalOutput(std::string path, IfExists if_exists, NameFlush flush, bool is_unlisted = false)
+      : path_(std::move(path)), if_exists_(if_exists), flush_(flush), is_unlisted_(is_unlisted) {}
   ~LocalOutput() override { RemoveTemporaryName(); }
 
   Status Open() {
@@ -131,15 +131,15 @@ class LocalOutput final : public OutputFile {
 
   Status Publish() override {
     ARROW_RETURN_NOT_OK(WritePending());
-    if (fsync(file_.fd()) != 0) return SystemError(path_, "write");
+    if (!is_unlisted_ && fsync(file_.fd()) != 0) return SystemError(path_, "write");
     const bool is_unnamed = temporary_name_.empty();
     if (!Link(path_)) {
       if (errno == EEXIST && if_exists_ == IfExists::kFail) return Taken(path_);
       if (if_exists_ == IfExists::kFail || !Replace()) return SystemError(path_, "create");
     }
     RemoveTemporaryName();
-    // The flush above recorded no link, and without a journal the directory's does not mend that.
-    if (is_unnamed && fsync(file_.fd()) != 0) return SystemError(path_, "write");
+    // A flush above recorded no link, and without a journal the directory's does not mend that.
+    if ((is_unlisted_ || is_unnamed) && fsync(file_.fd()) != 0) return SystemError(path_, "write");
     return flush_ == NameFlush::kOnPublish ? SyncDirectory(ParentOf(path_)) : Status::OK();
   }
 
@@ -199,6 +199,7 @@ class LocalOutput final : public OutputFile {
   std::string path_;
   IfExists if_exists_;
   NameFlush flush_;
+  bool is_unlisted_;
   FileDescriptor file_;
   std::string temporary_name_;
   std::string pending_;
@@ -276,6 +277,16 @@ class Local final : public Storage {
 std::shared_ptr<Storage> LocalStorage() {
   static const auto storage = std::make_shared<Local>();
   return storage;
+}
+
+arrow::Result<std::unique_ptr<OutputFile>> CreateUnlisted(Storage& storage,
+                                                          const std::string& path) {
+  if (&storage != LocalStorage().get())
+    return storage.Create(path, IfExists::kFail, NameFlush::kByCaller);
+  auto output = std::make_unique<LocalOutput>(path, IfExists::kFail, NameFlush::kByCaller,
+                                              /*is_unlisted=*/true);
+  ARROW_RETURN_NOT_OK(output->Open());
+  return output;
 }
 
 }  // namespace quire::storage

@@ -108,6 +108,9 @@ def export_stream(data: Any) -> Iterator[object]:
     """
     import pyarrow as pa
 
+    if isinstance(data, pa.Table | pa.RecordBatch):  # These raise nothing.
+        yield data.__arrow_c_stream__()
+        return
     raised: list[BaseException] = []
 
     def watch(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

@@ -1,7 +1,7 @@
 """Small appends, deletes and upserts beside Lance and delta-rs, and how a table ages."""
 
-import shutil
 import statistics
+import tempfile
 import time
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -89,11 +89,6 @@ def timed(jobs: Iterable[Callable[[], object]]) -> list[float]:
     return times
 
 
-def fresh(bench: Bench, name: str) -> Path:
-    shutil.rmtree(bench.path(name), ignore_errors=True)
-    return bench.path(name)
-
-
 def load(bench: Bench) -> pa.Table:
     """The first logs, with a number as their key."""
     file = pq.ParquetFile(bench.corpus / "logs.parquet")
@@ -104,7 +99,7 @@ def load(bench: Bench) -> pa.Table:
 def change(engine: Engine, logs: pa.Table) -> dict[str, float]:
     """The same changes to any engine's table, and how long each kind takes."""
     random = np.random.default_rng(1)
-    users = random.choice(logs["trace_id"][:TABLE_ROWS].to_numpy(), CHANGES)
+    users = random.choice(logs["trace_id"].to_numpy(), CHANGES)
     deletes = timed(partial(engine.delete, f"trace_id = '{user}'") for user in users)
     picks = [random.choice(TABLE_ROWS, BATCH_ROWS, replace=False) for _ in range(CHANGES)]
     status = logs.schema.get_field_index("status")
@@ -117,26 +112,35 @@ def change(engine: Engine, logs: pa.Table) -> dict[str, float]:
     }
 
 
-def grow(engine: Engine, logs: pa.Table) -> dict[str, float]:
-    starts = range(BATCH_ROWS, (APPENDS + 1) * BATCH_ROWS, BATCH_ROWS)
+def grow(engine: Engine, logs: pa.Table, count: int) -> list[float]:
+    starts = range(BATCH_ROWS, (count + 1) * BATCH_ROWS, BATCH_ROWS)
     batches = [logs.take(np.arange(start, start + BATCH_ROWS)) for start in starts]
-    times = timed(partial(engine.append, rows) for rows in batches)
+    return timed(partial(engine.append, rows) for rows in batches)
+
+
+def appends(on_disk: Engine, in_memory: Engine, logs: pa.Table) -> dict[str, float]:
+    times = grow(on_disk, logs, APPENDS)
     return {
         f"Append 1,000 rows, median of the first {FIRST_APPENDS}": statistics.median(
             times[:FIRST_APPENDS]
         ),
         "Append 1,000 rows, median of all": statistics.median(times),
         "Append 1,000 rows, mean with merges": statistics.mean(times),
+        "Append 1,000 rows on tmpfs, where a flush is free": statistics.median(
+            grow(in_memory, logs, FIRST_APPENDS)
+        ),
     }
 
 
-def changes(bench: Bench, logs: pa.Table) -> Table:
+def changes(work: Path, logs: pa.Table) -> Table:
     engines: list[Callable[[Path, pa.Table], Engine]] = [Quire, Lance, Delta]
     figures, answers = [], []
     for number, create in enumerate(engines):
-        small = create(fresh(bench, f"small-{number}"), logs.slice(0, BATCH_ROWS))
-        large = create(fresh(bench, f"large-{number}"), logs.slice(0, TABLE_ROWS))
-        figures.append(grow(small, logs) | change(large, logs))
+        small = create(work / f"small-{number}", logs.slice(0, BATCH_ROWS))
+        large = create(work / f"large-{number}", logs)
+        with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+            in_memory = create(Path(folder, "table"), logs.slice(0, BATCH_ROWS))
+            figures.append(appends(small, in_memory, logs) | change(large, logs))
         answers.append([engine.read().sort_by("id").columns for engine in (small, large)])
     if any(answer != answers[0] for answer in answers):
         raise AssertionError("the tables differ")
@@ -158,9 +162,9 @@ def add_pair(table: Table, name: str, first: float, second: float) -> None:
     table.rows.append([name, ms(first), ms(second), ratio(second / first)])
 
 
-def scans(bench: Bench, logs: pa.Table) -> Table:
-    table = quire.Table(fresh(bench, "deleted"))
-    table.append(logs.slice(0, TABLE_ROWS))
+def scans(work: Path, logs: pa.Table) -> Table:
+    table = quire.Table(work / "deleted")
+    table.append(logs)
     whole = table.open()
     table.delete("(id * 2654435761) % 1000003 < 100000")
     holed = table.open()
@@ -175,8 +179,8 @@ def scans(bench: Bench, logs: pa.Table) -> Table:
     return result
 
 
-def ageing(bench: Bench, logs: pa.Table) -> Table:
-    table = quire.Table(fresh(bench, "aged"))
+def ageing(work: Path, logs: pa.Table) -> Table:
+    table = quire.Table(work / "aged")
     starts = range(0, SMALL_APPENDS * SMALL_ROWS, SMALL_ROWS)
     times = timed(partial(table.append, logs.slice(start, SMALL_ROWS)) for start in starts)
     aged = table.history(1)[0]
@@ -203,6 +207,8 @@ def ageing(bench: Bench, logs: pa.Table) -> Table:
 
 def run(bench: Bench) -> None:
     logs = load(bench)
-    for part in (changes, scans, ageing):
-        if bench.wants(part.__name__):
-            bench.record(part(bench, logs))
+    # Nothing is removed before the end: ext4 creates files slowly for a while after that.
+    with tempfile.TemporaryDirectory(dir=bench.path("")) as work:
+        for part in (changes, scans, ageing):
+            if bench.wants(part.__name__):
+                bench.record(part(Path(work), logs))

@@ -12,12 +12,15 @@
 #include <system_error>
 #include <utility>
 
+#include <arrow/buffer.h>
 #include <arrow/io/file.h>
+#include <arrow/io/memory.h>
 #include <arrow/record_batch.h>
 #include <arrow/util/io_util.h>
 #include <fmt/format.h>
 
 #include "tools/cli/shell/terminal.h"
+#include "tools/convert/exporter.h"
 #include "tools/convert/line_parser.h"
 
 namespace quire::cli {
@@ -36,14 +39,34 @@ Status SystemError(const std::string& path) {
   return Status::IOError(path, ": ", std::generic_category().message(errno));
 }
 
+/// Whether the failure lies in the rows, so that nothing was committed and others may do better.
+bool IsRefusal(const Status& failure) { return failure.IsInvalid() || failure.IsTypeError(); }
+
+/// With the header, if the format has one.
+arrow::Result<std::string> SpellRows(const convert::BatchPtr& rows, convert::Format format) {
+  ARROW_ASSIGN_OR_RAISE(const auto text, arrow::io::BufferOutputStream::Create());
+  ARROW_ASSIGN_OR_RAISE(const auto writer,
+                        convert::Export(text, rows->schema(), format, {.raw = true}));
+  ARROW_RETURN_NOT_OK(writer->Write(rows));
+  ARROW_RETURN_NOT_OK(writer->Finish());
+  ARROW_ASSIGN_OR_RAISE(const auto bytes, text->Finish());
+  return bytes->ToString();
+}
+
 /// The file of bad lines, which exists only once there is one.
 class Rejects {
  public:
   explicit Rejects(std::string path) : path_(std::move(path)) {}
 
-  void Add(const std::string& text, const std::string& cause) {
-    if (count_++ == 0) first_cause_ = cause;
-    lines_ += text + "\n";
+  void Add(const std::string& text, const std::string& cause) { Add(text + "\n", 1, cause); }
+
+  /// Rows that were parsed, and that the table did not take.
+  Status Add(const convert::BatchPtr& rows, convert::Format format, const Status& failure) {
+    ARROW_ASSIGN_OR_RAISE(const std::string header, SpellRows(rows->Slice(0, 0), format));
+    ARROW_ASSIGN_OR_RAISE(const std::string text, SpellRows(rows, format));
+    Add(text.substr(header.size()), rows->num_rows(),
+        "a row that the table did not take: " + failure.message());
+    return Status::OK();
   }
 
   Status Flush() {
@@ -58,6 +81,12 @@ class Rejects {
   }
 
  private:
+  void Add(const std::string& lines, int64_t count, const std::string& cause) {
+    if (count_ == 0) first_cause_ = cause;
+    count_ += count;
+    lines_ += lines;
+  }
+
   std::string path_;
   std::string lines_;
   int64_t count_ = 0;
@@ -75,11 +104,24 @@ class Follower {
 
   Status Run() {
     ARROW_RETURN_NOT_OK(Start());
+    const Status status = Pump();
+    // The pipe cannot give those lines again.
+    if (unparsed_.ends_with('\n')) unparsed_.pop_back();
+    if (!unparsed_.empty())
+      rejects_.Add(unparsed_,
+                   status.ok() ? "the last, which was cut short" : "one that was still waiting");
+    ARROW_RETURN_NOT_OK(status & rejects_.Flush());
+    Note(fmt::format("appended {} to {}", Counted(rows_, "row"), table_.path()));
+    return Status::OK();
+  }
+
+ private:
+  Status Pump() {
     while (!has_ended_ && !is_stopping) {
       pollfd ready{pipe_, POLLIN, 0};
       // An idle pipe is the time to learn that a commit has failed.
       ARROW_RETURN_NOT_OK(poll(&ready, 1, kPollMilliseconds) > 0 ? Read(kReadBytes).status()
-                                                                 : writer_->Flush());
+                                                                 : Settle());
       if (new_bytes_ >= options_.commit_bytes ||
           (new_bytes_ > 0 && Clock::now() - since_ >= options_.commit_interval)) {
         ARROW_RETURN_NOT_OK(Submit());
@@ -87,8 +129,6 @@ class Follower {
     }
     return Finish();
   }
-
- private:
   Status Start() {
     ARROW_ASSIGN_OR_RAISE(const auto info, table_.Info());
     convert::InputOptions input = options_.input;
@@ -98,6 +138,10 @@ class Follower {
       return Status::OK();
     };
     ARROW_ASSIGN_OR_RAISE(parser_, convert::LineParser::Make(*input.format, name_, input));
+    return OpenWriter();
+  }
+
+  Status OpenWriter() {
     // Lines wait here as text, so the writer commits each batch at once, while more are read.
     return TableWriter::Open(table_.path(), {options_.append, std::chrono::milliseconds(0)})
         .Value(&writer_);
@@ -116,17 +160,54 @@ class Follower {
     return count;
   }
 
+  /// Waits for the batch that the writer has. If the table refuses it, commits its good rows.
+  Status Settle() {
+    if (!submitted_) return Status::OK();
+    const convert::BatchPtr rows = std::exchange(submitted_, nullptr);
+    const Status committed = admitted_ & writer_->Flush();
+    if (committed.ok()) {
+      rows_ += rows->num_rows();
+      return committed;
+    }
+    // If even no rows are refused, the fault is in the columns, and halving would not find it.
+    ARROW_ASSIGN_OR_RAISE(const auto none, arrow::RecordBatchReader::Make({rows->Slice(0, 0)}));
+    const bool can_halve =
+        IsRefusal(committed) && table_.WriteSegments(*none, options_.append).ok();
+    ARROW_RETURN_NOT_OK(can_halve ? Salvage(rows, committed) : SetAside(rows, committed));
+    ARROW_RETURN_NOT_OK(rejects_.Flush());
+    return OpenWriter();
+  }
+
+  /// Appends each half of `rows`, which met with `failure`.
+  Status Salvage(const convert::BatchPtr& rows, const Status& failure) {
+    if (rows->num_rows() == 1 || !IsRefusal(failure)) return SetAside(rows, failure);
+    const int64_t middle = rows->num_rows() / 2;
+    Status status;
+    for (const convert::BatchPtr& half : {rows->Slice(0, middle), rows->Slice(middle)}) {
+      ARROW_ASSIGN_OR_RAISE(const auto reader, arrow::RecordBatchReader::Make({half}));
+      const Status appended =
+          status.ok() ? table_.Append(*reader, options_.append).status() : status;
+      if (appended.ok()) rows_ += half->num_rows();
+      if (!appended.ok()) status = Salvage(half, appended);
+    }
+    return status;
+  }
+
+  /// Any failure but a refusal ends the run.
+  Status SetAside(const convert::BatchPtr& rows, const Status& failure) {
+    ARROW_RETURN_NOT_OK(rejects_.Add(rows, *options_.input.format, failure));
+    return IsRefusal(failure) ? Status::OK() : failure;
+  }
+
   /// Parses the whole lines by the table's present types, and hands them to the writer.
   Status Submit() {
-    ARROW_RETURN_NOT_OK(writer_->Flush());
+    ARROW_RETURN_NOT_OK(Settle());
     ARROW_ASSIGN_OR_RAISE(const auto info, table_.Info());
-    ARROW_ASSIGN_OR_RAISE(const auto batch,
-                          parser_->Take(info ? info->schema : nullptr, has_ended_));
+    ARROW_ASSIGN_OR_RAISE(submitted_, parser_->Take(info ? info->schema : nullptr, has_ended_));
     new_bytes_ = 0;
     unparsed_.erase(0, std::max<int64_t>(0, std::ssize(unparsed_) - parser_->pending_bytes()));
     ARROW_RETURN_NOT_OK(rejects_.Flush());
-    if (batch) ARROW_RETURN_NOT_OK(writer_->Write({batch}));
-    rows_ += batch ? batch->num_rows() : 0;
+    if (submitted_) admitted_ = writer_->Write({submitted_});
     return Status::OK();
   }
 
@@ -139,11 +220,7 @@ class Follower {
       left -= static_cast<int>(count);
     }
     ARROW_RETURN_NOT_OK(Submit());
-    ARROW_RETURN_NOT_OK(writer_->Flush());
-    if (!unparsed_.empty()) rejects_.Add(unparsed_, "the last, which was cut short");
-    ARROW_RETURN_NOT_OK(rejects_.Flush());
-    Note(fmt::format("appended {} to {}", Counted(rows_, "row"), table_.path()));
-    return Status::OK();
+    return Settle();
   }
 
   const std::string name_;
@@ -153,6 +230,9 @@ class Follower {
   Rejects rejects_;
   std::unique_ptr<convert::LineParser> parser_;
   std::unique_ptr<TableWriter> writer_;
+  /// The batch whose commit is under way, and whether the writer took it.
+  convert::BatchPtr submitted_;
+  Status admitted_;
   std::string buffer_ = std::string(kReadBytes, '\0');
   std::string unparsed_;
   /// What has arrived since the last `Submit`, and when it began to.

@@ -63,6 +63,7 @@ class Appender {
       next.last_restore = next.version;
       ClearTable(next);
     }
+    ARROW_RETURN_NOT_OK(CheckNeverCommitted(base));
     const auto old_count = std::ssize(next.segments);
     for (Draft& draft : drafts_) {
       ARROW_RETURN_NOT_OK(RaiseAboveFloor(transaction_, base, draft.segments));
@@ -70,7 +71,6 @@ class Appender {
       next.segments.insert(next.segments.end(), segments.begin(), segments.end());
     }
     if (next.column_ids.empty()) return Status::Invalid("a table needs at least one draft");
-    ARROW_RETURN_NOT_OK(CheckListedOnce(next));
     std::vector<SegmentEntryPtr> added(next.segments.begin() + old_count, next.segments.end());
     next.segments.resize(old_count);
     if (!added.empty() && !KeyColumns(next).empty()) {
@@ -82,13 +82,30 @@ class Appender {
            !next.schema->Equals(*base.schema);
   }
 
-  Status CheckListedOnce(const Manifest& next) const {
+  /// A draft that was handed over may be committed already, and merged or deleted since. If a
+  /// version that could show it is forgotten, the draft lies below the floor and is refused anyway.
+  Status CheckNeverCommitted(const Manifest& base) {
     std::set<uint64_t> ids;
-    for (const auto& segment : next.segments) {
-      if (ids.insert(segment->file.id).second) continue;
-      return Status::Invalid(transaction_.store()->PathOf(segment->file), ": is committed twice");
+    std::optional<TableFile> repeated;
+    int64_t oldest = base.version;
+    for (const Draft& draft : drafts_) {
+      for (const NewSegment& segment : draft.segments) {
+        if (segment.contents) continue;
+        if (!ids.insert(segment.entry.file.id).second) repeated = segment.entry.file;
+        oldest = std::min(oldest, segment.entry.file.base_version);
+      }
     }
-    return Status::OK();
+    const auto look = [&](int64_t /*version*/, const arrow::Result<ManifestPtr>& manifest) {
+      if (!manifest.ok() || !*manifest) return;
+      for (const auto& segment : (*manifest)->segments) {
+        if (ids.contains(segment->file.id)) repeated = segment->file;
+      }
+    };
+    const int64_t first = std::max({oldest + 1, base.floor, checked_version_ + 1});
+    ARROW_RETURN_NOT_OK(VisitVersions(*transaction_.store(), first, base.version + 1, look));
+    checked_version_ = base.version;
+    if (!repeated) return Status::OK();
+    return Status::Invalid(transaction_.store()->PathOf(*repeated), ": is committed twice");
   }
 
   /// Deletes, from the old segments in `next` and from `added`, the rows whose key comes later.
@@ -114,6 +131,7 @@ class Appender {
   std::vector<Draft> drafts_;
   const AppendOptions& options_;
   std::optional<int64_t> last_sequence_;
+  int64_t checked_version_ = 0;
   Deleter replacer_;
   /// The new keys, and the columns that they were read under.
   std::unique_ptr<NewKeys> keys_;

@@ -102,10 +102,15 @@ arrow::Result<std::vector<uint32_t>> MergeColumns(Manifest& table, const arrow::
   if (table.schema->num_fields() > 0 && table.schema->Equals(incoming)) return table.column_ids;
   ARROW_RETURN_NOT_OK(CheckNames(incoming));
   const bool is_first = table.column_ids.empty();
+  auto metadata =
+      is_first ? Without(incoming.metadata(), format::kSegmentMark) : table.schema->metadata();
   arrow::FieldVector fields;
   for (const auto& field : table.schema->fields()) {
     const auto match = incoming.GetFieldByName(field->name());
     fields.push_back(match ? Widen(field, *match) : field->WithNullable(true));
+    // pandas' note would cast the column back to its old type.
+    if (fields.back() && fields.back()->type() != field->type())
+      metadata = Without(metadata, "pandas");
     if (fields.back()) continue;
     return Status::TypeError("column '", field->name(), "' is ", field->type()->ToString(),
                              " in the table and ", match->type()->ToString(),
@@ -120,9 +125,7 @@ arrow::Result<std::vector<uint32_t>> MergeColumns(Manifest& table, const arrow::
     }
     ids.push_back(column < 0 ? table.column_ids.back() : table.column_ids[column]);
   }
-  table.schema = arrow::schema(std::move(fields),
-                               is_first ? Without(incoming.metadata(), format::kSegmentMark)
-                                        : table.schema->metadata());
+  table.schema = arrow::schema(std::move(fields), std::move(metadata));
   return ids;
 }
 

@@ -7,6 +7,7 @@
 #include <optional>
 #include <set>
 #include <span>
+#include <thread>
 #include <utility>
 
 #include <arrow/type.h>
@@ -26,16 +27,18 @@ using Segments = std::span<const SegmentEntryPtr>;
 /// Runs of neighbours, each of which is rewritten as one.
 using Groups = std::vector<std::vector<SegmentEntryPtr>>;
 
-/// So many neighbours of one tier make a segment of the next.
-constexpr size_t kMergeFactor = 10;
+/// So many neighbours of one tier make a segment of the next. More would rewrite rows less often,
+/// but a short query pays for each segment.
+constexpr size_t kMergeFactor = 5;
 /// A segment is in the tier of one that has up to this many times its rows.
-constexpr int64_t kTierSpan = 6;
+constexpr int64_t kTierSpan = 3;
 /// Smaller segments count as this size, since merging them costs next to nothing.
-constexpr int64_t kLowestTierRows = 256;
+constexpr int64_t kLowestTierRows = 2048;
 /// Larger segments never merge by themselves, which bounds the pause after an append.
 constexpr int64_t kMaxMergedInputRows = int64_t{1} << 19;
 constexpr int64_t kMaxMergedInputBytes = int64_t{16} << 20;
-constexpr int kMaxRewrites = 20;
+constexpr int kMaxRewrites = 50;
+constexpr std::chrono::milliseconds kMaxClaimWait(500);
 
 struct Job {
   std::string_view operation;
@@ -78,7 +81,8 @@ arrow::Result<std::optional<Outcome>> TryJob(const StorePtr& store, const Manife
     }
     holds = holds && (!job.is_done || job.is_done(next));
     if (!holds) return false;
-    if (job.operation != operation::kMerge) next.claimed_version = 0;
+    if (job.operation != operation::kMerge && next.claimed_version <= start.version)
+      next.claimed_version = 0;
     ARROW_ASSIGN_OR_RAISE(const bool is_change, job.prepare ? job.prepare(next) : false);
     return is_change || !rewrites.empty();
   };
@@ -88,9 +92,20 @@ arrow::Result<std::optional<Outcome>> TryJob(const StorePtr& store, const Manife
   return outcome;
 }
 
+/// Lets a job that has lost before go first. It may be dead, so the wait is short.
+arrow::Result<ManifestPtr> AwaitClaim(format::TableStore& store, ManifestPtr table) {
+  const format::Time deadline = Now() + kMaxClaimWait;
+  while (table->claimed_version > 0 && Now() < std::min(deadline, table->claimed_until)) {
+    std::this_thread::sleep_for(kMaxClaimWait / 50);
+    ARROW_ASSIGN_OR_RAISE(table, store.RequireNewest());
+  }
+  return table;
+}
+
 /// Tries until it succeeds. After a loss it asks appenders to stop merging its segments, for a
 /// few times as long as the lost try took.
 arrow::Result<Outcome> RunJob(const StorePtr& store, ManifestPtr start, const Job& job) {
+  ARROW_ASSIGN_OR_RAISE(start, AwaitClaim(*store, start));
   for (int attempt = 0; attempt < kMaxRewrites; ++attempt) {
     const format::Time began = Now();
     ARROW_ASSIGN_OR_RAISE(auto outcome, TryJob(store, *start, job));

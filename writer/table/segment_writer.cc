@@ -77,6 +77,20 @@ class SegmentOutput final : public storage::OutputFile {
                                                                         XXH3_freeState};
 };
 
+bool HoldsOnlyNulls(const arrow::DataType& type) {
+  return type.id() == arrow::Type::NA ||
+         (type.num_fields() == 1 && HoldsOnlyNulls(*type.field(0)->type()));
+}
+
+/// A column that has had no value yet has no type to index.
+Manifest WithoutNullIndexes(Manifest table) {
+  std::erase_if(table.roles, [&](const format::ColumnRole& role) {
+    return role.role != format::Role::kSort &&
+           HoldsOnlyNulls(*table.schema->field(*table.ColumnOf(role.column_id))->type());
+  });
+  return table;
+}
+
 /// Fills in what the manifest says of a finished segment.
 Status Describe(const Manifest& table, NewSegment& segment) {
   ARROW_ASSIGN_OR_RAISE(const auto file, reader::Segment::Open(segment.contents));
@@ -131,7 +145,7 @@ arrow::Result<std::vector<NewSegment>> WriteSegments(Transaction& transaction,
                                                      int64_t segment_rows) {
   const auto schema = table.schema->WithMetadata(
       arrow::key_value_metadata({std::string(format::kSegmentMark)}, {""}));
-  const WriteOptions options = OptionsOf(table, sizes);
+  const WriteOptions options = OptionsOf(WithoutNullIndexes(table), sizes);
   std::vector<NewSegment> segments;
   BatchPtr rest;
   while (true) {

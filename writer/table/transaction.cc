@@ -6,6 +6,7 @@
 #include <arrow/type.h>
 
 #include "format/parallel.h"
+#include "format/storage/local.h"
 #include "quire/interrupt.h"
 
 namespace quire::writer {
@@ -115,8 +116,7 @@ arrow::Result<std::unique_ptr<storage::OutputFile>> Transaction::CreateFile(Tabl
     unlisted_[file.id] = file;
     needs_flush_ = true;
   }
-  return store_->storage().Create(store_->PathOf(file), storage::IfExists::kFail,
-                                  storage::NameFlush::kByCaller);
+  return storage::CreateUnlisted(store_->storage(), store_->PathOf(file));
 }
 
 bool Transaction::MayHold(int64_t size_bytes) {

@@ -75,7 +75,7 @@ Disk Prepared() {
   const auto disk = std::make_shared<MemoryStorage>();
   const Table table = Mount(disk);
   Ok(Append(table, Rows(0, 3000, 0), {.write = {.sort = {"rank"}}, .key = {"id"}}));
-  for (int i = 0; i < 9; ++i) Ok(Append(table, Rows(3000 + i * 4, 4, 0)));
+  for (int i = 0; i < 3; ++i) Ok(Append(table, Rows(3000 + i * 4, 4, 0)));
   Ok(table.Delete("id % 3 = 0"));
   return disk;
 }
@@ -99,7 +99,7 @@ const std::vector<Operation> kOperations = {
     {"delete", [](auto& t) { return t.Delete("id % 5 = 1 OR id BETWEEN 3008 AND 3011").status(); }},
     {"alter", [](auto& t) { return t.Alter({.rename = {{"stamp", "mark"}}}).status(); }},
     {"compact", [](auto& t) { return t.Compact({.segment_rows = 1500}).status(); }},
-    {"restore", [](auto& t) { return t.Restore(9).status(); }},
+    {"restore", [](auto& t) { return t.Restore(3).status(); }},
     {"vacuum", [](auto& t) { return t.Vacuum({.keep = 0ms}).status(); }},
     {"purge", [](auto& t) { return t.Purge().status(); }},
 };

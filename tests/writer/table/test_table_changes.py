@@ -7,6 +7,7 @@ from datetime import datetime
 from decimal import Decimal
 from pathlib import Path
 
+import pandas as pd
 import pyarrow as pa
 import pytest
 
@@ -88,6 +89,12 @@ def test_lossless_widening(table, old_type, old, new_type, new, wide):
     assert column(table) == [old, None, new]
 
 
+def test_pandas_sees_a_widened_column(table):
+    table.append(pd.DataFrame({"a": pd.array([1], dtype="Int8")}))
+    table.append(pd.DataFrame({"a": [1000]}))
+    assert list(table.open().read().to_pandas()["a"]) == [1, 1000]
+
+
 def test_structs_gain_fields_and_filters_see_widened_values(table):
     table.append({"s": [{"x": 1}], "n": pa.array([200], pa.uint8())}, index=["n", "s.x"])
     table.append({"s": [{"y": "b", "x": 2}], "n": [-200]})
@@ -139,6 +146,12 @@ def test_options_are_remembered_through_a_rename(table):
             table.append({"b": [5], "a": ["w"]}, **options)
     with pytest.raises(ValueError, match="part of the table's key"):
         table.alter(drop="a")
+
+
+def test_a_column_that_is_all_null_so_far_can_have_indexes(table):
+    table.append({"a": [None], "b": [[]]}, text=["a", "b"], index="a")
+    table.append({"a": ["red fox"], "b": [["hen"]]})
+    assert table.open().read(where="match(a, 'fox') AND match(b, 'hen')").num_rows == 1
 
 
 def test_a_dropped_column_does_not_return_with_its_name(table):
@@ -203,10 +216,10 @@ def test_scores_leave_deleted_rows_out(table, stored):
 
 
 def test_small_segments_merge_by_themselves_in_order(table):
-    for start in range(0, 36_000, 300):
-        table.append({"a": range(start, start + 300)})
+    for start in range(0, 93_000, 3000):
+        table.append({"a": range(start, start + 3000)})
     assert table.history(1)[0].segments == 3
-    assert column(table) == list(range(36_000))
+    assert column(table) == list(range(93_000))
 
 
 def test_compaction_sorts_across_files_and_changes_indexes(table):
@@ -300,7 +313,7 @@ def test_a_damaged_manifest_is_an_error_that_restore_mends(table, damage):
 
 def test_lost_manifests_and_damaged_bitmaps_are_noticed(table):
     for number in range(9):
-        table.append({"a": range(number * 2000, number * 2000 + 2000)})
+        table.append({"a": range(number * 2000, number * 2000 + 2000)}, merge=False)
     for lost in [4, 8, 1]:
         manifest(table, lost).unlink()
         assert table.open().version == 9
@@ -319,8 +332,10 @@ def test_drafts(table, tmp_path):
     assert table.info() is None
     assert table.commit(drafts).version == 1
     assert table.open().read().to_pylist() == [{"a": 1, "b": None}, {"a": 3, "b": 2}]
-    with pytest.raises(ValueError, match="committed twice"):
-        table.commit(drafts)
+    table.compact()
+    for repeated in [drafts[1:], [table.write_segments({"a": [5]})] * 2]:
+        with pytest.raises(ValueError, match="committed twice"):
+            table.commit(repeated)
     stalled = table.write_segments({"a": [4]})
     with pytest.raises(FileNotFoundError):
         quire.Table(tmp_path / "other").commit([stalled])

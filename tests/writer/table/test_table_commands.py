@@ -140,6 +140,14 @@ def test_follow_reads_csv(run_cli, rows, tmp_path):
     assert (tmp_path / "t.rejects").read_text() == "2,a,b\n"
 
 
+def test_follow_sets_aside_what_the_table_refuses(run_cli, rows, tmp_path):
+    lines = "n,net\n1,192.0.2.0/24\n2,junk\n3,198.51.100.0/24\n"
+    done = run_cli("append", "t", "-", "--from", "csv", "--follow", "--network", "net", input=lines)
+    assert "junk" in done.stderr and "appended 2 rows" in done.stderr
+    assert rows("SELECT n FROM t") == [(1,), (3,)]
+    assert (tmp_path / "t.rejects").read_text() == "2,junk\n"
+
+
 def test_more_segments_than_the_soft_limit_of_open_files(run_cli, append):
     def limit():
         resource.setrlimit(
