@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
+import pyarrow.parquet as pq
 from tools.bench.harness import (
     CORPUS_TABLES,
     Bench,
@@ -25,6 +26,8 @@ import quire
 
 ROWS = {"flights": 3_000_000, "dictionary": 200_000, "paths": 2_000_000, "logs": 2_000_000}
 TEXTS = [f"{name}.{kind}" for kind in ("csv", "jsonl") for name in CORPUS_TABLES]
+# Enough for several row groups, after which memory no longer grows.
+LARGE_BYTES = 4 * 10**9
 # From its sample of paths.csv DuckDB concludes that there are no quotes, and then fails.
 CSV_READER = "read_csv($source, quote = '\"', escape = '\"', allow_quoted_nulls = false)"
 
@@ -39,6 +42,7 @@ def convert(bench: Bench, *sources: Path) -> None:
 
 def copy_in_duckdb(rows: str, source: Path, output: Path, options: str) -> None:
     with connect_duckdb() as duck:
+        duck.execute("SET enable_progress_bar = false")
         duck.execute(
             f"COPY (FROM {rows}) TO $output ({options})",
             {"source": str(source), "output": str(output)},
@@ -66,11 +70,9 @@ def prepared(bench: Bench, name: str) -> Path:
 
 
 def check_same(ours: Path, theirs: Path) -> None:
-    digest = "count(*), sum(hash(COLUMNS(*)))"
-    with connect_duckdb() as duck:
-        found = duck.from_arrow(quire.open(ours).batches()).aggregate(digest).fetchall()
-        if found != duck.read_parquet(str(theirs)).aggregate(digest).fetchall():
-            raise AssertionError(f"{ours} and {theirs} hold different values")
+    expected = pq.read_table(theirs)
+    if not quire.open(ours).read().cast(expected.schema).equals(expected):
+        raise AssertionError(f"{ours} and {theirs} hold different values")
 
 
 def importing(bench: Bench) -> Table:
@@ -87,8 +89,8 @@ def importing(bench: Bench) -> Table:
     for name in [*TEXTS, "flights.csv.gz"]:
         source = prepared(bench, name)
         copy = partial(copy_in_duckdb, reader_of(source), source, theirs, "COMPRESSION zstd")
-        our_time = seconds(partial(convert, bench, source), 1)
-        their_time = seconds(copy, 1, warm=False)
+        our_time = seconds(partial(convert, bench, source), 0.7)
+        their_time = seconds(copy, 0.7)
         check_same(ours, theirs)
         ratios.append(their_time / our_time)
         sizes = [mb(path.stat().st_size) for path in (source, ours, theirs)]
@@ -206,10 +208,10 @@ def memory(bench: Bench) -> Table:
         "The peak resident memory of `quire convert`, given the logs many times over.",
         ["Input", "Text, MB", "Peak, MB"],
     )
-    for name, least_bytes in (("logs.csv", 10**10), ("logs.jsonl", 3 * 10**9)):
+    for name in ("logs.csv", "logs.jsonl"):
         source = prepared(bench, name)
         size_bytes = source.stat().st_size
-        copies = least_bytes // size_bytes + 1
+        copies = LARGE_BYTES // size_bytes + 1
         table.rows.append([name, mb(copies * size_bytes), mb(peak_bytes(bench, [source] * copies))])
     return table
 

@@ -3,6 +3,7 @@
 
 #include <arrow/record_batch.h>
 
+#include "quire/interrupt.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/shell/arguments.h"
 #include "tools/cli/shell/terminal.h"
@@ -86,6 +87,11 @@ class Convert final : public Command {
     }
     // The rejects come first, so that no output ever lacks the record of what it left out.
     ARROW_RETURN_NOT_OK(input_.Finish());
+    // A sort does much of its work now.
+    const InterruptScope between_tasks([&] {
+      if (input.progress) input.progress("finishing", -1, -1);
+      return Status::OK();
+    });
     return writer->Finish();
   }
 

@@ -6,6 +6,7 @@
 #include <fmt/ranges.h>
 
 #include "quire/inspect.h"
+#include "quire/interrupt.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/shell/arguments.h"
 #include "tools/cli/shell/terminal.h"
@@ -210,7 +211,10 @@ class Verify final : public ReportCommand {
 
  private:
   Status Describe(const Source& source) const override {
-    ShowProgress("verifying", -1, -1);
+    const InterruptScope between_tasks([] {
+      ShowProgress("verifying", -1, -1);
+      return Status::OK();
+    });
     Status status = quire::Verify(source);
     ClearProgress();
     if (json_) {

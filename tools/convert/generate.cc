@@ -218,8 +218,8 @@ struct Sample {
 
 std::vector<Sample> Samples() {
   using arrow::schema;
-  const TypePtr time = arrow::timestamp(arrow::TimeUnit::MICRO, "UTC"), text = arrow::utf8();
-  const TypePtr int32 = arrow::int32(), int64 = arrow::int64();
+  const TypePtr time = arrow::timestamp(arrow::TimeUnit::MICRO, "UTC");
+  const TypePtr &text = arrow::utf8(), &int32 = arrow::int32(), &int64 = arrow::int64();
   return {
       {"logs",
        schema({{"ts", time},

@@ -162,7 +162,7 @@ class Concatenation {
       stream_ = nullptr;
       parts_[index_] = {};
     }
-    if (progress_) progress_("finishing", rows_, -1);
+
     return nullptr;
   }
 

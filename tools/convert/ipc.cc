@@ -31,11 +31,11 @@ Result<Part> OpenIpc(const Input& input) {
     return Part{reader->schema(), -1, [reader] { return StreamOf(reader); }};
   }
   ARROW_ASSIGN_OR_RAISE(const auto reader, arrow::ipc::RecordBatchFileReader::Open(file, options));
-  const BatchStream stream = [reader, next = 0]() mutable -> Result<BatchPtr> {
+  BatchStream stream = [reader, next = 0]() mutable -> Result<BatchPtr> {
     if (next == reader->num_record_batches()) return nullptr;
     return reader->ReadRecordBatch(next++);
   };
-  return Part{reader->schema(), -1, [stream] { return stream; }};
+  return Part{reader->schema(), -1, [stream = std::move(stream)] { return BatchStream(stream); }};
 }
 
 /// IPC has no checksums, and its reader trusts offsets and indices: a damaged file would be read

@@ -117,7 +117,8 @@ class Lister {
     // The root of a managed table lies above its partitions and, in Iceberg, above `data`.
     std::string root = ParentOf(path);
     while (IsKeyValue(LastPart(root))) root = ParentOf(root);
-    ARROW_RETURN_NOT_OK(RefuseManaged(LastPart(root) == "data" ? ParentOf(root) : root));
+    if (LastPart(root) == "data" && !root.ends_with("://data"))
+      ARROW_RETURN_NOT_OK(RefuseManaged(ParentOf(root)));
     ARROW_RETURN_NOT_OK(RefuseManaged(root));
     inputs_.push_back({path, format, PartitionOfPath(path)});
     return Status::OK();

@@ -19,10 +19,12 @@ using namespace std::chrono_literals;
 
 constexpr std::string_view kEraseLine = "\r\x1b[K";
 
+const Clock::time_point started = Clock::now();
+
 /// Guards standard error and the two below.
 std::mutex mutex;
 /// Short commands show no progress at all.
-Clock::time_point next_update = Clock::now() + 300ms;
+Clock::time_point next_update = started + 300ms;
 bool progress_is_shown = false;
 
 std::optional<int> WidthOf(int descriptor) {
@@ -57,6 +59,7 @@ void ShowProgress(std::string_view stage, int64_t rows, double fraction) {
                         kCells, fraction * 100);
   }
   if (rows >= 0) line += "  " + Counted(rows, "row");
+  line += fmt::format("  {} s", (Clock::now() - started) / 1s);
   WriteMessage(line.substr(0, *width - 1));
   progress_is_shown = true;
 }
@@ -73,7 +76,10 @@ std::string HumanBytes(int64_t bytes) {
   constexpr std::string_view kPrefixes = "kMGTPE";
   size_t prefix = 0;
   double size = static_cast<double>(bytes) / 1000;
-  for (; size >= 999.95; size /= 1000) ++prefix;
+  while (size >= 999.95) {
+    size /= 1000;
+    ++prefix;
+  }
   return fmt::format("{:.1f} {}B", size, kPrefixes[prefix]);
 }
 

@@ -198,13 +198,16 @@ char SkipPreamble(std::string_view& text, const InputOptions& options) {
   return options.delimiter != 0 ? options.delimiter : declared;
 }
 
+int64_t LinesBefore(const Row& row, std::string_view text) {
+  return CountLines(text.substr(0, row.record.data() - text.data()));
+}
+
 Status CheckHead(std::string_view text, const Attempt& attempt) {
   // UTF-16 without a byte-order mark is valid UTF-8, but for its zeros.
   for (const Row& row : std::span(attempt.rows).first(attempt.header + 1)) {
     if (IsUtf8(row.record) && row.record.substr(0, 2).find('\0') == std::string_view::npos)
       continue;
-    return Status::Invalid("line ", 1 + CountLines({text.data(), row.record.data()}), ": ",
-                           kNotUtf8);
+    return Status::Invalid("line ", 1 + LinesBefore(row, text), ": ", kNotUtf8);
   }
   if (attempt.columns() <= static_cast<size_t>(format::kMaxColumns)) return Status::OK();
   return Status::Invalid("it has ", Counted(attempt.columns(), "column"), "; the limit is ",
@@ -244,7 +247,7 @@ arrow::Result<std::optional<CsvHead>> ReadCsvHead(std::string_view start, bool i
   }
   MakeDistinct(head.names);
   if (attempt.header > 0) {
-    const int64_t lines = CountLines({start.data(), first.record.data()});
+    const int64_t lines = LinesBefore(first, start);
     options.notify(
         fmt::format("took line {} for the header and skipped the title above it; --skip N "
                     "says how many lines to skip",

@@ -108,7 +108,7 @@ struct Chooser {
   }
 
   Result<TypePtr> InferMoments(Spelling& spelling) const {
-    const TypePtr type = values.moments.Type();
+    TypePtr type = values.moments.Type();
     if (!type) return Text("since no one type holds all of its dates and times");
     if (values.moments.has_short_years() && options.date_order == DateOrder::kUnknown) {
       return Text(fmt::format(
@@ -152,7 +152,7 @@ struct Chooser {
   }
 
   Result<TypePtr> Choose(Plan::Column& plan, bool must_go_on) const {
-    const TypePtr forced = ForcedType(options, name);
+    TypePtr forced = ForcedType(options, name);
     const auto known = options.known ? options.known->GetFieldByName(name) : nullptr;
     plan.empty_is_null = quotes_everything || forced;
     if (!forced && (!known || known->type()->id() == arrow::Type::NA)) {

@@ -125,7 +125,7 @@ class JsonWriter final : public TextWriter {
   static void AppendString(const Cell& cell, Bytes& out) {
     const size_t size = cell.text.size();
     char* const copy = out.Room(size + 2) + 1;
-    std::copy_n(cell.text.data(), size, copy);
+    std::copy(cell.text.begin(), cell.text.end(), copy);
     if (cell.kind == Cell::kFormatted || IsPlainJson({copy, size})) {
       copy[-1] = copy[size] = '"';
       return out.Advance(size + 2);

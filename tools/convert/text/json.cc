@@ -115,8 +115,9 @@ const char* SkipValue(std::string_view text) {
   for (int64_t depth = 0; next && (next = FindAny(next, end, '"', '{', '}')) != end;) {
     if (*next == '"') {
       next = SkipString(next, end);
-    } else if ((depth += *next++ == '{' ? 1 : -1) == 0) {
-      return next;
+    } else {
+      depth += *next++ == '{' ? 1 : -1;
+      if (depth == 0) return next;
     }
   }
   return nullptr;
@@ -193,7 +194,8 @@ Result<LayoutPtr> FindJsonLayout(std::string_view start, bool is_all, Format for
   std::shared_ptr<Layout> layout = std::make_shared<LinesLayout>();
   if (IsDocument(text, format)) layout = std::make_shared<DocumentLayout>(text[0] == '[');
   layout->head_bytes = head_bytes;
-  layout->columns = first_end ? std::count(first.data(), first_end, ':') : 0;
+  layout->columns =
+      first_end ? std::ranges::count(first.substr(0, first_end - first.data()), ':') : 0;
   return layout;
 }
 

@@ -22,7 +22,11 @@ constexpr int kMaxDepth = 500;
 /// The end of the number or the word at `next`, or null if there is none.
 HWY_INLINE const char* SkipLiteral(const char* next, const char* end, Token::Kind& kind) {
   const char* const start = next;
-  const auto skip = [&](char c) { return next != end && *next == c && (++next, true); };
+  const auto skip = [&](char c) {
+    const bool found = next != end && *next == c;
+    next += found;
+    return found;
+  };
   const auto word = [&](std::string_view text) {
     return std::string_view(next, end).starts_with(text) ? next + text.size() : nullptr;
   };
@@ -136,17 +140,18 @@ class JsonTape::Parser {
     if (text.empty()) return simdjson::TAPE_ERROR;
     if (text[0] == '{' || text[0] == '[') return AddContainer(key, value, depth, text[0]);
     while (text.size() > 1 && IsSpace(text.back())) text.remove_suffix(1);
+    const char* const start = text.data();
     Slot& slot = slots_.emplace_back();
-    slot.before = {std::exchange(slot_end_, text.data() + text.size()), text.data()};
+    slot.before = {std::exchange(slot_end_, start + text.size()), start};
     slot.token = tokens.size();
     Token& token = tokens.emplace_back();
     token.key = {key.data(), key.size()};
     if (text[0] != '"') {
       token.text = {text.data(), text.size()};
-      return SkipLiteral(text.data(), slot_end_, token.kind) == slot_end_ ? simdjson::SUCCESS
-                                                                          : simdjson::NUMBER_ERROR;
+      return SkipLiteral(start, slot_end_, token.kind) == slot_end_ ? simdjson::SUCCESS
+                                                                    : simdjson::NUMBER_ERROR;
     }
-    if (!TakeString(text.data(), slot_end_, token)) return simdjson::STRING_ERROR;
+    if (!TakeString(start, slot_end_, token)) return simdjson::STRING_ERROR;
     // Consuming the value keeps a colon after it from being taken for a key's.
     return value.get_raw_json_string().error();
   }
@@ -192,7 +197,8 @@ class JsonTape::Parser {
       SIMDJSON_TRY(result.error());
       ondemand::field& member = result.value_unsafe();
       std::string_view key = member.escaped_key();
-      if (const char* end = key.data() + key.size(); FindAny(key.data(), end, '\\') != end) {
+      const char *const start = key.data(), *const end = start + key.size();
+      if (FindAny(start, end, '\\') != end) {
         SIMDJSON_TRY(member.unescaped_key().get(key));
       }
       SIMDJSON_TRY(Add(key, member.value(), depth));

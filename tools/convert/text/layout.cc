@@ -17,7 +17,8 @@ using arrow::Status;
 void Locate(std::string_view block, const Flaws& flaws, Outcome& outcome) {
   const char* counted = block.data();
   for (const auto& [record, cause] : std::views::values(flaws.found)) {
-    outcome.lines += CountLines({std::exchange(counted, record.data()), record.data()});
+    const char* const start = record.data();
+    outcome.lines += CountLines({std::exchange(counted, start), start});
     const std::string_view text = record.substr(0, record.find_last_not_of("\r\n") + 1);
     outcome.bad.push_back({"", outcome.lines, cause, std::string(text)});
   }
@@ -44,7 +45,7 @@ Result<Outcome> BuildBlock(const Layout& layout, std::string_view block, const P
   std::string good;
   const char* next = block.data();
   for (const Flaws::Flaw& flaw : std::views::values(flaws.found)) {
-    good.append(next, flaw.record.data());
+    good.append(next, flaw.record.data() - next);
     next = flaw.record.data() + flaw.record.size();
   }
   good.append(next, block.data() + block.size()).append(format::kSlackBytes, '\0');

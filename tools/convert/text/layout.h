@@ -57,7 +57,7 @@ struct Flaws {
 
   /// A record's first cause stands. Returns whether to look for more.
   bool Add(std::string_view record, std::string cause) {
-    found.try_emplace(record.data(), record, std::move(cause));
+    found.emplace(record.data(), Flaw{record, std::move(cause)});
     return wants_all;
   }
   bool wants_more() const { return wants_all || found.empty(); }

@@ -84,8 +84,9 @@ bool ParseNumber(std::string_view text, char mark, Number& number) {
   } else if (whole == 0) {
     return ParseNonFinite(number);
   }
-  if (next != end && (*next | 0x20) == 'e' && !TakeExponent(++next, end, number)) return false;
-  return next == end;
+  if (next == end || (*next | 0x20) != 'e') return next == end;
+  ++next;
+  return TakeExponent(next, end, number) && next == end;
 }
 
 double NearestDouble(uint64_t mantissa, int64_t scale) {

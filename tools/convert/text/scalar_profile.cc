@@ -124,9 +124,10 @@ void ScalarProfile::NarrowNumber(std::string_view text) {
   }
   if ((readings & kComma) == 0) return;
   const bool has_marks = number.has_mark || number.has_groups;
+  const int64_t point_scale = number.scale;
   if ((parsed && !has_marks) || (ParseNumber(text, ',', number) && !IsCode(number))) {
     comma.Add(number);
-    if (parsed && has_marks && doubtful.empty()) doubtful = text;
+    if (parsed && number.scale != point_scale && doubtful.empty()) doubtful = text;
   } else {
     readings &= ~kComma;
   }
