@@ -89,9 +89,9 @@ TermBatch Inversion::Merge(int64_t batch) const {
   for (size_t at = 0; at < order.size();) {
     TermBatch::Term& term = merged.terms.emplace_back(terms[order[at]]);
     stretches.clear();
-    do {
+    for (; at < order.size() && terms[order[at]] == term.text; ++at) {
       stretches.push_back(occurrences[order[at]]);
-    } while (++at < order.size() && terms[order[at]] == term.text);
+    }
     term.count = writer.Encode(stretches);
     term.offset_bytes = merged.postings.size();
     for (size_t i = 0; i < term.section_bytes.size(); ++i) {

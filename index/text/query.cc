@@ -187,7 +187,8 @@ class Parser {
     Node phrase{Kind::kPhrase};
     phrase.words.reserve(tokens.size());
     for (std::string& token : tokens) {
-      phrase.words.push_back(PlaceOf(std::move(token), has_prefix && &token == &tokens.back()));
+      const bool is_prefix = has_prefix && &token == &tokens.back();
+      phrase.words.push_back(PlaceOf(std::move(token), is_prefix));
       Query::Word& word = query_.words[phrase.words.back()];
       word.in_phrase |= tokens.size() > 1;
       word.scored_uses += exclusions_ == 0 ? 1 : 0;

@@ -133,7 +133,8 @@ Texts TextsOf(const arrow::Field& field, const format::Leaf& leaf, const format:
         level = leaf.is_flat() ? arrow::bit_util::GetBit(definition, slot) : definition[slot];
       }
       if (level == leaf.max_definition) texts.strings.push_back(values.bytes(value++));
-    } while (++slot < data.slots &&
+      ++slot;
+    } while (slot < data.slots &&
              (repetition != nullptr ? repetition[slot] != 0 : slot - first < leaf.slots_per_row));
     texts.EndRow(level <= null_level);
   }

@@ -4,7 +4,11 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Collections;
+import java.util.Comparator;
 import java.util.List;
+import java.util.PriorityQueue;
+import java.util.Random;
 import java.util.stream.IntStream;
 import org.apache.lucene.analysis.Analyzer;
 import org.apache.lucene.analysis.LowerCaseFilter;
@@ -29,7 +33,7 @@ import org.apache.lucene.store.MMapDirectory;
 public class LucenePeer {
   static final String FIELD = "text";
   static final long LEAST_CHARGE = 100_000;
-  static final double JIT_SECONDS = 3;
+  static final double JIT_SECONDS = 2.5;
 
   interface Job {
     void run(int query) throws IOException;
@@ -78,6 +82,7 @@ public class LucenePeer {
     }
   }
 
+  /** As in search.cc. */
   static long[] bestTimes(int queries, double seconds, Job job) throws IOException {
     long[] best = new long[queries];
     Arrays.fill(best, Long.MAX_VALUE);
@@ -89,11 +94,29 @@ public class LucenePeer {
         long start = System.nanoTime();
         job.run(i);
         long time = System.nanoTime() - start;
+        left[i] -= Math.max(time / (best[i] == Long.MAX_VALUE ? 4 : 1), LEAST_CHARGE);
         best[i] = Math.min(best[i], time);
-        left[i] -= Math.max(time, LEAST_CHARGE);
       }
     }
     return best;
+  }
+
+  /** Runs queries of all kinds for a while, and then mostly the quick ones, to have all compiled. */
+  static void warmUp(int queries, Job job) throws IOException {
+    long[] spent = new long[queries];
+    List<Integer> unseen = new ArrayList<>(IntStream.range(0, queries).boxed().toList());
+    Collections.shuffle(unseen, new Random(1));
+    PriorityQueue<Integer> seen = new PriorityQueue<>(Comparator.comparingLong(i -> spent[i]));
+    for (long total = 0; total < 2 * JIT_SECONDS * 1e9; ) {
+      boolean fresh = !unseen.isEmpty() && total < JIT_SECONDS * 1e9;
+      int next = fresh ? unseen.remove(unseen.size() - 1) : seen.remove();
+      long start = System.nanoTime();
+      job.run(next);
+      long time = System.nanoTime() - start;
+      spent[next] += time;
+      total += time;
+      seen.add(next);
+    }
   }
 
   /** Prunes from the tenth hit on, and not from the thousandth as `search(query, 10)` does. */
@@ -117,18 +140,12 @@ public class LucenePeer {
           for (ScoreDoc hit : top(searcher, queries.get(i))) searcher.doc(hit.doc).get(FIELD);
         };
     Job counting = i -> matches[i] = searcher.count(queries.get(i));
-    // The query that has had the least time goes next, so the quick ones are compiled too.
-    long[] spent = new long[count];
-    for (long total = 0, runs = 0; total < JIT_SECONDS * 1e9; runs++) {
-      int next = 0;
-      for (int i = 0; i < count; i++) if (spent[i] < spent[next]) next = i;
-      long start = System.nanoTime();
-      read.run(next);
-      counting.run(next);
-      long time = System.nanoTime() - start;
-      spent[next] += time;
-      total += runs < count ? 0 : time;
-    }
+    warmUp(
+        count,
+        i -> {
+          read.run(i);
+          counting.run(i);
+        });
     long[] counted = bestTimes(count, seconds, counting);
     long[] withText = bestTimes(count, seconds, read);
     long[] alone = bestTimes(count, seconds, rank);

@@ -32,8 +32,9 @@ std::vector<int64_t> BestTimes(size_t queries, double seconds,
       const auto start = Clock::now();
       run(i);
       const int64_t time = std::chrono::nanoseconds(Clock::now() - start).count();
+      // A first run may be cold, and must not use up the budget of a quick query.
+      left[i] -= std::max(time / (best[i] == INT64_MAX ? 4 : 1), kLeastCharge);
       best[i] = std::min(best[i], time);
-      left[i] -= std::max(time, kLeastCharge);
     }
   }
   return best;
