@@ -85,7 +85,8 @@ build/build.ninja: $(ENV)/.ready
 	touch $@
 
 build-asan/build.ninja build-tsan/build.ninja: build-%/build.ninja: $(ENV)/.ready $(LINT)/.ready
-	CXX=$(LINT)/bin/clang++ CXXFLAGS="$(CLANG_FLAGS)" LDFLAGS=-Wl,-rpath,$(ENV)/lib cmake --preset $*
+	CXX=$(LINT)/bin/clang++ CXXFLAGS="$(CLANG_FLAGS)" LDFLAGS="-fuse-ld=mold -Wl,-rpath,$(ENV)/lib" \
+		cmake --preset $*
 	touch $@
 
 # The peers stay out of the project's own environment.

@@ -215,6 +215,7 @@ void DamageManifest(std::string_view input) {
   format::Put(newest, format::Checksum(format::AsBytes(input)));
   const auto memory = std::make_shared<testing::MemoryStorage>();
   storage::RegisterStorage("fuzz", memory);
+  Ok(memory->CreateDirectory("fuzz://table"));
   Ok(memory->CreateDirectory("fuzz://table/_versions"));
   for (const auto& [path, bytes] : files) {
     Ok(storage::WriteFile(*memory, path, format::AsBytes(bytes), storage::IfExists::kFail));

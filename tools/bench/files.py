@@ -12,8 +12,6 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
-
-import quire
 from tools.bench.harness import (
     CORPUS_TABLES,
     Bench,
@@ -25,6 +23,8 @@ from tools.bench.harness import (
     ratio,
     seconds,
 )
+
+import quire
 
 WIDE_COLUMNS = 10_000
 LARGE_BYTES = 10e9
@@ -43,9 +43,7 @@ class Contest:
 
     def add(self, name: str, ours: float, theirs: float) -> None:
         self.ratios.append(ours / theirs if self.smaller_is_ratio else theirs / ours)
-        self.table.rows.append(
-            [name, self.show(ours), self.show(theirs), ratio(self.ratios[-1])]
-        )
+        self.table.rows.append([name, self.show(ours), self.show(theirs), ratio(self.ratios[-1])])
 
     def finish(self) -> Table:
         self.table.rows.append(["All", "", "", mean_ratio(self.ratios)])
@@ -54,20 +52,14 @@ class Contest:
 
 def contests() -> dict[str, Contest]:
     def table(title: str, method: str, peer: str, unit: str = "ms") -> Table:
-        return Table(
-            title, method, ["Table", f"Quire, {unit}", f"{peer}, {unit}", "Ratio"]
-        )
+        return Table(title, method, ["Table", f"Quire, {unit}", f"{peer}, {unit}", "Ratio"])
 
-    size = (
-        "Beside DuckDB's Parquet with version 2 encodings and zstd. Below 1 is a win."
-    )
+    size = "Beside DuckDB's Parquet with version 2 encodings and zstd. Below 1 is a win."
     write = "From an Arrow table. Quire also flushes to disk; pyarrow writes Parquet with zstd."
     read = "Opening the file and reading all of it into Arrow; the peer reads Parquet with zstd."
     take = "All columns of 100 new random rows each time, in random order, from an open file."
     return {
-        "size": Contest(
-            table("Size", size, "Parquet", "MB"), mb, smaller_is_ratio=True
-        ),
+        "size": Contest(table("Size", size, "Parquet", "MB"), mb, smaller_is_ratio=True),
         "write": Contest(table("Write", write, "pyarrow")),
         "read": Contest(table("Full read", read, "pyarrow")),
         "views": Contest(table("Full read, strings as views", read, "Polars")),
@@ -91,24 +83,19 @@ def time_takes(take: Callable[[list[int]], pa.Table], data: pa.Table) -> float:
 def measure(bench: Bench, name: str, results: dict[str, Contest]) -> None:
     source = bench.corpus / f"{name}.parquet"
     ours, theirs, smallest, lance_folder = (
-        bench.path(name + suffix)
-        for suffix in (".quire", ".parquet", ".v2.parquet", ".lance")
+        bench.path(name + suffix) for suffix in (".quire", ".parquet", ".v2.parquet", ".lance")
     )
     data = pq.read_table(source)
     if not smallest.exists():
         options = "FORMAT parquet, PARQUET_VERSION v2, COMPRESSION zstd"
-        connect_duckdb().execute(
-            f"COPY (FROM data) TO $path ({options})", {"path": str(smallest)}
-        )
+        connect_duckdb().execute(f"COPY (FROM data) TO $path ({options})", {"path": str(smallest)})
     if not lance_folder.exists():
         lance.write_dataset(data, lance_folder)
 
     results["write"].add(
         name,
         seconds(partial(quire.write, data, ours, overwrite=True), 1, warm=False),
-        seconds(
-            partial(pq.write_table, data, theirs, compression="zstd"), 1, warm=False
-        ),
+        seconds(partial(pq.write_table, data, theirs, compression="zstd"), 1, warm=False),
     )
     if not read_quire(ours).equals(data):
         raise AssertionError(f"{name} came back changed")
@@ -132,9 +119,7 @@ def measure(bench: Bench, name: str, results: dict[str, Contest]) -> None:
 
 def wide(bench: Bench) -> Table:
     random = np.random.default_rng(1)
-    data = pa.table(
-        {f"c{i}": random.integers(0, 1000, 1000) for i in range(WIDE_COLUMNS)}
-    )
+    data = pa.table({f"c{i}": random.integers(0, 1000, 1000) for i in range(WIDE_COLUMNS)})
     ours, theirs = bench.path("wide.quire"), bench.path("wide.parquet")
     quire.write(data, ours, overwrite=True)
     pq.write_table(data, theirs, compression="zstd")
@@ -152,7 +137,13 @@ def peak_memory(bench: Bench) -> Table:
     source, output = bench.corpus / "logs.parquet", bench.path("large.quire")
     table_bytes = sum(batch.nbytes for batch in pq.ParquetFile(source).iter_batches())
     copies = int(LARGE_BYTES // table_bytes) + 1
-    command = [bench.build / "quire", "convert", *[source] * copies, output, "--force"]
+    command: list[Path | str] = [
+        bench.build / "quire",
+        "convert",
+        *[source] * copies,
+        output,
+        "--force",
+    ]
     # A child starts out with its parent's peak, so a small process stands between.
     report = bench.path("peak.txt")
     subprocess.run(["time", "-f", "%M %e", "-o", report, *command], check=True)

@@ -47,14 +47,10 @@ The corpus is four Parquet files:
 def machine() -> str:
     cpu = Path("/proc/cpuinfo").read_text()
     model = re.search(r"model name\s*: (.*)", cpu)
-    simd = (
-        " with AVX-512"
-        if "avx512_vbmi2" in cpu
-        else " with AVX2"
-        if "avx2" in cpu
-        else ""
+    simd = " with AVX-512" if "avx512_vbmi2" in cpu else " with AVX2" if "avx2" in cpu else ""
+    return (
+        f"{len(os.sched_getaffinity(0))} cores, {model[1] if model else platform.machine()}{simd}"
     )
-    return f"{os.process_cpu_count()} cores, {model[1] if model else platform.machine()}{simd}"
 
 
 def write(work: Path, page: Path) -> None:
@@ -64,7 +60,5 @@ def write(work: Path, page: Path) -> None:
         kept = work / f"{name}.json"
         if kept.exists():
             parts.append(f"## {heading}\n")
-            parts += [
-                Table(**table).markdown() for table in json.loads(kept.read_text())
-            ]
+            parts += [Table(**table).markdown() for table in json.loads(kept.read_text())]
     page.write_text("\n".join(parts))

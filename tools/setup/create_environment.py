@@ -18,7 +18,7 @@ def create_with_rattler(file: Path, prefix: Path) -> None:
         subprocess.run([*pip, "py-rattler>=0.30", "pyyaml"], check=True)
         sys.path.insert(0, folder)
         import rattler
-        import yaml  # type: ignore[import-untyped]
+        import yaml
 
         wanted = yaml.safe_load(file.read_text())
 
