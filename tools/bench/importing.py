@@ -26,6 +26,7 @@ import quire
 
 ROWS = {"flights": 3_000_000, "dictionary": 200_000, "paths": 2_000_000, "logs": 2_000_000}
 TEXTS = [f"{name}.{kind}" for kind in ("csv", "jsonl") for name in CORPUS_TABLES]
+TEXTS.append("flights.csv.gz")
 # Enough for several row groups, after which memory no longer grows.
 LARGE_BYTES = 4 * 10**9
 # From its sample of paths.csv DuckDB concludes that there are no quotes, and then fails.
@@ -86,11 +87,11 @@ def importing(bench: Bench) -> Table:
     )
     ours, theirs = bench.path("out.quire"), bench.path("out.parquet")
     ratios = []
-    for name in [*TEXTS, "flights.csv.gz"]:
+    for name in TEXTS:
         source = prepared(bench, name)
         copy = partial(copy_in_duckdb, reader_of(source), source, theirs, "COMPRESSION zstd")
-        our_time = seconds(partial(convert, bench, source), 0.7)
-        their_time = seconds(copy, 0.7)
+        our_time = seconds(partial(convert, bench, source))
+        their_time = seconds(copy)
         check_same(ours, theirs)
         ratios.append(their_time / our_time)
         sizes = [mb(path.stat().st_size) for path in (source, ours, theirs)]
