@@ -25,6 +25,14 @@ constexpr size_t kMaxHintedFiles = 32;
 
 std::string ManifestName(int64_t version) { return fmt::format("{:020}.manifest", version); }
 
+int64_t HighestOf(const std::vector<storage::Entry>& entries) {
+  int64_t highest = 0;
+  for (const auto& entry : entries) {
+    highest = std::max(highest, TableStore::VersionOfName(entry.name).value_or(0));
+  }
+  return highest;
+}
+
 /// It holds no value of any row, so a stalled writer cannot undo a purge with it.
 std::string HintOf(const Manifest& manifest) {
   std::string hint = std::to_string(manifest.version);
@@ -102,11 +110,7 @@ arrow::Result<int64_t> TableStore::HighestListed() {
   ARROW_ASSIGN_OR_RAISE(const auto kind, storage_->Find(versions_path()));
   if (kind != storage::PathKind::kDirectory) return 0;
   ARROW_ASSIGN_OR_RAISE(const auto entries, storage_->List(versions_path()));
-  int64_t highest = 0;
-  for (const auto& entry : entries) {
-    highest = std::max(highest, VersionOfName(entry.name).value_or(0));
-  }
-  return highest;
+  return HighestOf(entries);
 }
 
 arrow::Result<int64_t> TableStore::NewestVersion() {
@@ -189,6 +193,18 @@ arrow::Result<ManifestPtr> TableStore::Newest() {
   if (storage_->is_remote()) {
     ARROW_ASSIGN_OR_RAISE(auto seen, SeenIfNewest());
     if (seen) return seen;
+  }
+  if (auto* objects = storage::ObjectStore::Of(*storage_)) {
+    // One listing of what follows the hint spares the round trips of a bisection.
+    const int64_t seen = seen_version_;
+    ARROW_ASSIGN_OR_RAISE(const auto later,
+                          objects->ListAfter(versions_path(), ManifestName(seen), INT64_MAX));
+    const int64_t highest = HighestOf(later);
+    if (highest == 0 && seen == 0) return nullptr;
+    if (highest > seen) {
+      seen_version_ = highest;
+      if (auto manifest = Read(highest).ValueOr(nullptr)) return manifest;
+    }
   }
   for (int64_t retired = 0;;) {
     ARROW_ASSIGN_OR_RAISE(const int64_t version, NewestVersion());

@@ -155,4 +155,5 @@ class Proxy(socketserver.ThreadingTCPServer):
             return False
         client.sendall(head)
         client.sendall(body)
-        return headers.get("connection") != "close"
+        # MinIO hangs up, unannounced, after it has refused a body.
+        return headers.get("connection") != "close" and (method != "PUT" or request.status < 400)

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from datetime import timedelta
 from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -49,7 +50,7 @@ def measure(proxy: Proxy, job: Callable[[], Any]) -> tuple[Any, Cost]:
         result = job()
         seconds, seen = time.perf_counter() - start, proxy.requests
         costs.append(Cost(seconds, round_trips(seen), len(seen), sum(r.reply_bytes for r in seen)))
-    return result, statistics.median_low(costs)  # type: ignore[type-var]
+    return result, statistics.median_low(costs)
 
 
 def prepare(bench: Bench, store: minio.Client) -> None:
@@ -59,8 +60,8 @@ def prepare(bench: Bench, store: minio.Client) -> None:
         return
     store.send("DELETE", BUCKET, headers={"x-minio-force-delete": "true"})
     store.call("PUT", BUCKET)
-    corpus = bench.corpus / "logs.parquet"
-    store.call("PUT", PARQUET, body=corpus.read_bytes())
+    corpus = str(bench.corpus / "logs.parquet")
+    store.call("PUT", PARQUET, body=Path(corpus).read_bytes())
     for command in (["convert", corpus, f"s3://{FILE}"], ["append", f"s3://{TABLE}", corpus]):
         options = ["--index=trace_id", "--text=message"]
         subprocess.run([bench.build / "quire", *command, *options], check=True, capture_output=True)

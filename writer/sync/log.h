@@ -5,6 +5,7 @@
 #include <deque>
 #include <map>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include <arrow/result.h>
@@ -50,6 +51,8 @@ class Log {
   const ManifestPtr& newest() const { return newest_; }
   /// The copy's newest version, or null.
   const ManifestPtr& base() const { return base_; }
+  /// Starts the log after a later version that the copy has gained.
+  void set_base(ManifestPtr base) { base_ = std::move(base); }
   int64_t base_version() const { return base_ ? base_->version : 0; }
 
   Position begin() const;

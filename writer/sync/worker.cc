@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <future>
+#include <optional>
 #include <thread>
 #include <utility>
 
@@ -24,6 +25,9 @@ using Clock = std::chrono::steady_clock;
 /// Requests have their own retries, so these are for faults that last, or come from another worker.
 constexpr int kMaxFailedPasses = 3;
 constexpr int kBeatsInPatience = 5;
+/// How often a worker tells of whole versions, and how many are published before the next beat.
+constexpr Clock::duration kNewsInterval = 200ms;
+constexpr int64_t kVersionsInBeat = 16;
 constexpr Clock::duration kShortestWait = 20ms;
 constexpr Clock::duration kLongestRetryWait = 60s;
 
@@ -109,12 +113,17 @@ class Worker {
     ARROW_RETURN_NOT_OK(Join(log, reading.get()));
     if (goal_ == 0) goal_ = log.newest()->version;
 
+    unpublished_ = log;
     const Status failure = CopyFiles(log);
+    const bool took_time = has_worked_;
     if (!failure.ok() && !MayRecover(failure)) return failure;
     ARROW_RETURN_NOT_OK(Share(failure));
-    const int64_t confirmed = log.Clamp(state_.Confirmed()).whole_version();
-    const auto published =
-        PublishVersions(table_, copy_, log, confirmed, options_.concurrency, report_);
+    if (took_time && options_.workers > 1) SkipPublished();
+    const auto published = Publish(state_, INT64_MAX);
+    const SyncReport publishing = std::exchange(published_, {});
+    report_.versions_published += publishing.versions_published;
+    report_.files_copied += publishing.files_copied;
+    report_.bytes_copied += publishing.bytes_copied;
     // The table has moved on, and the next pass will start above its new floor.
     for (const Status& status : {failure, published.status()}) {
       if (writer::WasVacuumed(table_, status, *log.newest())) return false;
@@ -159,7 +168,7 @@ class Worker {
                            .is_retry = true,
                            .on_progress = [&](Progress progress) {
                              own_.confirmed[slot] = progress.confirmed;
-                             return Beat();
+                             return Beat(progress);
                            }};
     const Status failure = retries.Run(table_, copy_, log, options_.concurrency, report_);
     if (!failure.ok() && !MayRecover(failure)) return failure;
@@ -173,7 +182,7 @@ class Worker {
                         .on_progress = [&](Progress progress) {
                           own_.attempted = progress.attempted;
                           if (confirms) own_.confirmed[me] = progress.confirmed;
-                          return Beat();
+                          return Beat(progress);
                         }};
     const Status later = news.Run(table_, copy_, log, options_.concurrency, report_);
     return failure.ok() || (!later.ok() && !MayRecover(later)) ? later : failure;
@@ -184,10 +193,45 @@ class Worker {
         [owner, this](const TableFile& file) { return OwnerOf(file, options_.workers) == owner; };
   }
 
-  Status Beat() {
+  /// Publishes the confirmed versions up to `last`, and returns the copy's newest.
+  arrow::Result<ManifestPtr> Publish(const State& state, int64_t last) {
+    Log& log = *unpublished_;
+    last = std::min(last, log.Clamp(state.Confirmed()).whole_version());
+    // Threads that still copy have `report_`.
+    ARROW_ASSIGN_OR_RAISE(
+        auto newest, PublishVersions(table_, copy_, log, last, options_.concurrency, published_));
+    log.set_base(newest);
+    return newest;
+  }
+
+  /// Another worker may have published meanwhile. The next pass will judge anything else.
+  void SkipPublished() {
+    Log& log = *unpublished_;
+    const ManifestPtr found = copy_.Newest().ValueOr(nullptr);
+    if (!found || found->version <= log.base_version() || found->version >= log.end().version)
+      return;
+    const ManifestPtr same = log.Read(found->version).ValueOr(nullptr);
+    if (same && same->commit_id == found->commit_id) log.set_base(found);
+  }
+
+  /// A long transfer shows in the copy as it goes. The end of the pass reports what fails here.
+  void PublishEarly() {
+    const Log& log = *unpublished_;
+    if (options_.worker != 0 || log.begin().whole_version() != log.base_version()) return;
+    const auto state = folder_.Read();
+    if (state.ok()) ARROW_UNUSED(Publish(*state, log.base_version() + kVersionsInBeat));
+  }
+
+  Status Beat(Progress progress) {
     has_worked_ = true;
     own_.has_failed = false;
-    return Clock::now() - last_beat_ < beat_interval() ? Status::OK() : Save();
+    const bool has_news = progress.confirmed.version > beat_version_;
+    const auto interval = has_news ? std::min(kNewsInterval, beat_interval()) : beat_interval();
+    if (Clock::now() - last_beat_ < interval) return Status::OK();
+    beat_version_ = progress.confirmed.version;
+    ARROW_RETURN_NOT_OK(Save());
+    PublishEarly();
+    return Status::OK();
   }
 
   Status Save() {
@@ -265,6 +309,10 @@ class Worker {
   const StateFolder folder_;
 
   State state_;
+  /// The log of this pass, less what has been published since.
+  std::optional<Log> unpublished_;
+  SyncReport published_;
+  int64_t beat_version_ = 0;
   Record own_;
   std::vector<Silence> silences_;
   int64_t goal_ = 0;
