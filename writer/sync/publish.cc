@@ -108,9 +108,9 @@ arrow::Result<int64_t> FillGaps(TableStore& copy, int64_t version, int concurren
     return put.IsAlreadyExists() ? arrow::Status::OK() : put;
   }));
   ARROW_RETURN_NOT_OK(copy.storage().FlushDirectory(copy.versions_path()));
-  while (--version > 0 && sizes[version] > 0) {
-  }
-  return version;
+  int64_t retired = version - 1;
+  while (retired > 0 && sizes[retired] > 0) --retired;
+  return retired;
 }
 
 }  // namespace quire::sync

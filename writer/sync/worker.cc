@@ -78,7 +78,7 @@ class Worker {
   Status Follow() {
     ARROW_RETURN_NOT_OK(table_.RequireNewest());
     for (Clock::duration wait = options_.interval;;) {
-      const Status status = FollowOnce();
+      Status status = FollowOnce();
       if (!status.ok() && !MayRecover(status)) return status;
       if (!status.ok() && options_.on_failure) ARROW_RETURN_NOT_OK(options_.on_failure(status));
       if (status.ok() && std::exchange(has_news_, false) && options_.on_caught_up) {
@@ -170,7 +170,7 @@ class Worker {
                              own_.confirmed[slot] = progress.confirmed;
                              return Beat(progress);
                            }};
-    const Status failure = retries.Run(table_, copy_, log, options_.concurrency, report_);
+    Status failure = retries.Run(table_, copy_, log, options_.concurrency, report_);
     if (!failure.ok() && !MayRecover(failure)) return failure;
 
     // An acknowledged copy needs no check, unless a file before it is still in doubt.

@@ -60,7 +60,7 @@ void SetBody(Request& request, format::ByteSpan bytes) {
 
 /// An earlier try may have read some of the body.
 template <typename Request>
-const Request& Rewound(const Request& request) {
+Request& Rewound(Request& request) {
   request.GetBody()->clear();
   request.GetBody()->seekg(0);
   return request;
