@@ -49,7 +49,7 @@ wheel: build/packages/.ready
 # Clang must see the headers and the standard library that GCC uses.
 CLANG_FLAGS = --no-default-config -isystem$(ENV)/include --gcc-toolchain=$(ENV) \
 	--target=$(shell $(CXX) -dumpmachine) --sysroot=$(shell $(CXX) -print-sysroot)
-TIDY_FLAGS = $(CLANG_FLAGS) -Wno-unknown-warning-option -Wno-ignored-optimization-argument
+TIDY_FLAGS = $(CLANG_FLAGS) -DHWY_COMPILE_ONLY_STATIC -w
 
 asan tsan: %: build-%/build.ninja
 	cmake --build --preset $@ --target quire_tests

@@ -14,9 +14,12 @@ endif()
 # Installs a target that finds libquire relative to itself, and the rest where it was linked.
 function(quire_install target destination)
   cmake_path(RELATIVE_PATH library_dir BASE_DIRECTORY ${destination} OUTPUT_VARIABLE to_library)
+  set(here $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>)
+  # One search path serves the build too. A path that is to be rewritten gets empty entries as
+  # padding, and those would load libraries from the current directory.
   set_target_properties(${target} PROPERTIES
-    INSTALL_RPATH $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>/${to_library}
-    INSTALL_RPATH_USE_LINK_PATH ON)
+    INSTALL_RPATH "${here};${here}/${to_library}"
+    INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
   install(TARGETS ${target} ${ARGN} DESTINATION ${destination})
 endfunction()
 

@@ -19,9 +19,8 @@ std::string EncodingOf(const ChunkReader& chunk, PageList list, const format::Pa
   const format::ValueType stored = chunk.leaf().stored;
   if (page.statistics.values == 0 || stored.kind == format::Physical::kNone) return "levels";
   const bool is_codes = list == PageList::kData && chunk.has_dictionary();
-  const std::string name(stored.is_bytes() && !is_codes
-                             ? encoding::StringEncodingName(page.encoding)
-                             : encoding::NumberEncodingName(page.encoding));
+  std::string name(stored.is_bytes() && !is_codes ? encoding::StringEncodingName(page.encoding)
+                                                  : encoding::NumberEncodingName(page.encoding));
   if (!chunk.has_dictionary()) return name;
   return (is_codes ? "codes " : "dictionary ") + name;
 }
@@ -41,13 +40,16 @@ class StreamShares {
     return arrow::Status::OK();
   }
 
-  int64_t Of(const format::ChunkInfo& stream) const { return stream.region.size_bytes / users_.at(&stream); }
+  int64_t Of(const format::ChunkInfo& stream) const {
+    return stream.region.size_bytes / users_.at(&stream);
+  }
 
  private:
   std::map<const format::ChunkInfo*, int64_t> users_;
 };
 
-arrow::Status AddLeaf(const reader::Segment& segment, format::LeafId leaf, const StreamShares& shares, ColumnReport& report) {
+arrow::Status AddLeaf(const reader::Segment& segment, format::LeafId leaf,
+                      const StreamShares& shares, ColumnReport& report) {
   const auto& groups = segment.footer().row_groups;
   for (int group = 0; group < std::ssize(groups); ++group) {
     ARROW_ASSIGN_OR_RAISE(const auto chunk, ChunkReader::Open(segment, group, leaf));
@@ -78,9 +80,9 @@ std::string Below(const format::Leaf& leaf, const arrow::Field& column) {
   return leaf.name.substr(column.name().size());
 }
 
-arrow::Result<std::vector<ColumnReport>> InspectColumn(const reader::Snapshot& snapshot,
-                                                       int column, const StreamShares& shares) {
- ARROW_ASSIGN_OR_RAISE(const auto field, snapshot.field(column));
+arrow::Result<std::vector<ColumnReport>> InspectColumn(const reader::Snapshot& snapshot, int column,
+                                                       const StreamShares& shares) {
+  ARROW_ASSIGN_OR_RAISE(const auto field, snapshot.field(column));
   ARROW_ASSIGN_OR_RAISE(const auto leaves, format::LeavesOf(*field));
   std::vector<ColumnReport> reports;
   std::map<std::string, size_t> by_name;
@@ -121,12 +123,15 @@ arrow::Result<Report> Inspect(const Source& source) {
   const reader::Snapshot& snapshot = *source.snapshot();
   Report report{.rows = snapshot.live_rows(), .segments = std::ssize(snapshot.parts())};
   StreamShares shares;
-for (const auto& part : snapshot.parts()) { ARROW_ASSIGN_OR_RAISE(const auto segment, part->segment()); ARROW_RETURN_NOT_OK(segment->LoadColumns());
-ARROW_RETURN_NOT_OK(shares.Add(*segment));
+  for (const auto& part : snapshot.parts()) {
+    ARROW_ASSIGN_OR_RAISE(const auto segment, part->segment());
+    ARROW_RETURN_NOT_OK(segment->LoadColumns());
+    ARROW_RETURN_NOT_OK(shares.Add(*segment));
     report.deleted_rows += part->deleted_rows();
     report.total_bytes += segment->region().size_bytes();
     report.row_groups += std::ssize(segment->footer().row_groups);
-    for (const auto& group : segment->footer().row_groups) report.blocklets += group.num_blocklets();
+    for (const auto& group : segment->footer().row_groups)
+      report.blocklets += group.num_blocklets();
     report.sort = SortOf(snapshot, *part, segment->footer());
   }
   std::vector<std::vector<ColumnReport>> columns(snapshot.num_columns());

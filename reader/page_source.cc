@@ -111,7 +111,8 @@ void PageSource::CountPages(PageList list, int64_t pages) const {
 }
 
 bool PageSource::NoteLookups(int64_t lookups) const {
-  if ((directory_->lookups += lookups) < std::ssize(directory_->dictionary)) return false;
+  const int64_t so_far = directory_->lookups += lookups;
+  if (so_far < std::ssize(directory_->dictionary)) return false;
   directory_->lookups = 0;
   return true;
 }

@@ -50,7 +50,8 @@ bool TakeFront(const Page& page, Positions positions, Output out) {
       for (; row <= position; ++row) {
         if (!Advance(cursor, value)) return false;
       }
-      if ((room_bytes -= cursor.length()) < 0) return false;
+      room_bytes -= cursor.length();
+      if (room_bytes < 0) return false;
       std::memcpy(out.data + out.offsets[0], value, cursor.length());
       out.offsets[1] = out.offsets[0] + cursor.length();
       ++out.offsets;

@@ -41,7 +41,8 @@ size_t FindSubstring(std::string_view text, std::string_view needle) {
       if (start >= starts) return text.size();
       if (std::memcmp(bytes + start, needle.data(), needle.size()) == 0) return start;
       // Text that keeps nearly matching is left to a slower search with no bad case.
-      if ((compared_bytes += needle.size()) > 8 * (start + needle.size()) + 256) {
+      compared_bytes += needle.size();
+      if (compared_bytes > 8 * (start + needle.size()) + 256) {
         const void* found =
             memmem(bytes + start, text.size() - start, needle.data(), needle.size());
         return found == nullptr ? text.size() : static_cast<const uint8_t*>(found) - bytes;

@@ -33,7 +33,8 @@ int64_t Repeat(const format::ValuesView& values, const uint32_t* ends, int64_t l
   uint32_t row = 0;
   for (int64_t run = 0; run < values.count; ++run) {
     const format::ByteSpan value = format::AsBytes(values.bytes(run));
-    if ((limit_bytes -= std::ssize(value) * (ends[run] - row)) < 0) return -1;
+    limit_bytes -= std::ssize(value) * (ends[run] - row);
+    if (limit_bytes < 0) return -1;
     for (const uint32_t end_row = ends[run]; row < end_row;) {
       CopyWithSlack(out.data + end, value.data(), std::ssize(value));
       out.offsets[++row] = end += value.size();

@@ -18,8 +18,8 @@ void WriteFile(const nb::capsule& stream, const std::filesystem::path& path,
   });
 }
 
-std::unique_ptr<FileWriter> OpenWriter(const std::filesystem::path& path, const nb::capsule& schema,
-                                       const WriteOptions& options) {
+std::unique_ptr<FileWriter> OpenFileWriter(const std::filesystem::path& path,
+                                           const nb::capsule& schema, const WriteOptions& options) {
   const auto imported = Check(ImportSchema(schema));
   return Run([&] { return FileWriter::Open(path.string(), imported, options); });
 }
@@ -51,7 +51,7 @@ void BindWriter(nb::module_& module) {
   nb::class_<FileWriter>(module, "FileWriter")
       .def("write", &WriteStream)
       .def("finish", [](FileWriter& writer) { Run([&] { return writer.Finish(); }); });
-  module.def("write", &WriteFile).def("open_writer", &OpenWriter);
+  module.def("write", &WriteFile).def("open_writer", &OpenFileWriter);
 }
 
 }  // namespace quire::python
