@@ -18,8 +18,7 @@ namespace {
 using query::Role;
 using Exprs = std::vector<ExprPtr>;
 
-/// Each rank may hold a side of a join whole if the other has this many times its rows for each.
-constexpr int64_t kReplicationRatio = 8;
+/// The most rows of a join's side that every rank holds in order to spare the other a shuffle.
 constexpr int64_t kMaxReplicatedRows = int64_t{1} << 22;
 
 enum class Spread {
@@ -45,12 +44,17 @@ struct Growing {
 struct Demand {
   ColumnSet columns;
   bool ordered = false;
-  /// What it would shuffle by, which a shuffle below may spare it.
+  /// What it would shuffle by. A shuffle below, by these or some of them, may spare it that.
   Exprs hashed_by;
 };
 
 bool SameExprs(const Exprs& a, const Exprs& b) {
   return std::ranges::equal(a, b, [](const ExprPtr& x, const ExprPtr& y) { return Equal(*x, *y); });
+}
+
+bool SumsFloats(const query::Aggregate& aggregate) {
+  return aggregate.kind == query::FoldKind::kSum &&
+         arrow::is_floating(aggregate.column->type->id());
 }
 
 ColumnSet With(ColumnSet columns, const Exprs& exprs) {
@@ -72,15 +76,33 @@ Exprs Translate(const Exprs& exprs, const std::vector<query::GroupKey>& keys,
   return translated;
 }
 
+void ListSteps(const query::Node& node, std::vector<const query::Node*>& steps) {
+  steps.push_back(&node);
+  for (const NodePtr& input : node.inputs()) ListSteps(*input, steps);
+}
+
+/// A number that no column has, for the position of each step's rows. They are low ones, since
+/// expressions find their inputs in an array.
+std::vector<int> SpareColumns(const query::Node& root) {
+  std::vector<const query::Node*> steps;
+  ListSteps(root, steps);
+  std::vector<int> spare;
+  for (int column = 0; spare.size() < steps.size(); ++column) {
+    const auto has_it = [&](const query::Node* step) { return step->Provides(column); };
+    if (std::ranges::none_of(steps, has_it)) spare.push_back(column);
+  }
+  return spare;
+}
+
 class Cutter {
  public:
   Cutter(query::Budget& budget, int slots, const ClusterOptions& options, const Running& running,
-         int next_column)
+         std::vector<int> spare_columns)
       : budget_(budget),
         slots_(slots),
         options_(options),
         running_(running),
-        next_column_(next_column) {}
+        spare_columns_(std::move(spare_columns)) {}
 
   arrow::Result<std::vector<Fragment>> Run(NodePtr root, const ColumnSet& columns) {
     Growing last{{.root = std::move(root)}};
@@ -108,8 +130,11 @@ class Cutter {
         ARROW_ASSIGN_OR_RAISE(Growing below, PlaceInput(*node, 0, demand));
         return Above(std::move(below), std::move(node));
       }
-      case Role::Kind::kGroups:
-        return PlaceGroup(std::move(node), role, demand);
+      case Role::Kind::kGroups: {
+        ARROW_ASSIGN_OR_RAISE(Growing grouped, PlaceGroup(std::move(node), role, demand));
+        grouped.steps.varies |= std::ranges::any_of(role.aggregates, SumsFloats);
+        return grouped;
+      }
       case Role::Kind::kJoins:
         return PlaceJoin(std::move(node), role, demand);
       case Role::Kind::kKeepsFirst:
@@ -137,6 +162,7 @@ class Cutter {
   /// Makes `side` a further input of the root of `main`.
   static void Attach(Growing& main, size_t number, Growing side) {
     main.steps.root->inputs()[number] = std::move(side.steps.root);
+    main.steps.varies |= side.steps.varies;
     std::ranges::copy(side.steps.inputs, std::back_inserter(main.steps.inputs));
     std::ranges::copy(side.steps.receivers, std::back_inserter(main.steps.receivers));
   }
@@ -147,7 +173,8 @@ class Cutter {
     if (stage.spread == Spread::kEverywhere) stage.spread = Spread::kPartitioned;
     if (sharing == Sharing::kAll && !numbered) return nullptr;
     ExprPtr position =
-        numbered ? expr::MakeColumn(next_column_++, arrow::int64(), "position") : nullptr;
+        numbered ? expr::MakeColumn(spare_columns_.at(positions_++), arrow::int64(), "position")
+                 : nullptr;
     stage.steps.root = MakeShare(std::move(stage.steps.root), sharing, position, running_);
     return position;
   }
@@ -166,6 +193,7 @@ class Cutter {
                   {{static_cast<int>(done_.size()), dependency}},
                   {received.get()}};
     next.steps.root = std::move(received);
+    next.steps.varies = from.steps.varies;
     from.steps.shipment = std::move(shipment);
     if (from.spread == Spread::kSingle) from.steps.stride = slots_;
     done_.push_back(std::move(from.steps));
@@ -233,16 +261,27 @@ class Cutter {
     return whole;
   }
 
+  /// Whether some key columns of a grouping have enough values to shuffle by.
+  arrow::Result<bool> IsMany(const query::Node& group, const Role& role,
+                             const Exprs& columns) const {
+    if (columns.empty()) return false;
+    const Exprs values =
+        Translate(columns, role.keys, &query::GroupKey::column, &query::GroupKey::value);
+    ARROW_ASSIGN_OR_RAISE(const double distinct, EstimateDistinct(*group.inputs()[0], values));
+    return distinct > options_.shuffle_rows;
+  }
+
   /// Each partition groups its rows, and the groups merge up a tree or after a shuffle.
   arrow::Result<Growing> PlaceGroup(NodePtr node, const Role& role, const Demand& demand) {
     using query::GroupKey;
-    Exprs values;
-    for (const GroupKey& key : role.keys) values.push_back(key.value);
-    ARROW_ASSIGN_OR_RAISE(const double groups, EstimateDistinct(*node->inputs()[0], values));
-    const bool large = !values.empty() && groups > options_.shuffle_rows;
-    const bool obliges =
-        !Translate(demand.hashed_by, role.keys, &GroupKey::column, &GroupKey::value).empty();
-    const Exprs hashed_by = obliges ? demand.hashed_by : node->TieBreakers();
+    const Exprs key_columns = node->TieBreakers();
+    ARROW_ASSIGN_OR_RAISE(const bool large, IsMany(*node, role, key_columns));
+    Exprs hashed_by = demand.hashed_by;
+    std::erase_if(hashed_by, [&](const ExprPtr& wish) {
+      return Translate({wish}, role.keys, &GroupKey::column, &GroupKey::value).empty();
+    });
+    ARROW_ASSIGN_OR_RAISE(const bool obliges, IsMany(*node, role, hashed_by));
+    if (!obliges) hashed_by = key_columns;
 
     Demand wanted{node->Uses(demand.columns)};
     if (large)
@@ -254,7 +293,7 @@ class Cutter {
     stage.hashed_by = Translate(stage.hashed_by, role.keys, &GroupKey::value, &GroupKey::column);
     if (!stage.hashed_by.empty()) return stage;
 
-    const ColumnSet columns = With(demand.columns, stage.steps.root->TieBreakers());
+    const ColumnSet columns = With(demand.columns, key_columns);
     if (large && stage.spread != Spread::kSingle) {
       ARROW_ASSIGN_OR_RAISE(stage, Shuffle(std::move(stage), {columns}, hashed_by));
       return MergeGroups(std::move(stage), role);
@@ -275,11 +314,12 @@ class Cutter {
     return stage;
   }
 
+  /// Whether copies of the right side are fewer rows than a shuffle of both would move.
   bool IsSmall(const query::Node& right, const query::Node& left) const {
     const int64_t rows = right.EstimateRows();
-    return rows <= options_.shuffle_rows ||
-           (options_.shuffle_rows > 0 && rows <= kMaxReplicatedRows &&
-            rows * slots_ * kReplicationRatio <= left.EstimateRows());
+    if (rows <= options_.shuffle_rows) return true;
+    return options_.shuffle_rows > 0 && rows <= kMaxReplicatedRows &&
+           rows * (slots_ - 1) <= left.EstimateRows();
   }
 
   /// Every partition gets a small right side whole. Otherwise both sides are shuffled by the keys.
@@ -339,7 +379,8 @@ class Cutter {
   const int slots_;
   const ClusterOptions& options_;
   const Running& running_;
-  int next_column_;
+  std::vector<int> spare_columns_;
+  size_t positions_ = 0;
   std::vector<Fragment> done_;
 };
 
@@ -348,10 +389,8 @@ class Cutter {
 arrow::Result<std::vector<Fragment>> CutPlan(query::PlannedQuery& query, int slots,
                                              const ClusterOptions& options,
                                              const Running& running) {
-  // Position columns are only ever read, never computed with, so their numbers may be large.
-  constexpr int kFirstPositionColumn = 1 << 30;
-  return Cutter(*query.budget, slots, options, running, kFirstPositionColumn)
-      .Run(std::move(query.plan.root), query.ResultColumns());
+  Cutter cutter(*query.budget, slots, options, running, SpareColumns(*query.plan.root));
+  return cutter.Run(std::move(query.plan.root), query.ResultColumns());
 }
 
 }  // namespace quire::cluster

@@ -321,6 +321,7 @@ class Job {
 
 Status RunJob(Mailbox& mailbox, const ClusterOptions& options,
               const arrow::Result<Lineage>& lineage, int64_t memory_bytes, Trace& trace) {
+  ARROW_RETURN_NOT_OK(mailbox.failure());
   const Lineage none(1);
   return Job(mailbox, options, lineage.ok() ? *lineage : none, memory_bytes, trace)
       .Run(lineage.status());

@@ -87,6 +87,12 @@ arrow::Result<bool> Mailbox::Await(const std::function<bool()>& done, const Hand
 arrow::Result<bool> Mailbox::Agree(bool yes) {
   queue_.clear();
   network_->Vote(yes);
+  arrow::Result<bool> verdict = AwaitVerdict();
+  failure_ = verdict.status();
+  return verdict;
+}
+
+arrow::Result<bool> Mailbox::AwaitVerdict() {
   while (true) {
     // Those who still send need this rank to take their messages.
     ARROW_RETURN_NOT_OK(Serve(nullptr));

@@ -56,8 +56,10 @@ class Mailbox {
   arrow::Status Serve(const Handler& handle);
   /// Serves until `done`; false if the round was halted first.
   arrow::Result<bool> Await(const std::function<bool()>& done, const Handler& handle);
-  /// Ends the round: true if all members are alive and voted yes. An error ends the cluster.
+  /// Ends the round: true if all members are alive and voted yes.
   arrow::Result<bool> Agree(bool yes);
+  /// The error of a vote, after which this rank is out of step and can only leave.
+  const arrow::Status& failure() const { return failure_; }
 
  private:
   struct Queued {
@@ -68,10 +70,12 @@ class Mailbox {
 
   int TagOf(Letter letter) const;
   arrow::Status Pump();
+  arrow::Result<bool> AwaitVerdict();
   /// The next message of this round.
   arrow::Result<std::optional<Message>> Next();
 
   std::unique_ptr<Network> network_;
+  arrow::Status failure_;
   int round_ = 0;
   bool halted_ = false;
   bool doomed_ = false;

@@ -5,12 +5,21 @@
 #include <arrow/buffer.h>
 
 #include "format/bytes.h"
+#include "reader/snapshot.h"
 
 namespace quire::cluster {
 namespace {
 
 /// Of a rank's memory. The rest is for sorting and writing, or for groups and joins.
 constexpr int64_t kParcelsShare = 4;
+
+/// Tells a file from one that has taken its place, by its rows and its size.
+uint64_t FingerprintOf(const Source& source) {
+  const auto segment =
+      source.version() ? nullptr : source.snapshot()->parts()[0]->segment().ValueOr(nullptr);
+  return static_cast<uint64_t>(source.num_rows()) * 0x9e3779b97f4a7c15 +
+         (segment ? segment->file().size_bytes() : 0);
+}
 
 /// The leader's stage, and then those that pass its bytes down a tree into each rank's `heard`.
 Lineage PlanAnnouncement(Lineage lineage, int fan_out,
@@ -62,7 +71,7 @@ arrow::Result<std::string> Session::Align(const std::vector<Source*>& sources,
     std::string text;
     for (const Source* source : sources) {
       format::PutVarint(text, source->version().value_or(0));
-      format::PutVarint(text, source->num_rows());
+      format::PutVarint(text, FingerprintOf(*source));
     }
     return text + note;
   };
@@ -70,13 +79,13 @@ arrow::Result<std::string> Session::Align(const std::vector<Source*>& sources,
   format::ByteReader in(format::AsBytes(heard));
   for (Source* source : sources) {
     const auto version = static_cast<int64_t>(in.Varint());
-    const auto rows = static_cast<int64_t>(in.Varint());
+    const uint64_t fingerprint = in.Varint();
     if (source->version().value_or(version) != version) {
       own_error &= Source::Open(source->path(), {version}).Value(source);
     }
-    if (source->num_rows() != rows) {
-      own_error &= arrow::Status::Invalid(source->path(), ": rank ", network().rank(), " sees ",
-                                          source->num_rows(), " rows, and the leader ", rows);
+    if (FingerprintOf(*source) != fingerprint) {
+      own_error &= arrow::Status::Invalid(source->path(), ": rank ", network().rank(),
+                                          " sees other contents than the leader");
     }
   }
   return std::string(format::AsText(in.rest()));

@@ -89,13 +89,15 @@ class TableSort {
                 .sequence = 1,
                 .merge = false,
                 .presorted = true} {
-    append_.replace = append_.write.overwrite;
+    // Even a new table: if two sorts create it at once, it must not get the rows of both.
+    append_.replace = true;
     append_.write.row_group_bytes =
         std::min(append_.write.row_group_bytes, memory_bytes_ / kWriterShare + 1);
   }
 
   arrow::Result<Lineage> Plan(const std::string& path) {
     ARROW_ASSIGN_OR_RAISE(table_, Table::Open(path));
+    ARROW_RETURN_NOT_OK(CheckVacant());
     ARROW_RETURN_NOT_OK(ParseOrder());
     Lineage lineage = session_.NewLineage();
     plan_.batch_bytes =
@@ -126,6 +128,13 @@ class TableSort {
     std::string first_key;
     std::string last_key;
   };
+
+  Status CheckVacant() const {
+    if (append_.write.overwrite) return Status::OK();
+    ARROW_ASSIGN_OR_RAISE(const auto info, table_->Info());
+    if (!info || info->producers.contains(append_.producer)) return Status::OK();
+    return Status::AlreadyExists(table_->path(), ": the table exists already");
+  }
 
   Status ParseOrder() {
     if (append_.write.sort.empty()) return Status::Invalid("a sort needs a column to order by");
@@ -271,6 +280,7 @@ class TableSort {
     ARROW_ASSIGN_OR_RAISE(const auto buffers, LoadAll(task.inputs[0]));
     std::vector<std::string> drafts(buffers.size());
     std::ranges::transform(buffers, drafts.begin(), &arrow::Buffer::ToString);
+    ARROW_RETURN_NOT_OK(CheckVacant());
     ARROW_ASSIGN_OR_RAISE(change_, table_->Commit(drafts, append_));
     return Output();
   }
@@ -286,18 +296,12 @@ class TableSort {
   std::optional<Change> change_;
 };
 
-Status CheckAbsent(const std::string& path) {
-  ARROW_ASSIGN_OR_RAISE(const Table table, Table::Open(path));
-  ARROW_ASSIGN_OR_RAISE(const auto info, table.Info());
-  return info ? Status::AlreadyExists(path, ": the table exists already") : Status::OK();
-}
-
 }  // namespace
 }  // namespace cluster
 
 arrow::Result<std::optional<Change>> Cluster::Sort(const Source& source, const std::string& table,
                                                    const WriteOptions& options) {
-  arrow::Status error = options.overwrite ? arrow::Status::OK() : cluster::CheckAbsent(table);
+  arrow::Status error;
   std::random_device random;
   Source aligned = source;
   ARROW_ASSIGN_OR_RAISE(

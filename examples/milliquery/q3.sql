@@ -1,5 +1,5 @@
 -- The top 100 authors and languages, by bytes in the repositories that the author committed to.
--- It runs on `quire generate commits`, with a tenth as many `languages`, and needs three shuffles.
+-- It runs on `quire generate commits`, with a tenth as many `languages`, in up to three shuffles.
 SELECT author, language, sum(bytes) AS total
 FROM (SELECT DISTINCT author, repo FROM t) AS work JOIN languages USING (repo)
 GROUP BY author, language

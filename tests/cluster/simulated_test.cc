@@ -193,6 +193,8 @@ TEST(Recovery, GivesTheSameRowsOnceWhoeverDiesWhenever) {
   CheckQueryWithDeaths("SELECT user, count(*), max(note) FROM t GROUP BY user", 1, 100);
   CheckQueryWithDeaths("SELECT id, tags FROM t WHERE noise % 3 = 0", 1, 30);
   CheckQueryWithDeaths(kJoinAndGroup, 1, 30);
+  CheckQueryWithDeaths(
+      "SELECT s, count(*) FROM (SELECT user, sum(id / 4) s FROM t GROUP BY 1) GROUP BY s", 1, 30);
 }
 
 TEST(Recovery, WorksWithThreadsInEachRank) { CheckQueryWithDeaths(kJoinAndGroup, 3, 8); }

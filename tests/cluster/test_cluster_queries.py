@@ -13,7 +13,7 @@ IN_STORED_ORDER = [
     "SELECT id FROM t WHERE n < 100 LIMIT 40 OFFSET 300",
     "SELECT id, city FROM t ORDER BY city DESC LIMIT 700 OFFSET 500",
     "SELECT id, team FROM t WHERE ok ORDER BY team",
-    "SELECT id, tag, stars FROM t, unnest(tags) AS u(tag) JOIN visits USING (city) WHERE n < 99",
+    "SELECT id, tag, stars FROM t CROSS JOIN unnest(tags) AS u(tag) JOIN visits USING (city) WHERE n < 99",
     "SELECT a.id, b.id, c.id FROM t a JOIN t b ON a.n = b.id JOIN t c ON b.team = c.n WHERE a.id < 500",
     "SELECT a.id, b.id FROM t a LEFT JOIN t b ON a.path = b.path LIMIT 999",
     "SELECT * FROM (SELECT n, count(*) FROM t GROUP BY n) JOIN (SELECT id, n FROM t) USING (n) LIMIT 90",
@@ -57,8 +57,8 @@ def test_every_statement_gives_the_rows_of_one_process(cluster, files, ranks, op
     assert_same(done.tables, scripts, files["t"], others)
 
 
-@pytest.mark.parametrize(("ranks", "tcp"), [(11, False), (3, True)])
-def test_the_papers_queries(cluster, generated, ranks, tcp):
+@pytest.mark.parametrize(("ranks", "tcp", "for_q3"), [(11, False, 3), (2, True, 1)])
+def test_the_papers_queries(cluster, generated, ranks, tcp, for_q3):
     others = {name: generated(name, 24_000) for name in ("pageviews", "edits")}
     others["languages"] = generated("languages", 2400)
     scripts = [
@@ -67,7 +67,7 @@ def test_the_papers_queries(cluster, generated, ranks, tcp):
         QUERIES["Q3"],
     ]
     source = generated("commits", 24_000)
-    options = [*(f"--with={name}={path}" for name, path in others.items()), "--shuffle-rows=1000"]
+    options = [*(f"--with={name}={path}" for name, path in others.items()), "--shuffle-rows=500"]
     done = cluster(
         ranks,
         "query",
@@ -79,7 +79,7 @@ def test_the_papers_queries(cluster, generated, ranks, tcp):
         tcp=tcp,
     )
     assert_same(done.tables, scripts, source, others)
-    assert [shuffles(stages) for stages in done.traces] == [0, 1, 3]
+    assert [shuffles(stages) for stages in done.traces] == [0, 1, for_q3]
 
 
 def test_search_scores_over_a_whole_table_with_deletes(cluster, generated, tmp_path):
@@ -138,7 +138,7 @@ def q3(cluster, generated):
     def run(*options, answers=1, **how):
         common = [
             f"--with=languages={others['languages']}",
-            "--shuffle-rows=1000",
+            "--shuffle-rows=500",
             "--format=arrow",
             "--trace",
         ]
@@ -159,7 +159,7 @@ SQL = QUERIES["Q3"][QUERIES["Q3"].index("SELECT") :]
         ["2:scan"],
         ["3:join"],
         ["1:merge"],
-        ["0:top"],
+        ["0:result"],
         ["1:morsel:5", "2:join"],
         ["0:join", "1:join:2"],
     ],
