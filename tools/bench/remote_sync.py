@@ -113,7 +113,8 @@ def retries(bench: Bench, proxy: Proxy, store: minio.Client, table: Path) -> tup
 def beside_original(stages: dict[str, tuple[Run, Run]]) -> Table:
     method = (
         f"{WORKERS} workers copy {VERSIONS * FILES_IN_VERSION:,} files of {VERSIONS} versions from"
-        " disk to MinIO, with 20 ms added to each request. Before the retries, the first attempt at"
+        " disk to MinIO, which keeps them in memory, with 20 ms added to each request."
+        " Before the retries, the first attempt at"
         " 5% of the files has failed. The original scheme, rebuilt in Python, copies one file at a"
         " time, and each of its workers rechecks every file. Only Quire's time includes starting"
         " processes and publishing manifests. Checks are requests for one file's size."
@@ -148,7 +149,6 @@ def run(bench: Bench, proxy: Proxy, store: minio.Client) -> None:
     table = bench.path("table")
     shutil.rmtree(table, ignore_errors=True)
     commit(bench, table, VERSIONS, FILES_IN_VERSION)
-    store.send("DELETE", BUCKET, headers={"x-minio-force-delete": "true"})
     store.call("PUT", BUCKET)
 
     first = timed(proxy, partial(quire_sync, bench, table, "quire"))
