@@ -15,6 +15,7 @@
 
 #include "encoding/kernels.h"
 #include "format/leaf.h"
+#include "index/sort/gather.h"
 #include "reader/expression/arrays.h"
 #include "reader/expression/narrow.h"
 
@@ -22,6 +23,25 @@ namespace quire::query {
 namespace {
 
 using arrow::Type;
+
+bool HoldsDictionary(const arrow::DataType& type) {
+  return type.id() == Type::DICTIONARY || std::ranges::any_of(type.fields(), [](const auto& field) {
+           return HoldsDictionary(*field->type());
+         });
+}
+
+/// Unlike Arrow's concatenation, it keeps only the entries in use, so their codes fit where they
+/// can.
+arrow::Result<ArrayPtr> GatherAll(const std::vector<ArrayPtr>& arrays, const TypePtr& type) {
+  std::vector<const arrow::ArrayData*> sources;
+  std::vector<index::RowRef> rows;
+  for (const ArrayPtr& array : arrays) {
+    for (int64_t row = 0; row < array->length(); ++row)
+      rows.push_back({static_cast<uint64_t>(row), sources.size()});
+    sources.push_back(array->data().get());
+  }
+  return index::Gather(type, sources, rows).Map(arrow::MakeArray);
+}
 
 arrow::Result<ArrayPtr> AsIndices(Positions positions) {
   const auto rows = std::ssize(positions);
@@ -66,6 +86,12 @@ Vector<uint32_t> Pick(Positions values, Positions positions) {
 }
 
 Validity::Validity(const arrow::Array& array) {
+  if (arrow::is_union(array.type_id())) {
+    words_.assign((array.length() + 63) / 64, 0);
+    for (int64_t row = 0; row < array.length(); ++row)
+      words_[row / 64] |= uint64_t{array.IsValid(row)} << row % 64;
+    return;
+  }
   if (array.null_count() == 0) return;
   words_.assign((array.length() + 63) / 64, 0);
   if (array.null_bitmap_data() == nullptr) return;
@@ -170,7 +196,8 @@ arrow::Result<ArrayPtr> Concatenate(const std::vector<ArrayPtr>& arrays, const T
     ARROW_ASSIGN_OR_RAISE(const auto plain, Decode(arrays[i]));
     ARROW_ASSIGN_OR_RAISE(alike[i], AsType(plain, type));
   }
-  return expr::Concatenate(alike);
+  return alike.size() > 1 && HoldsDictionary(*type) ? GatherAll(alike, type)
+                                                    : expr::Concatenate(alike);
 }
 
 arrow::Result<ArrayPtr> ConcatenateCodes(const std::vector<ArrayPtr>& arrays) {

@@ -34,7 +34,8 @@ uint64_t Mix(uint64_t hash, uint64_t word) {
   return fold(fold(hash ^ word ^ 0x2D358DCCAA6C78A5, 0x9E3779B97F4A7C15), 0x8BB84B93962EACC9);
 }
 
-/// `readable_end` is where the buffer ends: away from it, one load and a mask do for any length.
+/// `readable_end` is where the buffer ends, if known: away from it, one load and a mask do for any
+/// length.
 void PackBytes(std::string_view bytes, const char* readable_end, uint64_t* cell) {
   static constexpr auto kMask = [] {
     std::array<uint8_t, 32> mask = {};
@@ -49,7 +50,7 @@ void PackBytes(std::string_view bytes, const char* readable_end, uint64_t* cell)
     return;
   }
   std::array<uint64_t, 2> words = {};
-  if (readable_end - bytes.data() >= 16) {
+  if (readable_end != nullptr && readable_end - bytes.data() >= 16) {
     std::array<uint64_t, 2> mask;
     std::memcpy(words.data(), bytes.data(), 16);
     std::memcpy(mask.data(), &kMask[16 - size], 16);
@@ -77,7 +78,7 @@ bool IsReadable(const TypePtr& type) {
 
 }  // namespace
 
-bool Cells::Supports(const TypePtr& type) { return expr::SqlType(type)->num_fields() == 0; }
+bool Cells::Supports(const TypePtr& type) { return !arrow::is_nested(expr::SqlType(type)->id()); }
 
 Cells::Cells(const TypePtr& type) : type_(expr::SqlType(type)) {
   const Type::type id = type_->id();
@@ -115,7 +116,7 @@ void Cells::Fill(const arrow::ArrayData& values, int64_t rows, const RowOf& row_
           values.IsNull(row_of(i))
               ? std::string_view()
               : arrow::util::FromBinaryView(views[row_of(i)], values.buffers.data() + 2);
-      PackBytes(bytes, bytes.data(), out + 2 * i);
+      PackBytes(bytes, nullptr, out + 2 * i);
     }
   } else if (id == Type::BOOL) {
     const uint8_t* bits = values.buffers[1]->data();
@@ -137,7 +138,7 @@ void Cells::Fill(const arrow::ArrayData& values, int64_t rows, const RowOf& row_
       const char* value = data + row_of(i) * width;
       uint64_t* cell = out + 2 * i;
       if (form_ == Form::kBytes) {
-        PackBytes({value, width}, value, cell);
+        PackBytes({value, width}, nullptr, cell);
         continue;
       }
       std::memcpy(cell, value, 16);
@@ -241,6 +242,12 @@ void Cells::Append(const Cells& from, Positions positions) {
   if (is_number()) {
     for (const uint32_t row : positions) *out++ = from.words_[row];
   } else {
+    // A loop of its own, so that its cache misses overlap.
+    for (const size_t row : form_ == Form::kBytes ? positions : Positions()) {
+      if (!IsPointer(&from.words_[2 * row])) continue;
+      __builtin_prefetch(&from.bytes(row).front());
+      __builtin_prefetch(&from.bytes(row).back());
+    }
     for (const size_t row : positions) {
       std::memcpy(out, &from.words_[2 * row], 16);
       if (form_ == Form::kBytes && IsPointer(out)) {

@@ -153,7 +153,8 @@ class Join final : public Node {
   }
 
   arrow::Status Hold(Chunk& chunk, std::vector<ArrayPtr>& arrays) {
-    if ((right_rows_ += chunk.rows()) > KeyTable::kMaxKeys) {
+    right_rows_ += chunk.rows();
+    if (right_rows_ > KeyTable::kMaxKeys) {
       return arrow::Status::CapacityError("the side of a join that is held in memory may have ",
                                           KeyTable::kMaxKeys, " rows at most");
     }

@@ -133,15 +133,9 @@ arrow::Result<Vector<uint32_t>> JoinTable::FindCodes(const arrow::Array& key) co
   const std::shared_ptr<const EntryMatches> matches = *known;
   lock.unlock();
 
-  const format::ValuesView codes = NumbersOf(key);
-  Vector<uint32_t> found(codes.count, kNoRow);
+  Vector<uint32_t> found = CodesOf(key);
   const uint32_t* first_matches = matches->first_matches.data();
-  format::VisitNumber({format::Physical::kUnsigned, codes.type.width}, [&]<typename T>(T) {
-    const T* code = codes.numbers<T>().data();
-    Validity(key).ForEach(0, codes.count, [&](int64_t row) {
-      found[row] = first_matches[static_cast<size_t>(code[row])];
-    });
-  });
+  for (uint32_t& code : found) code = code == kNoRow ? kNoRow : first_matches[code];
   return found;
 }
 

@@ -30,12 +30,16 @@ Keys Keys::Pick(Positions positions) const {
 
 Partitioning::Partitioning(const Keys& keys, int partitions)
     : rows(keys.rows()), starts(partitions + 1) {
-  for (const uint64_t hash : keys.hashes) ++starts[Of(hash, partitions) + 1];
+  const std::span<const uint64_t> hashes = keys.hashes;
+  uint32_t* const counts = starts.data() + 1;
+#pragma GCC unroll 4
+  for (const uint64_t hash : hashes) ++counts[Of(hash, partitions)];
   std::partial_sum(starts.begin(), starts.end(), starts.begin());
-  std::vector<uint32_t> next = starts;
-  for (uint32_t row = 0; row < rows.size(); ++row) {
-    rows[next[Of(keys.hashes[row], partitions)]++] = row;
-  }
+  std::vector<uint32_t*> ends(partitions);
+  for (int p = 0; p < partitions; ++p) ends[p] = rows.data() + starts[p];
+  uint32_t row = 0;
+#pragma GCC unroll 4
+  for (const uint64_t hash : hashes) *ends[Of(hash, partitions)]++ = row++;
 }
 
 KeyTable::KeyTable(const std::vector<TypePtr>& types) : columns_(types.begin(), types.end()) {}

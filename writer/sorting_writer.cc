@@ -7,7 +7,7 @@
 #include <arrow/type.h>
 #include <arrow/util/string.h>
 
-#include "quire/interrupt.h"
+#include "index/sort/pump.h"
 #include "writer/file_writer.h"
 
 namespace quire::writer {
@@ -74,12 +74,8 @@ class SortingWriter : public FileWriter {
 
   arrow::Status WriteSorted() {
     ARROW_ASSIGN_OR_RAISE(auto sorted, sorter_->Finish());
-    while (true) {
-      ARROW_RETURN_NOT_OK(InterruptScope::Poll());
-      ARROW_ASSIGN_OR_RAISE(const auto batch, sorted->Next());
-      if (!batch) break;
-      ARROW_RETURN_NOT_OK(output_->Write(batch));
-    }
+    ARROW_RETURN_NOT_OK(
+        index::Pump(*sorted, [&](const auto& batch) { return output_->Write(batch); }));
     sorted.reset();
     return output_->Finish();
   }
@@ -108,7 +104,8 @@ arrow::Result<std::vector<format::SortKey>> ParseSort(const arrow::Schema& schem
 }
 
 arrow::Result<std::unique_ptr<index::Sorter>> MakeSorter(std::shared_ptr<arrow::Schema> schema,
-    const WriteOptions& options, std::span<const format::SortKey> order) {
+                                                         const WriteOptions& options,
+                                                         std::span<const format::SortKey> order) {
   const auto memory_bytes =
       static_cast<int64_t>(kSortMemoryShare * static_cast<double>(options.row_group_bytes));
   return index::Sorter::Make(std::move(schema), ColumnsOf(order), {memory_bytes});

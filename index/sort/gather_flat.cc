@@ -86,13 +86,14 @@ arrow::Result<arrow::BufferVector> WithOffsets(const Strings& strings, std::span
     if (i + kAhead < values.size()) __builtin_prefetch(values[i + kAhead].data());
     const std::string_view value = values[i];
     if (!value.empty()) {
+      const char* start = std::to_address(value.begin());
       const bool has_room = cells[rows[i].source].HasRoom(value, kBlockBytes);
       if (has_room && value.size() <= 16) {
-        std::memcpy(out + end, value.data(), 16);
+        std::memcpy(out + end, start, 16);
       } else if (has_room && value.size() <= kBlockBytes) {
-        std::memcpy(out + end, value.data(), kBlockBytes);
+        std::memcpy(out + end, start, kBlockBytes);
       } else {
-        std::memcpy(out + end, value.data(), value.size());
+        std::memcpy(out + end, start, value.size());
       }
     }
     ends[i + 1] = end += static_cast<Offset>(value.size());

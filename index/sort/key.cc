@@ -52,7 +52,8 @@ uint64_t OrderedFloat(uint64_t bits, int width) {
 }
 
 /// A month counts as 30 days and a day as 24 hours.
-format::Int128 IntervalNanoseconds(Type::type id, const char* value) {
+format::Int128 IntervalNanoseconds(Type::type id, std::string_view bytes) {
+  const char* value = std::to_address(bytes.begin());
   constexpr format::Int128 kDay = 86'400'000'000'000;
   const auto first = format::Load<int32_t>(value);
   const auto second = format::Load<int32_t>(value + 4);
@@ -186,7 +187,7 @@ class KeyPart {
       if (arrow::is_floating(id)) number = OrderedFloat(number, width_);
       encoding::SetPattern(out, width_, 0, __builtin_bswap64(number << (64 - 8 * width_)));
     } else if (IsLongInterval()) {
-      const format::Int128 nanoseconds = IntervalNanoseconds(id, value.data());
+      const format::Int128 nanoseconds = IntervalNanoseconds(id, value);
       PutSigned(reinterpret_cast<const char*>(&nanoseconds), kIntervalBytes, out);
     } else if (arrow::is_decimal(id)) {
       PutSigned(value.data(), value.size(), out);

@@ -6,6 +6,7 @@
 #include <ranges>
 #include <utility>
 
+#include "format/parallel.h"
 #include "index/sort/run.h"
 
 namespace quire::index {
@@ -36,10 +37,7 @@ class Merge : public arrow::RecordBatchReader {
     RunPtr run;
     std::deque<KeyedRows> loaded;
 
-    std::string_view last_key() const {
-      const format::ValuesView keys = loaded.back().key_view();
-      return keys.bytes(keys.count - 1);
-    }
+    std::string last_key;
   };
 
   /// The first of the unfinished inputs whose loaded rows end soonest, or null.
@@ -48,23 +46,37 @@ class Merge : public arrow::RecordBatchReader {
     for (Input& input : inputs_) {
       if (!input.run) continue;
       if (input.loaded.empty()) return &input;
-      if (behind == nullptr || input.last_key() < behind->last_key()) behind = &input;
+      if (behind == nullptr || input.last_key < behind->last_key) behind = &input;
     }
     return behind;
   }
 
-  /// Returns how many bytes it loaded.
+  /// Returns how many bytes it loaded. The keys but the last are left to `EncodeKeys`.
   arrow::Result<int64_t> Load(Input& input) const {
     ARROW_ASSIGN_OR_RAISE(BatchPtr batch, input.run->Next());
     if (!batch) {
       input.run.reset();
       return 0;
     }
-    ARROW_ASSIGN_OR_RAISE(format::Values keys, EncodeSortKeys(*batch, plan_.columns));
+    ARROW_ASSIGN_OR_RAISE(const format::Values last,
+                          EncodeSortKeys(*batch->Slice(batch->num_rows() - 1), plan_.columns));
+    input.last_key = last.view().bytes(0);
     const int64_t size_bytes = BatchBytes(*batch);
-    const int64_t sorting_bytes = keys.data->size() + keys.count * kSortingBytesPerRow;
-    input.loaded.push_back({std::move(batch), std::move(keys), 0, size_bytes});
+    const int64_t sorting_bytes = SortingBytes(plan_, *batch);
+    input.loaded.push_back({.batch = std::move(batch), .size_bytes = size_bytes});
     return size_bytes + sorting_bytes;
+  }
+
+  arrow::Status EncodeKeys() {
+    std::vector<KeyedRows*> fresh;
+    for (Input& input : inputs_) {
+      for (KeyedRows& rows : input.loaded) {
+        if (!rows.keys.data) fresh.push_back(&rows);
+      }
+    }
+    return format::ParallelFor(std::ssize(fresh), [&](int64_t i) {
+      return EncodeSortKeys(*fresh[i]->batch, plan_.columns).Value(&fresh[i]->keys);
+    });
   }
 
   /// Moves to `parts` the loaded rows that `is_ready` accepts by their key.
@@ -94,8 +106,9 @@ class Merge : public arrow::RecordBatchReader {
       bytes += loaded_bytes;
       behind = FurthestBehind();
     }
+    ARROW_RETURN_NOT_OK(EncodeKeys());
     is_last_step_ = behind == nullptr;
-    const std::string bound(is_last_step_ ? "" : behind->last_key());
+    const std::string bound(is_last_step_ ? "" : behind->last_key);
     std::vector<KeyedRows> parts;
     for (Input& input : inputs_) {
       // Rows of later runs that equal the bound wait for those still to come from `behind`.

@@ -100,6 +100,15 @@ int64_t BatchBytes(const arrow::RecordBatch& batch) {
   return bytes;
 }
 
+int64_t SortingBytes(const SortPlan& plan, const arrow::RecordBatch& batch) {
+  // Beside its key, a row takes a view of that, and two `SortItem`s.
+  constexpr int64_t kBytesPerRow = 52;
+  int64_t bytes = batch.num_rows() * kBytesPerRow;
+  for (const SortColumn& key : plan.columns)
+    bytes += batch.num_rows() + format::ShreddedBytes(*batch.column(key.column));
+  return bytes;
+}
+
 arrow::Result<RunPtr> SortRows(const SortPlan& plan, std::vector<KeyedRows> parts) {
   ARROW_ASSIGN_OR_RAISE(encoding::Ordering order, OrderOf(plan, parts));
   std::vector<BatchPtr> batches;

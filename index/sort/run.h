@@ -18,9 +18,6 @@ namespace quire::index {
 using BatchPtr = std::shared_ptr<arrow::RecordBatch>;
 using RunPtr = std::shared_ptr<arrow::RecordBatchReader>;
 
-/// What sorting takes for each row besides its key: a view of that, and two `SortItem`s.
-inline constexpr int64_t kSortingBytesPerRow = 52;
-
 /// What all the runs of one sort share.
 struct SortPlan {
   std::shared_ptr<arrow::Schema> schema;
@@ -42,6 +39,9 @@ struct KeyedRows {
 
 /// About how much memory the batch takes, or a copy of its rows.
 int64_t BatchBytes(const arrow::RecordBatch& batch);
+
+/// What sorting the batch will take beside the batch itself.
+int64_t SortingBytes(const SortPlan& plan, const arrow::RecordBatch& batch);
 
 /// Sorts on all cores; rows with equal keys keep the order of `parts`. It encodes the keys of the
 /// parts that have none. The rows are copied only as the run is read.

@@ -58,19 +58,10 @@ class ExternalSorter : public Sorter {
     return std::min(kMaxStepBytes, options_.memory_bytes / kStepsInMemory);
   }
 
-  /// What sorting the batch will take beside the batch itself.
-  int64_t SortingBytes(const arrow::RecordBatch& batch) const {
-    int64_t bytes = batch.num_rows() * kSortingBytesPerRow;
-    for (const SortColumn& key : plan_.columns) {
-      bytes += batch.num_rows() + format::ShreddedBytes(*batch.column(key.column));
-    }
-    return bytes;
-  }
-
   arrow::Status AddSlice(const BatchPtr& batch) {
     const int64_t rows = batch->num_rows();
     const int64_t size_bytes = BatchBytes(*batch);
-    const int64_t all_bytes = size_bytes + SortingBytes(*batch);
+    const int64_t all_bytes = size_bytes + SortingBytes(plan_, *batch);
     if (rows > 1 && all_bytes > std::max(kMinBatchBytes * batch->num_columns(), step_bytes())) {
       ARROW_RETURN_NOT_OK(AddSlice(batch->Slice(0, rows / 2)));
       return AddSlice(batch->Slice(rows / 2));

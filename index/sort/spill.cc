@@ -13,7 +13,7 @@
 #include <arrow/ipc/writer.h>
 
 #include "format/limits.h"
-#include "quire/interrupt.h"
+#include "index/sort/pump.h"
 
 namespace quire::index {
 namespace {
@@ -97,12 +97,8 @@ arrow::Result<RunPtr> SpillFile::Add(arrow::RecordBatchReader& run) {
   ARROW_ASSIGN_OR_RAISE(const int64_t start, output_->Tell());
   ARROW_ASSIGN_OR_RAISE(const auto writer,
                         arrow::ipc::MakeStreamWriter(output_, run.schema(), SpillWriteOptions()));
-  while (true) {
-    ARROW_RETURN_NOT_OK(InterruptScope::Poll());
-    ARROW_ASSIGN_OR_RAISE(const BatchPtr batch, run.Next());
-    if (!batch) break;
-    ARROW_RETURN_NOT_OK(named(writer->WriteRecordBatch(*batch)));
-  }
+  ARROW_RETURN_NOT_OK(
+      Pump(run, [&](const BatchPtr& batch) { return named(writer->WriteRecordBatch(*batch)); }));
   ARROW_RETURN_NOT_OK(named(writer->Close()));
   ARROW_ASSIGN_OR_RAISE(const int64_t end, output_->Tell());
   ARROW_ASSIGN_OR_RAISE(auto bytes,

@@ -3,6 +3,9 @@
 #include <map>
 #include <string>
 
+#include <arrow/table.h>
+#include <arrow/util/byte_size.h>
+#include <arrow/util/io_util.h>
 #include <nanobind/stl/map.h>
 
 #include "python/native/bridge.h"
@@ -12,6 +15,7 @@ namespace {
 
 struct Statement {
   std::shared_ptr<QueryResult> result;
+  std::optional<int64_t> memory_limit_bytes;
 };
 
 Statement Prepare(const Source& source, const std::string& sql,
@@ -20,7 +24,26 @@ Statement Prepare(const Source& source, const std::string& sql,
   const QueryOptions options{.with = std::move(with),
                              .parameters = Check(ImportValues(parameters)),
                              .memory_limit_bytes = memory_limit_bytes};
-  return {Run([&] { return Query(source, sql, options); })};
+  return {Run([&] { return Query(source, sql, options); }), memory_limit_bytes};
+}
+
+/// The whole result, which may take as much memory as the query itself.
+arrow::Result<std::shared_ptr<arrow::Table>> ReadResult(const Statement& statement) {
+  static const int64_t machine_bytes = arrow::internal::GetTotalMemoryBytes();
+  const int64_t limit_bytes = statement.memory_limit_bytes.value_or(machine_bytes / 2);
+  arrow::RecordBatchVector batches;
+  int64_t size_bytes = 0;
+  for (const auto& batch : *statement.result) {
+    ARROW_ASSIGN_OR_RAISE(batches.emplace_back(), batch);
+    const arrow::RecordBatch& rows = *batches.back();
+    size_bytes +=
+        arrow::util::ReferencedBufferSize(rows).ValueOr(arrow::util::TotalBufferSize(rows));
+    if (size_bytes > limit_bytes) {
+      return arrow::Status::OutOfMemory("the result passed the memory limit of ", limit_bytes,
+                                        " bytes; stream it with query_batches, or raise the limit");
+    }
+  }
+  return arrow::Table::FromRecordBatches(statement.result->schema(), batches);
 }
 
 /// One batch as a stream, which is empty after the last.
@@ -44,7 +67,7 @@ void BindQuery(nb::module_& module) {
   const auto maybe = nb::arg().none();
   nb::class_<Statement>(module, "Statement")
       .def("read",
-           [](Statement& self) { return ExportTable(Run([&] { return self.result->ToTable(); })); })
+           [](Statement& self) { return ExportTable(Run([&] { return ReadResult(self); })); })
       .def("schema", [](Statement& self) { return ExportSchema(*self.result->schema()); })
       .def("next", [](Statement& self) { return Next(*self.result); })
       .def("explain", [](Statement& self) { return Explain(*self.result); });

@@ -369,7 +369,7 @@ arrow::Result<Operand> Operand::Make(FoldKind kind, ArrayPtr array) {
   const TypePtr& type = entries != nullptr ? entries->type : array->type();
   const bool is_extreme = kind == FoldKind::kMin || kind == FoldKind::kMax;
   const bool as_cells = is_extreme && !IsNumber(expr::SqlType(type));
-  const bool nulls_are_plain = arrow::internal::may_have_validity_bitmap(type->id()) &&
+  const bool nulls_are_plain = arrow::internal::may_have_validity_bitmap(type->storage_id()) &&
                                (entries == nullptr || entries->GetNullCount() == 0);
   if (!nulls_are_plain || (kind != FoldKind::kCount && !as_cells)) {
     ARROW_ASSIGN_OR_RAISE(array, expr::ToNarrowType(array));

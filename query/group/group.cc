@@ -125,6 +125,7 @@ class Group final : public Node {
     std::vector<ExprPtr> values;
     std::vector<TypePtr> key_types;
     std::vector<States::Spec> specs;
+    specs.reserve(aggregates_.size());
     for (const GroupKey& key : keys_) {
       values.push_back(key.value);
       key_types.push_back(key.value->type);

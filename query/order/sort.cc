@@ -8,6 +8,7 @@
 #include "query/order/order.h"
 #include "query/role.h"
 #include "quire/query.h"
+#include "reader/expression/narrow.h"
 
 namespace quire::query {
 namespace {
@@ -27,7 +28,7 @@ class Sort final : public Node {
     std::vector<ExprPtr> values;
     for (const auto& [column, type] : needed) {
       columns_.push_back(column);
-      values.push_back(expr::MakeColumn(column, format::Unwrap(type)));
+      values.push_back(expr::MakeColumn(column, expr::NarrowType(format::Unwrap(type))));
     }
 
     std::vector<index::SortColumn> order;

@@ -103,7 +103,7 @@ arrow::Result<ExprPtr> Grouping::Fold(const expr::Node& call, FoldKind kind,
   const std::string name = argument ? fmt::format("{}({}{})", function, distinct ? "distinct " : "",
                                                   expr::ToString(*argument))
                                     : "count(*)";
-  const ExprPtr column = planner_.NewColumn(is_extreme ? GroupedType(argument->type) : type, name);
+  ExprPtr column = planner_.NewColumn(is_extreme ? GroupedType(argument->type) : type, name);
   aggregates_.push_back({column, kind, argument, distinct});
   return column;
 }

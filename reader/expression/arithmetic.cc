@@ -21,7 +21,7 @@ bool IsTime(const ExprPtr& arg) {
 
 /// The numeric type that the operands share; they are not cast to it yet.
 arrow::Result<TypePtr> OperandType(const Call& call) {
-  const TypePtr type = CommonType(call.args, Purpose::kArithmetic);
+  TypePtr type = CommonType(call.args, Purpose::kArithmetic);
   if (type && type->id() == Type::NA) return arrow::int64();
   if (!type || !IsNumber(type)) return WrongTypes(call);
   return type;
@@ -55,16 +55,23 @@ template <char kOp, typename T, bool kDecimal = false>
 bool ApplyToAll(const Arguments& args, uint8_t* out, uint64_t most = 0) {
   const T* left = args.arrays[0]->data()->GetValues<T>(1);
   const T* right = args.arrays[1]->data()->GetValues<T>(1);
-  const auto loop = [rows = args.rows, results = reinterpret_cast<T*>(out), most](auto a, auto b) {
+  const auto loop = [rows = args.rows, out, most](auto a, auto b) {
+    T* __restrict results = reinterpret_cast<T*>(out);
     bool overflow = false;
-#pragma GCC unroll 4
+    uint64_t signs = 0;
     for (int64_t row = 0; row < rows; ++row) {
       T result{};
-      overflow |= Apply<kOp>(a(row), b(row), result);
-      if constexpr (kDecimal) overflow |= static_cast<uint64_t>(result) + most > 2 * most;
+      if constexpr (kDecimal && kOp != '*') {
+        // Sums of 18 digits fit 64 bits, and a loop without flags is vectorised.
+        const auto other = static_cast<uint64_t>(b(row));
+        result = static_cast<T>(a(row) + (kOp == '+' ? other : -other));
+      } else {
+        overflow |= Apply<kOp>(a(row), b(row), result);
+      }
+      if constexpr (kDecimal) signs |= (most + result) | (most - result);
       results[row] = result;
     }
-    return overflow;
+    return overflow || (signs & format::kSignBit) != 0;
   };
   const auto each = [](const T* values) { return [values](int64_t row) { return values[row]; }; };
   const auto one = [](const T* values) { return [value = *values](int64_t) { return value; }; };
@@ -123,8 +130,7 @@ arrow::Result<TypePtr> DecimalResult(Call& call, const TypePtr& common, bool pro
   }
   // DuckDB keeps a decimal within 64 bits, with a check for overflow, if both operands are.
   const bool narrow = widest <= kNarrowDigits && (!product || scale < kNarrowDigits);
-  const TypePtr type =
-      arrow::decimal128(std::min(digits, narrow ? kNarrowDigits : kMaxDigits), scale);
+  TypePtr type = arrow::decimal128(std::min(digits, narrow ? kNarrowDigits : kMaxDigits), scale);
   // The kernel reads unscaled values of any width, so only a scale may need to change.
   for (ExprPtr& arg : call.args) {
     if (!product && Scale(SqlType(arg->type)) != scale) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <arrow/array/array_nested.h>
 #include <arrow/array/builder_base.h>
 #include <arrow/array/concatenate.h>
 #include <arrow/array/util.h>
@@ -12,6 +13,7 @@
 #include <arrow/type_traits.h>
 #include <arrow/util/bitmap_ops.h>
 
+#include "encoding/width.h"
 #include "format/limits.h"
 #include "format/values.h"
 #include "reader/expression/calendar.h"
@@ -47,6 +49,63 @@ arrow::Result<ArrayPtr> TakeViews(const arrow::ArrayData& array, const ArrayPtr&
   return arrow::MakeArray(data);
 }
 
+/// A position under a NULL may be anything, so each is held below `count`.
+template <typename T, typename Index>
+void GatherNumbers(const T* values, int64_t count, std::span<const Index> positions,
+                   T* __restrict out) {
+  constexpr size_t kAhead = 32;
+  constexpr int64_t kCachedBytes = 256 << 10;
+  const auto at = [&, last = static_cast<size_t>(count - 1)](size_t i) {
+    return values + std::min<size_t>(positions[i], last);
+  };
+  size_t i = 0;
+  for (; count * int64_t{sizeof(T)} > kCachedBytes && i + kAhead < positions.size(); ++i) {
+    __builtin_prefetch(at(i + kAhead));
+    out[i] = *at(i);
+  }
+#pragma GCC unroll 4
+  for (; i < positions.size(); ++i) out[i] = *at(i);
+}
+
+bool IsPlainNumbers(const arrow::Array& array) {
+  const int width = array.type()->byte_width();
+  return array.length() > 0 && array.null_count() == 0 && arrow::is_fixed_width(array.type_id()) &&
+         array.type_id() != Type::FIXED_SIZE_BINARY && width > 0 && width <= 8;
+}
+
+/// Several times as fast as Arrow's where the values are beyond the cache.
+arrow::Result<ArrayPtr> TakeNumbers(const arrow::ArrayData& array,
+                                    const arrow::ArrayData& positions) {
+  const int width = array.type->byte_width();
+  ARROW_ASSIGN_OR_RAISE(const auto buffer, format::Allocate(positions.length * width));
+  encoding::VisitWidth(width, [&]<typename T>(T) {
+    encoding::VisitWidth(positions.type->byte_width(), [&]<typename Index>(Index) {
+      GatherNumbers(array.GetValues<T>(1), array.length,
+                    std::span(positions.GetValues<Index>(1), positions.length),
+                    buffer->mutable_data_as<T>());
+    });
+  });
+  const int64_t nulls = positions.GetNullCount();
+  const auto taken = arrow::ArrayData::Make(
+      array.type, positions.length, {nulls > 0 ? positions.buffers[0] : nullptr, buffer}, nulls);
+  taken->dictionary = array.dictionary;
+  return arrow::MakeArray(taken);
+}
+
+arrow::Result<ArrayPtr> TakeStructs(const arrow::StructArray& structs, const ArrayPtr& positions) {
+  const auto rows =
+      arrow::ArrayData::Make(arrow::struct_({}), structs.length(), {structs.null_bitmap()},
+                             structs.null_count(), structs.offset());
+  ARROW_ASSIGN_OR_RAISE(const ArrayPtr present, Take(arrow::MakeArray(rows), positions));
+  const auto taken = present->data()->Copy();
+  taken->type = structs.type();
+  for (const ArrayPtr& field : structs.fields()) {
+    ARROW_ASSIGN_OR_RAISE(const ArrayPtr values, Take(field, positions));
+    taken->child_data.push_back(values->data());
+  }
+  return arrow::MakeArray(taken);
+}
+
 arrow::Result<ArrayPtr> TakeOneByOne(const ArrayPtr& array, const ArrayPtr& positions) {
   std::unique_ptr<arrow::ArrayBuilder> builder;
   ARROW_RETURN_NOT_OK(arrow::MakeBuilderExactIndex(format::Pool(), array->type(), &builder));
@@ -63,12 +122,16 @@ arrow::Result<ArrayPtr> TakeOneByOne(const ArrayPtr& array, const ArrayPtr& posi
 }  // namespace
 
 arrow::Result<ArrayPtr> Take(const ArrayPtr& array, const ArrayPtr& positions) {
+  if (IsPlainNumbers(*array) && positions->offset() == 0)
+    return TakeNumbers(*array->data(), *positions->data());
   if (ArrowCanTake(*array->type())) {
     arrow::compute::ExecContext context(format::Pool());
     return arrow::compute::Take(*array, *positions, arrow::compute::TakeOptions::NoBoundsCheck(),
                                 &context);
   }
   if (arrow::is_binary_view_like(array->type_id())) return TakeViews(*array->data(), positions);
+  if (array->type_id() == Type::STRUCT)
+    return TakeStructs(static_cast<const arrow::StructArray&>(*array), positions);
   if (array->type_id() != Type::EXTENSION) return TakeOneByOne(array, positions);
   ARROW_ASSIGN_OR_RAISE(const ArrayPtr taken,
                         Take(Relabel(array, StorageOf(*array->type())), positions));

@@ -150,8 +150,9 @@ arrow::Result<ArrayPtr> FromTime(const Arguments& args, const TypePtr& from, con
 
 std::optional<char> HexByte(Text digits) {
   uint8_t byte = 0;
-  const char* end = digits.data() + digits.size();
-  if (digits.size() != 2 || std::from_chars(digits.data(), end, byte, 16).ptr != end) return {};
+  const char* begin = std::to_address(digits.begin());
+  const char* end = begin + digits.size();
+  if (digits.size() != 2 || std::from_chars(begin, end, byte, 16).ptr != end) return {};
   return static_cast<char>(byte);
 }
 
@@ -249,7 +250,7 @@ arrow::Result<ArrayPtr> ConvertFlat(const ArrayPtr& array, const TypePtr& to) {
 
 arrow::Result<ArrayPtr> Convert(const ArrayPtr& written, const TypePtr& to, bool or_null) {
   if (written->type()->Equals(*to)) return written;
-  ARROW_ASSIGN_OR_RAISE(const ArrayPtr array, ToSqlType(written));
+  ARROW_ASSIGN_OR_RAISE(ArrayPtr array, ToSqlType(written));
   const TypePtr& from = array->type();
   if (from->Equals(*to)) return array;
   if (from->id() == Type::NA) return arrow::MakeArrayOfNull(to, array->length(), format::Pool());
@@ -299,7 +300,8 @@ arrow::Result<ExprPtr> BindCast(ExprPtr input, const TypePtr& written_to, bool o
   const bool uuid = IsUuid(input->type) && to->id() == Type::STRING;
   Call call{or_null ? "try_cast" : "cast", {std::move(input)}};
   if (uuid) return Rowwise(call, to, FormatUuid);
-  const bool sure = Widens(from, to) || (IsExact(from) && arrow::is_floating(to->id())) || HasRoom(from, to) || to->id() == Type::STRING;
+  const bool sure = Widens(from, to) || (IsExact(from) && arrow::is_floating(to->id())) ||
+                    HasRoom(from, to) || to->id() == Type::STRING;
   const Traits traits{.can_fail = !sure && !or_null,
                       .rises_with = KeepsOrder(from, to) && (sure || !or_null) ? 0 : -1};
   return Finish(call, to, traits, [to, or_null](const Arguments& args) {

@@ -193,7 +193,7 @@ TypePtr CommonType(std::span<const ExprPtr> values, Purpose purpose) {
 }
 
 arrow::Result<TypePtr> Unify(Call& call, Purpose purpose) {
-  const TypePtr type = CommonType(call.args, purpose);
+  TypePtr type = CommonType(call.args, purpose);
   if (!type) return WrongTypes(call);
   const bool uuids = std::ranges::any_of(call.args, [](auto& arg) { return IsUuid(arg->type); });
   for (ExprPtr& arg : call.args) {

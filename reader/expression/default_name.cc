@@ -106,7 +106,7 @@ std::string PrintType(const TypePtr& type) {
 
 std::string PrintLiteral(const arrow::Scalar& value) {
   const auto array = arrow::MakeArrayFromScalar(value, 1);
-  const std::string text = array.ok() ? LiteralText(*array, 0) : "?";
+  std::string text = array.ok() ? LiteralText(*array, 0) : "?";
   if (value.type->id() != arrow::Type::BOOL) return text;
   return fmt::format("CAST('{}' AS BOOLEAN)", text[0]);
 }

@@ -10,6 +10,7 @@
 #include <arrow/array/util.h>
 #include <arrow/util/bitmap_ops.h>
 
+#include "encoding/kernels.h"
 #include "reader/expression/entry_cache.h"
 #include "reader/expression/narrow.h"
 #include "reader/expression/nodes.h"
@@ -45,7 +46,9 @@ bool FindOnlyInput(const Expr& expr, const Expr*& input) {
   return Equal(*input, expr);
 }
 
-const Expr& RootOf(const Expr& path) { return path.args.empty() ? path : RootOf(*path.args[0]); }
+const Expr* RootOf(const Expr* path) {
+  return path->args.empty() ? path : RootOf(path->args[0].get());
+}
 
 /// The rows of a boolean array that hold `wanted`.
 Rows RowsHolding(const arrow::ArrayData& booleans, bool wanted) {
@@ -61,31 +64,36 @@ Rows RowsHolding(const arrow::ArrayData& booleans, bool wanted) {
   return rows;
 }
 
+template <typename T>
+void Subtract(std::span<const T> values, T least, uint16_t* __restrict out) {
+  for (size_t i = 0; i < values.size(); ++i) out[i] = values[i] - least;
+}
+
 /// Integers or dates that lie close together, as codes into every value of their range; else null.
 template <typename T>
 arrow::Result<ArrayPtr> AsRange(const arrow::Array& array) {
   const std::span values(array.data()->GetValues<T>(1), array.length());
   const uint64_t widest = std::min<uint64_t>(values.size() / kRowsPerInteger, UINT16_MAX);
-  T least = values[0];
-  T greatest = least;
+  // The last values, which have no slack after them, also show early if the range is too wide.
+  constexpr size_t kTail = format::kSlackBytes;
+  if (values.size() <= kTail) return nullptr;
+  auto [least, greatest] = std::ranges::minmax(values.last(kTail));
   const auto spread = [&] {
     return static_cast<uint64_t>(greatest) - static_cast<uint64_t>(least);
   };
-  for (size_t first = 0; first < values.size(); first += 256) {
-#pragma GCC unroll 4
-    for (const T value : values.subspan(first, std::min<size_t>(256, values.size() - first))) {
-      least = std::min(least, value);
-      greatest = std::max(greatest, value);
-    }
-    if (spread() >= widest) return nullptr;
-  }
+  if (spread() >= widest) return nullptr;
+  const format::Statistics rest =
+      encoding::Summarize({{format::Physical::kSigned, sizeof(T)},
+                           static_cast<int64_t>(values.size() - kTail),
+                           reinterpret_cast<const uint8_t*>(values.data())});
+  least = std::min(least, format::FromKey<T>(rest.min_key));
+  greatest = std::max(greatest, format::FromKey<T>(rest.max_key));
+  if (spread() >= widest) return nullptr;
   const auto count = static_cast<int64_t>(spread() + 1);
   ARROW_ASSIGN_OR_RAISE(Output entries, Output::Make(array.type(), count));
   for (int64_t i = 0; i < count; ++i) entries.Set(i, static_cast<T>(least + i));
   ARROW_ASSIGN_OR_RAISE(Output codes, Output::Make(arrow::uint16(), array.length()));
-  auto* out = reinterpret_cast<uint16_t*>(codes.data());
-#pragma GCC unroll 4
-  for (const T value : values) *out++ = value - least;
+  Subtract(values, least, reinterpret_cast<uint16_t*>(codes.data()));
   ARROW_ASSIGN_OR_RAISE(const ArrayPtr dictionary, entries.Finish());
   ARROW_ASSIGN_OR_RAISE(const ArrayPtr indices, codes.Finish());
   return std::make_shared<arrow::DictionaryArray>(arrow::dictionary(arrow::uint16(), array.type()),
@@ -164,7 +172,7 @@ arrow::Result<ArrayPtr> Frame::EvaluatePlain(const Expr& expr) {
 
 arrow::Result<ArrayPtr> Frame::Input(const Expr& path) {
   if (batch_ == nullptr && parent_ == nullptr) return own_values_;
-  const Expr& root = RootOf(path);
+  const Expr& root = *RootOf(&path);
   if (batch_ != nullptr ||
       (lambda_ != nullptr && root.kind == Kind::kVariable && root.index == lambda_->index)) {
     if (path.kind == Kind::kField) return Field(path);

@@ -51,11 +51,11 @@ arrow::Result<ExprPtr> MakeCall(std::string_view name, std::vector<ExprPtr> args
 }
 
 arrow::Result<ExprPtr> Finish(Call& call, TypePtr type, std::shared_ptr<const Kernel> kernel) {
-  const ExprPtr expr = MakeNode({.kind = Kind::kCall,
-                                 .type = std::move(type),
-                                 .args = std::move(call.args),
-                                 .name = std::string(call.name),
-                                 .kernel = std::move(kernel)});
+  ExprPtr expr = MakeNode({.kind = Kind::kCall,
+                           .type = std::move(type),
+                           .args = std::move(call.args),
+                           .name = std::string(call.name),
+                           .kernel = std::move(kernel)});
   ARROW_RETURN_NOT_OK(CheckSize(*expr));
   if (!std::ranges::all_of(expr->args, IsLiteral)) return expr;
   // A constant that fails is an error only if some row reaches it.

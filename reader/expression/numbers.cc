@@ -72,8 +72,9 @@ std::optional<Scientific> ParseScientific(std::string_view text) {
 /// Whether all of `text` is one number.
 template <typename T, typename... Base>
 bool ReadWhole(std::string_view text, T& value, Base... base) {
-  const char* end = text.data() + text.size();
-  const auto read = std::from_chars(text.data(), end, value, base...);
+  const char* begin = std::to_address(text.begin());
+  const char* end = begin + text.size();
+  const auto read = std::from_chars(begin, end, value, base...);
   return read.ec == std::errc() && read.ptr == end;
 }
 

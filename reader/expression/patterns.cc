@@ -93,6 +93,12 @@ constexpr Function kPatternFunctions[] = {
 
 }  // namespace
 
+Text AllBytes(const ArrayPtr& strings) {
+  const auto* offsets = strings->data()->GetValues<int32_t>(1);
+  return {strings->data()->GetValues<char>(2, offsets[0]),
+          static_cast<size_t>(offsets[strings->length()] - offsets[0])};
+}
+
 size_t Find(Text text, Text needle, size_t from) {
   if (needle.size() + from > text.size()) return kNone;
   if (needle.empty()) return from;
@@ -200,11 +206,11 @@ arrow::Result<ArrayPtr> PatternKernel::Run(const Arguments& args) const {
   // The rows lie end to end, so one search skips all those without the needle.
   ARROW_ASSIGN_OR_RAISE(Output out, Output::Make(arrow::boolean(), args.rows, args.arrays));
   const Reader rows(args.arrays[0]);
-  const int64_t last = args.rows - 1;
+
   const auto end_of = [&](int64_t row) -> size_t {
     return rows.Begin(row) + rows.Size(row) - rows.Begin(0);
   };
-  const Text all(rows.Get<Text>(0).data(), end_of(last));
+  const Text all = AllBytes(args.arrays[0]);
   int64_t row = 0;
   for (size_t at = FindInBulk(all, needle, 0); at != kNone;
        at = FindInBulk(all, needle, end_of(row))) {

@@ -57,6 +57,9 @@ class PatternKernel : public Kernel {
   Pattern pattern_;
 };
 
+/// The bytes of all rows of an array of strings, which lie end to end.
+std::string_view AllBytes(const ArrayPtr& strings);
+
 /// Where `needle` first occurs from `from` on, or npos. Linear in both.
 size_t Find(std::string_view text, std::string_view needle, size_t from = 0);
 

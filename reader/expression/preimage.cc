@@ -25,11 +25,9 @@ bool KeysAreStored(const Expr& expr, const TypePtr& leaf) {
   const Expr& input = InputOfRising(expr);
   if (arrow::is_floating(leaf->id()) || arrow::is_integer(leaf->id())) {
     if (&input == &expr) return true;
-const TypePtr type = SqlType(expr.type);
-    return expr.name == "cast" && !expr.kernel->traits().can_fail && 
-                         expr.args[0].get() == &input &&
-                         (IsInteger(leaf) ? IsInteger(type) : type->id() == Type::DOUBLE);
-    
+    const TypePtr type = SqlType(expr.type);
+    return expr.name == "cast" && !expr.kernel->traits().can_fail && expr.args[0].get() == &input &&
+           (IsInteger(leaf) ? IsInteger(type) : type->id() == Type::DOUBLE);
   }
   const TypePtr type = SqlType(leaf);
   if (&input != &expr) return false;
@@ -95,12 +93,13 @@ arrow::Result<std::vector<Int128>> Search(const Expr& function, const TypePtr& l
 }  // namespace
 
 const Expr& InputOfRising(const Expr& expr) {
-  const int rising = expr.kernel ? expr.kernel->traits().rises_with : -1;
-  if (rising < 0 || IsLiteral(expr.args[rising]) ||
-      std::ranges::count_if(expr.args, IsLiteral) + 1 != std::ssize(expr.args)) {
-    return expr;
+  for (const Expr* node = &expr;;) {
+    const int rising = node->kernel ? node->kernel->traits().rises_with : -1;
+    if (rising < 0 || IsLiteral(node->args[rising]) ||
+        std::ranges::count_if(node->args, IsLiteral) + 1 != std::ssize(node->args))
+      return *node;
+    node = node->args[rising].get();
   }
-  return InputOfRising(*expr.args[rising]);
 }
 
 bool ToStoredBounds(const Expr& expr, std::vector<Int128>& bounds) {

@@ -113,7 +113,7 @@ arrow::Result<ArrayPtr> ForEachRow(const Arguments& args, const TypePtr& type, F
     return internal::Loop(Signature(), internal::Indices(Signature()), *static_cast<Fn*>(erased),
                           in, out, failed_row);
   };
-  return internal::Run(args, type, loop, &function);
+  return internal::Run(args, type, loop, static_cast<void*>(&function));
 }
 
 /// Ends the binding of a call whose arguments have the types that `function` reads.
@@ -121,9 +121,10 @@ template <typename Fn>
 arrow::Result<ExprPtr> Rowwise(Call& call, TypePtr type, Fn function, int rises_with = -1) {
   const Traits traits{internal::Fails(decltype(internal::SignatureOf(function))()), false,
                       rises_with};
-  return Finish(call, std::move(type), traits, [function](const Arguments& args) {
-    return ForEachRow(args, args.call->type, function);
-  });
+  return Finish(call, std::move(type), traits,
+                [function = std::move(function)](const Arguments& args) {
+                  return ForEachRow(args, args.call->type, function);
+                });
 }
 
 /// Binds a function whose SQL types follow from its C++ types.

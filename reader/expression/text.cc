@@ -26,7 +26,6 @@ using arrow::Type;
 using Text = std::string_view;
 using Built = Outcome<std::string>;
 
-constexpr uint64_t kOnes = 0x0101'0101'0101'0101;
 constexpr Failure kTooLong{"a string past the limit of 1 GiB"};
 
 /// The code point that `text` starts with; -1 if it is empty or not valid.
@@ -44,33 +43,17 @@ std::string Encode(int32_t point) {
 
 Text CharacterAt(Text text, size_t at) { return text.substr(at, NextCharacter(text, at) - at); }
 
-/// The bytes of all rows, which lie end to end.
-Text AllBytes(const ArrayPtr& strings) {
-  const Reader rows(strings);
-  const int64_t last = strings->length() - 1;
-  return {rows.Get<Text>(0).data(),
-          static_cast<size_t>(rows.Begin(last) + rows.Size(last) - rows.Begin(0))};
-}
-
 bool IsAscii(Text text) {
-  uint64_t seen = 0;
-  size_t at = 0;
-  for (; at + sizeof(seen) <= text.size(); at += sizeof(seen))
-    seen |= format::Load<uint64_t>(&text[at]);
-  for (; at < text.size(); ++at) seen |= static_cast<uint8_t>(text[at]);
-  return (seen & kOnes * 0x80) == 0;
+  uint8_t seen = 0;
+  for (const char byte : text) seen |= static_cast<uint8_t>(byte);
+  return seen < 0x80;
 }
 
-/// Changes the case of the letters from `first` on in ASCII, eight bytes at a time.
-void FlipAsciiCase(Text text, char first, uint8_t* out) {
-  for (size_t at = 0; at < text.size(); at += sizeof(uint64_t)) {
-    uint64_t word = 0;
-    at + sizeof(word) <= text.size() ? std::memcpy(&word, &text[at], sizeof(word))
-                                     : std::memcpy(&word, &text[at], text.size() - at);
-    const uint64_t letters =
-        (word + kOnes * (0x80 - first)) & ~(word + kOnes * (0x80 - first - 26));
-    word ^= (letters & kOnes * 0x80) >> 2;
-    std::memcpy(out + at, &word, sizeof(word));
+/// Changes the case of the 26 letters from `first` on.
+void FlipAsciiCase(Text text, char first, uint8_t* __restrict out) {
+  for (size_t at = 0; at < text.size(); ++at) {
+    const auto byte = static_cast<uint8_t>(text[at]);
+    out[at] = byte ^ (static_cast<uint8_t>(byte - first) < 26 ? 0x20 : 0);
   }
 }
 
@@ -88,9 +71,9 @@ arrow::Result<ArrayPtr> ChangeCase(const Arguments& args) {
   }
   return ForEachRow(args, arrow::utf8(), [=, result = std::string()](Text text) mutable {
     if (IsAscii(text)) {
-      result.resize(text.size() + sizeof(uint64_t));
+      result.resize(text.size());
       FlipAsciiCase(text, first, reinterpret_cast<uint8_t*>(result.data()));
-      return Text(result).substr(0, text.size());
+      return Text(result);
     }
     result.clear();
     for (size_t at = 0; at < text.size(); at = NextCharacter(text, at)) {

@@ -139,3 +139,11 @@ def test_a_sort_past_the_memory_limit_spills(run_cli, events):
     sql = "SELECT tag FROM t ORDER BY tag DESC OFFSET 299998"
     done = run_cli("query", events, sql, "--memory-limit", "2MB", "--format", "csv")
     assert done.stdout.splitlines() == ["tag", "tag 1", "tag 0"]
+
+
+def test_a_result_stops_at_the_memory_limit(stored):
+    source = stored(pa.table({"id": range(2000)}))
+    sql = "SELECT a.id, b.id AS other FROM t a, t b"
+    with pytest.raises(MemoryError, match="stream it with query_batches"):
+        source.query(sql, memory_limit_bytes=8 << 20)
+    assert sum(map(len, source.query_batches(sql, memory_limit_bytes=8 << 20))) == 2000**2

@@ -78,6 +78,8 @@ def engines(tmp_path_factory):
     folder = tmp_path_factory.mktemp("statements")
     sources = {layout: {} for layout in LAYOUTS}
     with duckdb.connect(config={"autoinstall_known_extensions": False}) as duck:
+        # With its optimizer, DuckDB 1.5 gives no rows for one of the joins.
+        duck.execute("PRAGMA disable_optimizer")
         for name, data in tables().items():
             duck.from_arrow(data).create(name)
             for layout, options in LAYOUTS.items():
@@ -91,7 +93,12 @@ def spelt(table):
     def spell(value):
         return f"{value + 0.0:.9g}" if isinstance(value, float) else repr(value)
 
-    return list(zip(*([spell(value) for value in column.to_pylist()] for column in table.columns)))
+    return list(
+        zip(
+            *([spell(value) for value in column.to_pylist()] for column in table.columns),
+            strict=True,
+        )
+    )
 
 
 def kinds(table):
@@ -137,3 +144,51 @@ def test_selected_columns_keep_their_written_types(stored):
         "key": [uuid.UUID(int=0), uuid.UUID(int=1)],
         "n": [2, 1],
     }
+
+
+def test_nested_dictionaries_pass_through_joins_and_orders(tmp_path):
+    def rows(first):
+        labels = pa.array([f"label {i}" for i in range(first, first + 100)])
+        codes = pa.DictionaryArray.from_arrays(pa.array(range(100), pa.int8()), labels)
+        parts = pa.StructArray.from_arrays([labels.cast(pa.string_view()), codes], ["view", "code"])
+        return pa.table({"id": range(first, first + 100), "part": parts})
+
+    table = quire.Table(tmp_path / "parts")
+    table.append(rows(0))
+    table.append(rows(100))
+    for sql, ids in {
+        "SELECT part FROM t ORDER BY id % 100, id LIMIT 2": [0, 100],
+        "SELECT b.part FROM t a LEFT JOIN t b ON a.id = b.id AND b.id % 100 = 1 WHERE a.id < 2": [
+            None,
+            1,
+        ],
+        "SELECT b.part FROM t a LEFT JOIN t b ON a.id = b.id + 999 AND b.id < 5 WHERE a.id < 1": [
+            None
+        ],
+    }.items():
+        result = table.open().query(sql)
+        result.validate(full=True)
+        expected = [i if i is None else dict.fromkeys(["view", "code"], f"label {i}") for i in ids]
+        assert result["part"].to_pylist() == expected
+
+
+def test_the_nulls_of_a_union_are_not_counted(stored):
+    choices = pa.UnionArray.from_sparse(pa.array([0, 0], pa.int8()), [pa.array([1, None])])
+    assert stored(pa.table({"u": choices})).query("SELECT count(u) AS n FROM t").to_pydict() == {
+        "n": [1]
+    }
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT e FROM t GROUP BY e",
+        "SELECT min(e) FROM t",
+        "SELECT DISTINCT e FROM t",
+        "SELECT 1 FROM t ORDER BY e",
+    ],
+)
+def test_a_struct_without_fields_is_no_key(stored, sql):
+    source = stored(pa.table({"e": pa.array([{}, None], pa.struct([]))}))
+    with pytest.raises(NotImplementedError, match="DuckDB"):
+        source.query(sql)

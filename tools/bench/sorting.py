@@ -5,9 +5,9 @@ from functools import partial
 from pathlib import Path
 
 import pyarrow.parquet as pq
+from tools.bench.harness import Bench, Table, connect_duckdb, mb, mean_ratio, ms, ratio, seconds
 
 import quire
-from tools.bench.harness import Bench, Table, connect_duckdb, mb, mean_ratio, ms, ratio, seconds
 
 ORDERS = {
     "flights": "origin,destination,date",
@@ -19,7 +19,9 @@ INDEXES = {"logs": "trace_id", "paths": "path"}
 
 
 def convert(bench: Bench, source: Path, output: Path, *options: str) -> None:
-    subprocess.run([bench.build / "quire", "convert", source, output, "--force", *options], check=True)
+    subprocess.run(
+        [bench.build / "quire", "convert", source, output, "--force", *options], check=True
+    )
 
 
 def sort_in_duckdb(source: Path, output: Path, order: str) -> None:
@@ -77,7 +79,14 @@ def value_index(bench: Bench) -> Table:
         fast, slow = (seconds(partial(find, path, column, value)) for path in (indexed, plain))
         size_bytes = indexed.stat().st_size - plain.stat().st_size
         table.rows.append(
-            [f"{name}.{column}", mb(size_bytes), ms(indexing - writing), ms(fast), ms(slow), ratio(slow / fast)]
+            [
+                f"{name}.{column}",
+                mb(size_bytes),
+                ms(indexing - writing),
+                ms(fast),
+                ms(slow),
+                ratio(slow / fast),
+            ]
         )
     return table
 

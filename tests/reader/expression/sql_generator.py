@@ -67,13 +67,19 @@ QUERIES = [
     "SELECT <key> AS x, <key> AS y, <aggregate> FROM t <where> GROUP BY 1, 2 HAVING count(*) > 1",
     "SELECT <key> AS x, count(*) AS c FROM t <where> GROUP BY ALL ORDER BY c DESC, x <order> <limit>",
     "SELECT DISTINCT <key> AS x, <key> AS y FROM t <where> ORDER BY x <order>, y <order> <limit>",
-    "SELECT x, sum(c) FROM (SELECT <key> AS x, k, count(*) AS c FROM t <where> GROUP BY ALL) "
-    "WHERE c > 1 OR k > 0 GROUP BY x",
+    (
+        "SELECT x, sum(c) FROM (SELECT <key> AS x, k, count(*) AS c FROM t <where> GROUP BY ALL) "
+        "WHERE c > 1 OR k > 0 GROUP BY x"
+    ),
     "WITH q AS (SELECT * FROM t <where> ORDER BY id <limit>) SELECT id, <key> FROM q <where>",
-    "SELECT p.id, q.id, q.x FROM (SELECT id, <column> AS j FROM t WHERE id < 60 AND <bool>) p "
-    "<join> (SELECT id, <same> AS j, <key> AS x FROM t <where>) q ON p.j = q.j",
-    "SELECT q.w, count(*), sum(p.n) FROM t p <join> t q ON p.n = q.id AND q.k <op> 2 "
-    "WHERE p.k <op> 1 OR q.b GROUP BY q.w",
+    (
+        "SELECT p.id, q.id, q.x FROM (SELECT id, <column> AS j FROM t WHERE id < 60 AND <bool>) p "
+        "<join> (SELECT id, <same> AS j, <key> AS x FROM t <where>) q ON p.j = q.j"
+    ),
+    (
+        "SELECT q.w, count(*), sum(p.n) FROM t p <join> t q ON p.n = q.id AND q.k <op> 2 "
+        "WHERE p.k <op> 1 OR q.b GROUP BY q.w"
+    ),
     "SELECT id, unnest(l), <key> FROM t <where>",
     "SELECT e.b, <aggregate> FROM t, unnest(lst) AS u(e) <where> GROUP BY e.b",
 ]

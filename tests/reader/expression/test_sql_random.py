@@ -9,8 +9,28 @@ from sql_generator import QUERIES, Generator, for_duckdb
 from sql_oracle import load, make_table, rows_of
 
 ROUNDS = int(os.environ.get("QUIRE_ROUNDS", "1"))
-INDEXED = "k i8 i64 u64 d9 d30 f d b s path bytes dt ts ns st.a l ls lst.a".split()
-SORTABLE = "k i8 i64 u64 d9 d30 f d b s path dt ts".split()
+INDEXED = [
+    "k",
+    "i8",
+    "i64",
+    "u64",
+    "d9",
+    "d30",
+    "f",
+    "d",
+    "b",
+    "s",
+    "path",
+    "bytes",
+    "dt",
+    "ts",
+    "ns",
+    "st.a",
+    "l",
+    "ls",
+    "lst.a",
+]
+SORTABLE = ["k", "i8", "i64", "u64", "d9", "d30", "f", "d", "b", "s", "path", "dt", "ts"]
 
 
 @pytest.fixture
