@@ -21,6 +21,8 @@ using flatbuffers::FlatBufferBuilder;
 using flatbuffers::Offset;
 
 constexpr std::string_view kManifestMagic = "QUIRETB1";
+/// As microseconds, the year 2255: it still fits 64 bits as nanoseconds.
+constexpr int64_t kMaxManifestNumber = int64_t{1} << 53;
 
 Offset<fb::TableFile> ToFlat(FlatBufferBuilder& builder, const TableFile& file) {
   return fb::CreateTableFile(builder, file.base_version, file.id, file.size_bytes, file.checksum);
@@ -192,6 +194,13 @@ arrow::Result<Manifest> ParseManifest(ByteSpan bytes) {
                     .claimed_until = Time(std::chrono::microseconds(flat->claimed_until_us())),
                     .next_column_id = flat->next_column_id(),
                     .is_copy = flat->is_copy()};
+  for (const int64_t number :
+       {flat->version(), flat->time_us(), flat->claimed_until_us(), flat->rows_added(),
+        flat->rows_deleted(), flat->last_purge(), flat->last_restore(), flat->claimed_version()}) {
+    if (number < 0 || number > kMaxManifestNumber)
+      return Damaged("a version, time or count is out of range");
+  }
+  if (manifest.next_column_id > INT32_MAX) return Damaged("a column id is out of range");
   if (manifest.floor < 0 || manifest.floor > manifest.version) {
     return Damaged("the floor lies above the version");
   }

@@ -164,7 +164,7 @@ class Follower {
   Status Settle() {
     if (!submitted_) return Status::OK();
     const convert::BatchPtr rows = std::exchange(submitted_, nullptr);
-    const Status committed = admitted_ & writer_->Flush();
+    Status committed = admitted_ & writer_->Flush();
     if (committed.ok()) {
       rows_ += rows->num_rows();
       return committed;

@@ -21,7 +21,7 @@ using DataPtr = std::shared_ptr<arrow::ArrayData>;
 class EntryPruner {
  public:
   arrow::Result<DataPtr> Prune(const DataPtr& data) {
-    const DataPtr pruned = data->Copy();
+    DataPtr pruned = data->Copy();
     children_.resize(data->child_data.size());
     for (size_t i = 0; i < children_.size(); ++i) {
       ARROW_ASSIGN_OR_RAISE(pruned->child_data[i], children_[i].Prune(data->child_data[i]));
@@ -90,30 +90,31 @@ arrow::Result<BatchPtr> ConformBatch(const arrow::RecordBatch& batch,
   return arrow::RecordBatch::Make(schema, batch.num_rows(), std::move(columns));
 }
 
-
 arrow::Result<BatchSource> Sorted(BatchSource rows, const std::shared_ptr<arrow::Schema>& schema,
                                   const std::vector<format::SortKey>& sort,
                                   const WriteOptions& sizes) {
   if (sort.empty()) return rows;
   ARROW_ASSIGN_OR_RAISE(std::shared_ptr<index::Sorter> sorter, MakeSorter(schema, sizes, sort));
-  return [rows = std::move(rows), sorter = std::move(sorter),
-          sorted = std::shared_ptr<arrow::RecordBatchReader>()]() mutable -> arrow::Result<BatchPtr> {
-    if (sorted) return sorted->Next();
-    ARROW_ASSIGN_OR_RAISE(const BatchPtr batch, rows());
-    if (batch) {
-      ARROW_RETURN_NOT_OK(sorter->Add(batch));
-      // Sorting keeps only the dictionary entries in use, so the writer learns all of them here.
-      return batch->Slice(0, 0);
-    }
-    ARROW_ASSIGN_OR_RAISE(sorted, sorter->Finish());
-    return sorted->Next();
-  };
+  return
+      [rows = std::move(rows), sorter = std::move(sorter),
+       sorted = std::shared_ptr<arrow::RecordBatchReader>()]() mutable -> arrow::Result<BatchPtr> {
+        if (sorted) return sorted->Next();
+        ARROW_ASSIGN_OR_RAISE(BatchPtr batch, rows());
+        if (batch) {
+          ARROW_RETURN_NOT_OK(sorter->Add(batch));
+          // Sorting keeps only the dictionary entries in use, so the writer learns all of them
+          // here.
+          return batch->Slice(0, 0);
+        }
+        ARROW_ASSIGN_OR_RAISE(sorted, sorter->Finish());
+        return sorted->Next();
+      };
 }
 
 BatchSource WithoutSpareEntries(BatchSource rows) {
   return [rows = std::move(rows),
           pruners = std::vector<EntryPruner>()]() mutable -> arrow::Result<BatchPtr> {
-    ARROW_ASSIGN_OR_RAISE(const BatchPtr batch, rows());
+    ARROW_ASSIGN_OR_RAISE(BatchPtr batch, rows());
     if (!batch) return batch;
     arrow::ArrayDataVector columns = batch->column_data();
     pruners.resize(columns.size());

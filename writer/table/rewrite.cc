@@ -84,7 +84,7 @@ BatchSource Rewrite::ReadInputs(const RewriteOptions& options) const {
       [this, next = 0,
        batches = std::shared_ptr<arrow::RecordBatchReader>()]() mutable -> arrow::Result<BatchPtr> {
     while (true) {
-      ARROW_ASSIGN_OR_RAISE(const BatchPtr batch, batches ? batches->Next() : BatchPtr());
+      ARROW_ASSIGN_OR_RAISE(BatchPtr batch, batches ? batches->Next() : BatchPtr());
       if (batch) {
         ARROW_ASSIGN_OR_RAISE(
             const auto origin,

@@ -81,7 +81,7 @@ class BackgroundWriter final : public TableWriter {
     changed_.wait(lock, [&] { return !IsFull() || !failure_.ok(); });
     ARROW_RETURN_NOT_OK(failure_);
     if (batches.empty() || (sequence && sequence <= sequence_)) return Status::OK();
-    if (const Status refusal = Admit(batches); !refusal.ok()) {
+    if (Status refusal = Admit(batches); !refusal.ok()) {
       if (committed_ < written_) return refusal;
       // Someone else may have altered the table.
       ARROW_ASSIGN_OR_RAISE(const auto newest, NewestOrBlank(*store_));

@@ -18,7 +18,7 @@ const T& As(const TypePtr& type) {
 
 TypePtr WidenType(const TypePtr& table, const TypePtr& incoming);
 
-const TypePtr& Wider(const TypePtr& a, const TypePtr& b) {
+TypePtr Wider(const TypePtr& a, const TypePtr& b) {
   return b->bit_width() > a->bit_width() ? b : a;
 }
 
@@ -66,7 +66,7 @@ TypePtr WidenTimestamps(const arrow::TimestampType& table, const arrow::Timestam
 }
 
 template <typename T>
-const TypePtr& Finer(const TypePtr& a, const TypePtr& b) {
+TypePtr Finer(const TypePtr& a, const TypePtr& b) {
   return As<T>(b).unit() > As<T>(a).unit() ? b : a;
 }
 
@@ -107,10 +107,10 @@ TypePtr WidenLists(const TypePtr& table, const TypePtr& incoming) {
 TypePtr WidenDictionary(const arrow::DictionaryType& table, const TypePtr& incoming) {
   const TypePtr values = WidenType(table.value_type(), incoming);
   // Plain values may be of any number.
-  const TypePtr indices = WidenIntegers(
-      table.index_type(), incoming->id() == Type::DICTIONARY
-                              ? As<arrow::DictionaryType>(incoming).index_type()
-                              : arrow::int32());
+  const TypePtr indices =
+      WidenIntegers(table.index_type(), incoming->id() == Type::DICTIONARY
+                                            ? As<arrow::DictionaryType>(incoming).index_type()
+                                            : arrow::int32());
   if (!values || !indices) return nullptr;
   return arrow::dictionary(indices, values, table.ordered());
 }

@@ -40,7 +40,7 @@ std::shared_ptr<arrow::RecordBatch> Rows(int64_t first, int64_t count, int64_t s
     columns.push_back(
         std::make_shared<arrow::Int64Array>(count, arrow::Buffer::FromVector(values)));
   }
-  const auto int64 = arrow::int64();
+  const auto& int64 = arrow::int64();
   return arrow::RecordBatch::Make(arrow::schema({{"id", int64}, {"rank", int64}, {"stamp", int64}}),
                                   count, columns);
 }
