@@ -21,7 +21,7 @@ LARGE_ROWS = {"Q1": 1 << 25, "Q2": 1 << 24, "Q3": 1 << 22}
 # The sizes that are tried against a time limit, as powers of the square root of 2.
 LADDERS = {"Q1": range(34, 49), "Q2": range(24, 41), "Q3": range(18, 35)}
 LIMITS = (0.001, 0.01)
-SIMULATED_RANKS = (10, 30, 60, 120, 240, 500, 1000)
+SIMULATED_RANKS = (10, 30, 60, 120, 240, 1000)
 PHASES = ("sort", "partition", "shuffle", "merge")
 # The share of partitioning and shuffle in the paper's sorts of 8,000 records a server.
 PAPER_SHARES = {120: 0.63, 240: 0.77}
