@@ -166,7 +166,8 @@ std::string SerializeDirectory(const PageDirectory& directory, const Leaf& leaf)
 }
 
 arrow::Result<PageDirectory> ParseDirectory(ByteSpan bytes, const Leaf& leaf,
-                                            const ChunkInfo& chunk, std::span<const int64_t> blocklet_starts) {
+                                            const ChunkInfo& chunk,
+                                            std::span<const int64_t> blocklet_starts) {
   PageParser parser(bytes);
   PageDirectory directory;
   directory.data = parser.Pages(PageType(leaf, chunk.dictionary_entries));

@@ -55,6 +55,7 @@ std::string SerializeDirectory(const PageDirectory& directory, const Leaf& leaf)
 
 /// Checks that the pages fill the chunk, cover its rows and stay within blocklets and limits.
 arrow::Result<PageDirectory> ParseDirectory(ByteSpan bytes, const Leaf& leaf,
-                                            const ChunkInfo& chunk, std::span<const int64_t> blocklet_starts);
+                                            const ChunkInfo& chunk,
+                                            std::span<const int64_t> blocklet_starts);
 
 }  // namespace quire::format

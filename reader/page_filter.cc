@@ -20,7 +20,8 @@ using KeyRanges = std::vector<format::KeyRange>;
 
 KeyRanges Intersect(const KeyRanges& a, const KeyRanges& b) {
   KeyRanges both;
-  for (auto x = a.begin(), y = b.begin(); x != a.end() && y != b.end(); ++(x->high < y->high ? x : y)) {
+  for (auto x = a.begin(), y = b.begin(); x != a.end() && y != b.end();
+       ++(x->high < y->high ? x : y)) {
     const format::KeyRange overlap{std::max(x->low, y->low), std::min(x->high, y->high)};
     if (overlap.low <= overlap.high) both.push_back(overlap);
   }
@@ -71,12 +72,15 @@ class PageFilter : public RowFilter {
 
   /// The chunk whose numbers or codes it tests exactly, or null.
   const format::ChunkInfo* tested_keys() const {
-    return !matcher_ && is_exact() && chunk_.leaf().stored.kind != format::Physical::kNone ? &chunk_.info() : nullptr;
+    return !matcher_ && is_exact() && chunk_.leaf().stored.kind != format::Physical::kNone
+               ? &chunk_.info()
+               : nullptr;
   }
 
   /// `other` tests the same keys.
   RowFilterPtr And(const PageFilter& other) const {
-    return OfKeys(chunk_, {.keys = Intersect(filter_.set.keys, other.filter_.set.keys), .null = filter_.set.null && other.filter_.set.null});
+    return OfKeys(chunk_, {.keys = Intersect(filter_.set.keys, other.filter_.set.keys),
+                           .null = filter_.set.null && other.filter_.set.null});
   }
 
   double cost() const override { return (matcher_ ? kStringCost : kNumberCost) + LikelyShare(); }
@@ -125,8 +129,7 @@ class PageFilter : public RowFilter {
   double LikelyShare() const {
     const format::ChunkInfo& info = chunk_.info();
     const uint64_t min = info.num_codes() > 0 ? 0 : info.statistics.min_key;
-    const uint64_t max =
-        info.num_codes() > 0 ? info.num_codes() - 1 : info.statistics.max_key;
+    const uint64_t max = info.num_codes() > 0 ? info.num_codes() - 1 : info.statistics.max_key;
     double passing = 0;
     for (const auto [low, high] : filter_.set.keys) {
       if (low > max || high < min) continue;
@@ -138,8 +141,8 @@ class PageFilter : public RowFilter {
   arrow::Status SelectValues(const PageView& page, uint64_t* out) const {
     if (matcher_) return matcher_->Select(page.values, page.info->decoded_bytes, out);
     if (!wanted_codes_.empty()) {
-      return encoding::SelectCodes(
-          page.values, std::span(wanted_codes_).first(chunk_.info().num_codes()), out);
+      return encoding::SelectCodes(page.values,
+                                   std::span(wanted_codes_).first(chunk_.info().num_codes()), out);
     }
     return encoding::SelectNumbers(page.values, filter_.set.keys, out);
   }
@@ -188,7 +191,8 @@ arrow::Result<std::vector<format::KeyRange>> PassingCodes(const ChunkReader& chu
   return PassingRows(*of_entries, chunk.info().dictionary_entries);
 }
 
-arrow::Result<RowFilterPtr> FilterPages(const ChunkReader& chunk, const expr::ColumnFilter& filter) {
+arrow::Result<RowFilterPtr> FilterPages(const ChunkReader& chunk,
+                                        const expr::ColumnFilter& filter) {
   RowFilterPtr own;
   if (chunk.has_dictionary()) {
     ARROW_ASSIGN_OR_RAISE(auto codes, PassingCodes(chunk, filter));

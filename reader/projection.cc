@@ -98,7 +98,8 @@ arrow::Result<Projection> Projection::Make(const Snapshot& snapshot, const ReadO
     if (projection.layout == Layout::kAsWritten) return projection;
     fields = projection.schema->fields();
   }
-  for (auto& field : fields) field = field->WithType(TypeInLayout(field->type(), projection.layout));
+  for (auto& field : fields)
+    field = field->WithType(TypeInLayout(field->type(), projection.layout));
   projection.schema =
       arrow::schema(std::move(fields), projection.schema ? projection.schema->metadata() : nullptr);
   return projection;

@@ -71,7 +71,8 @@ bool Encloses(const Statistics& stated, const Statistics& found) {
          stated.min_bytes <= found.min_bytes && stated.max_bytes >= found.max_bytes;
 }
 
-arrow::Status Wrong(const reader::PageSource& chunk, std::string_view place, std::string_view what) {
+arrow::Status Wrong(const reader::PageSource& chunk, std::string_view place,
+                    std::string_view what) {
   return chunk.InContext(arrow::Status::Invalid("damaged: ", what), place);
 }
 

@@ -44,7 +44,8 @@ format::Statistics Merged(const std::vector<format::PageInfo>& pages) {
   return merged;
 }
 
-/// For a chunk whose pages hold codes: the `bounds` of its table, and the counts and sum of its rows.
+/// For a chunk whose pages hold codes: the `bounds` of its table, and the counts and sum of its
+/// rows.
 format::Statistics StatisticsBehindCodes(format::Statistics bounds, Blocklets blocklets) {
   bounds.values = bounds.nulls = bounds.sum = 0;
   for (const format::LeafData& data : blocklets) {
@@ -69,10 +70,13 @@ arrow::Result<EncodedChunk> Encode(const format::Leaf& leaf, Blocklets blocklets
   const ValuesView entries = dictionary ? dictionary->entries.view() : ValuesView{};
   std::unique_ptr<encoding::StringEncoder> strings;
   if (leaf.stored.is_bytes()) {
-    ARROW_ASSIGN_OR_RAISE(strings, encoding::StringEncoder::Train(dictionary ? std::span(&entries, 1) : std::span(values)));
+    ARROW_ASSIGN_OR_RAISE(strings, encoding::StringEncoder::Train(
+                                       dictionary ? std::span(&entries, 1) : std::span(values)));
   }
   ARROW_ASSIGN_OR_RAISE(Pages data, EncodeParts(std::ssize(blocklets), [&](int64_t i) {
-                          return EncodePages(leaf, blocklets[i], dictionary ? dictionary->codes[i].view() : values[i], strings.get());
+                          return EncodePages(leaf, blocklets[i],
+                                             dictionary ? dictionary->codes[i].view() : values[i],
+                                             strings.get());
                         }));
   ARROW_ASSIGN_OR_RAISE(Pages table, EncodeEntries(entries, strings.get()));
 
@@ -86,7 +90,9 @@ arrow::Result<EncodedChunk> Encode(const format::Leaf& leaf, Blocklets blocklets
   const std::string directory_bytes = format::SerializeDirectory(directory, leaf);
   chunk.info.directory_bytes = chunk.region.Add(format::AsBytes(directory_bytes)).size_bytes;
   chunk.info.dictionary_entries = entries.count;
-  chunk.info.statistics = chunk.dictionary ? StatisticsBehindCodes(Merged(directory.dictionary), blocklets) : Merged(directory.data);
+  chunk.info.statistics = chunk.dictionary
+                              ? StatisticsBehindCodes(Merged(directory.dictionary), blocklets)
+                              : Merged(directory.data);
   return chunk;
 }
 

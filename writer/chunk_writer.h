@@ -25,7 +25,8 @@ arrow::Result<EncodedChunk> EncodeChunk(const format::Leaf& leaf,
                                         std::span<const format::LeafData> blocklets);
 
 /// Encodes the codes of a shared stream.
-arrow::Result<EncodedChunk> EncodeStream(std::span<const format::LeafData> codes, int64_t combinations);
+arrow::Result<EncodedChunk> EncodeStream(std::span<const format::LeafData> codes,
+                                         int64_t combinations);
 
 /// Encodes a leaf that shares a stream: its `table`, with the statistics of its `blocklets`.
 arrow::Result<EncodedChunk> EncodeTable(const format::Leaf& leaf, const format::LeafData& table,

@@ -1,8 +1,8 @@
 #include "writer/column_groups.h"
 
 #include <algorithm>
-#include <cstring>
 #include <cmath>
+#include <cstring>
 #include <optional>
 #include <utility>
 
@@ -115,7 +115,8 @@ void Place(Sample leaf, int64_t rows, std::vector<Sample>& groups) {
   std::optional<Sample> best;
   size_t best_at = 0;
   double best_saving = 0;
-  for (size_t at = groups.size() - std::min(groups.size(), kGroupsTried); at < groups.size(); ++at) {
+  for (size_t at = groups.size() - std::min(groups.size(), kGroupsTried); at < groups.size();
+       ++at) {
     Sample joined = Join(groups[at], leaf);
     const double saving = groups[at].bits + leaf.bits - joined.bits;
     const double least = kMinSavedShare * std::min(groups[at].bits, leaf.bits);
@@ -137,8 +138,8 @@ int64_t MostCombinations(int64_t rows) {
   return std::min(format::kMaxCombinations, rows / kMinRepeats);
 }
 
-arrow::Result<std::vector<std::vector<int>>> GuessColumnGroups(std::span<const LeafBlocklets> leaves,
-                                                               int64_t rows) {
+arrow::Result<std::vector<std::vector<int>>> GuessColumnGroups(
+    std::span<const LeafBlocklets> leaves, int64_t rows) {
   std::vector<std::vector<int>> found;
   if (leaves.size() < 2 || rows < kMinRows) return found;
   std::vector<std::optional<Sample>> samples(leaves.size());

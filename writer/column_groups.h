@@ -19,7 +19,7 @@ int64_t MostCombinations(int64_t rows);
 /// Guesses from a sample which of `leaves` move together, so that one stream of codes for their
 /// combinations would be much smaller than a stream for each. Takes time linear in their number.
 /// Each group has two or more positions in `leaves`.
-arrow::Result<std::vector<std::vector<int>>> GuessColumnGroups(std::span<const LeafBlocklets> leaves,
-                                                               int64_t rows);
+arrow::Result<std::vector<std::vector<int>>> GuessColumnGroups(
+    std::span<const LeafBlocklets> leaves, int64_t rows);
 
 }  // namespace quire::writer

@@ -84,7 +84,8 @@ arrow::Status RowGroupWriter::WriteShared(RowGroup& group, std::vector<format::L
     ARROW_ASSIGN_OR_RAISE(codes.info.region, Append(codes.region));
     for (size_t i = 0; i < guess.size(); ++i) {
       const format::LeafId id = candidates[guess[i]];
-      ARROW_ASSIGN_OR_RAISE(auto chunk, EncodeTable(columns_[id.column].leaves[id.leaf], stream->tables[i], members[i]));
+      ARROW_ASSIGN_OR_RAISE(auto chunk, EncodeTable(columns_[id.column].leaves[id.leaf],
+                                                    stream->tables[i], members[i]));
       chunk.info.stream = std::ssize(group.info.streams);
       ARROW_RETURN_NOT_OK(Place(id, {std::move(chunk)}, group.info));
       group.leaves[id.column][id.leaf].clear();

@@ -36,7 +36,8 @@ class RowGroupWriter {
 
  private:
   struct EncodedLeaf;
-  /// Writes the streams that leaves share and the chunks of those leaves, which it takes from `ids`.
+  /// Writes the streams that leaves share and the chunks of those leaves, which it takes from
+  /// `ids`.
   arrow::Status WriteShared(RowGroup& group, std::vector<format::LeafId>& ids);
   bool CanShare(format::LeafId id) const;
   arrow::Result<EncodedLeaf> Encode(format::LeafId id,

@@ -167,7 +167,8 @@ arrow::Result<format::LeafData> TableOf(const Digits& digits, std::span<const Ro
 
 bool Pays(const Combiner& combiner, std::span<const Digits> leaves, int64_t rows) {
   double alone = 0;
-  double shared = encoding::EstimateNumberBits(combiner.codes()[combiner.codes().size() / 2].view());
+  double shared =
+      encoding::EstimateNumberBits(combiner.codes()[combiner.codes().size() / 2].view());
   for (const Digits& digits : leaves) {
     alone += digits.bits_alone;
     shared += static_cast<double>(std::bit_width(digits.radix()) * combiner.combinations()) / rows;

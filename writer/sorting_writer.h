@@ -21,7 +21,8 @@ arrow::Result<std::vector<format::SortKey>> ParseSort(const arrow::Schema& schem
 
 /// A sorter within the memory that `options` gives a writer.
 arrow::Result<std::unique_ptr<index::Sorter>> MakeSorter(std::shared_ptr<arrow::Schema> schema,
-    const WriteOptions& options, std::span<const format::SortKey> order);
+                                                         const WriteOptions& options,
+                                                         std::span<const format::SortKey> order);
 
 /// A writer that puts its rows in `order`, and ignores `options.sort`.
 arrow::Result<std::unique_ptr<FileWriter>> OpenSortingWriter(

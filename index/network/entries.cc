@@ -58,7 +58,8 @@ arrow::Result<Entries> ParseEntries(const arrow::Field& field, const format::Lea
                                     std::span<const format::LeafData> blocklets,
                                     const IsDeleted& is_deleted) {
   std::vector<uint32_t> first_rows = {0};
-  for (const format::LeafData& data : blocklets) first_rows.push_back(first_rows.back() + data.rows);
+  for (const format::LeafData& data : blocklets)
+    first_rows.push_back(first_rows.back() + data.rows);
   std::vector<Entries> parts(blocklets.size());
   const arrow::Status parsed = format::ParallelFor(std::ssize(blocklets), [&](int64_t i) {
     const text::Texts texts = text::TextsOf(field, leaf, blocklets[i]);
@@ -73,7 +74,8 @@ arrow::Result<Entries> ParseEntries(const arrow::Field& field, const format::Lea
   ARROW_RETURN_NOT_OK(parsed);
   Entries entries;
   entries.reserve(first_rows.back());
-  for (Entries& part : parts) std::ranges::copy(std::exchange(part, {}), std::back_inserter(entries));
+  for (Entries& part : parts)
+    std::ranges::copy(std::exchange(part, {}), std::back_inserter(entries));
   if (std::ranges::is_sorted(entries)) return entries;
   Entries sorted(entries.size());
   ARROW_RETURN_NOT_OK(SortEntries(entries, sorted.data()));

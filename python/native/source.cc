@@ -71,7 +71,8 @@ void BindSource(nb::module_& module) {
       .def("schema",
            [](const Source& source) { return ExportSchema(*Run([&] { return source.schema(); })); })
       .def("row_groups", &RowGroups)
-.def("fingerprint", [](const Source& source) { return Run([&] { return Fingerprint(source); }); })
+      .def("fingerprint",
+           [](const Source& source) { return Run([&] { return Fingerprint(source); }); })
       .def("scan", &Scan, maybe, nb::arg(), maybe, maybe, maybe, maybe, nb::arg())
       .def("take", &Take, nb::arg(), maybe, maybe);
   module.def(

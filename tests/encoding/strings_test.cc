@@ -38,13 +38,15 @@ std::mt19937_64 Seeded() {
 }
 
 std::shared_ptr<StringDecoder> OpenDecoder(format::ByteSpan table) {
-  return Ok(StringDecoder::Open(std::span(WithSlack(table.data(), table.size()).data(), table.size())));
+  return Ok(
+      StringDecoder::Open(std::span(WithSlack(table.data(), table.size()).data(), table.size())));
 }
 
 /// A page with no more room around it, or its outputs, than the contract promises.
 class PageReader {
  public:
-  PageReader(std::shared_ptr<StringDecoder> decoder, const std::string& page, const ValuesView& values)
+  PageReader(std::shared_ptr<StringDecoder> decoder, const std::string& page,
+             const ValuesView& values)
       : decoder_(std::move(decoder)),
         bytes_(WithSlack(page.data(), page.size())),
         page_{values.type, values.count, {bytes_.data(), page.size()}},
@@ -90,7 +92,8 @@ Texts TextsOf(const ValuesView& values) {
   return texts;
 }
 
-std::vector<uint64_t> Passing(const Texts& texts, const std::function<bool(const std::string&)>& test) {
+std::vector<uint64_t> Passing(const Texts& texts,
+                              const std::function<bool(const std::string&)>& test) {
   std::vector<uint64_t> bits(WordsFor(std::ssize(texts)));
   for (size_t i = 0; i < texts.size(); ++i) bits[i / 64] |= uint64_t{test(texts[i])} << i % 64;
   return bits;
@@ -186,14 +189,20 @@ std::vector<StringColumn> SmallColumns(std::mt19937_64& random) {
 
 /// Calls `check` on a page from each pipeline, and returns the schemes that they took.
 std::set<std::string_view> ForEachPage(
-    std::mt19937_64& random, const std::function<void(const std::string& table, const std::string&, const ValuesView&)>& check) {
+    std::mt19937_64& random,
+    const std::function<void(const std::string& table, const std::string&, const ValuesView&)>&
+        check) {
   std::set<std::string_view> schemes;
   for (const StringColumn& column : SmallColumns(random)) {
     const ValuesView all = column.view();
     const strings::TokenEncoder tokens(Ok(strings::LearnTokens({&all, 1})));
-    for (const ValuesView& values : {all.Slice(1, all.count - 1), all.Slice(random() % all.count, 1)}) {
+    for (const ValuesView& values :
+         {all.Slice(1, all.count - 1), all.Slice(random() % all.count, 1)}) {
       std::set<std::string> pages;
-      for (const strings::Pipeline pipeline : {strings::Pipeline{Codec::kNone}, {Codec::kLz4}, {Codec::kZstd}, {Codec::kNone, &tokens}}) {
+      for (const strings::Pipeline pipeline : {strings::Pipeline{Codec::kNone},
+                                               {Codec::kLz4},
+                                               {Codec::kZstd},
+                                               {Codec::kNone, &tokens}}) {
         std::string page;
         pipeline.Encode(values, page);
         if (!pages.insert(page).second) continue;
@@ -209,9 +218,10 @@ std::set<std::string_view> ForEachPage(
 TEST(Strings, EverySchemeAgreesWithThePlainValues) {
   std::mt19937_64 random = Seeded();
   testing::OnEveryInstructionSet([&] {
-    const auto schemes = ForEachPage(random, [&](const auto& table, const auto& page, const auto& values) {
-      CheckPage({OpenDecoder(format::AsBytes(table)), page, values}, TextsOf(values), random);
-    });
+    const auto schemes =
+        ForEachPage(random, [&](const auto& table, const auto& page, const auto& values) {
+          CheckPage({OpenDecoder(format::AsBytes(table)), page, values}, TextsOf(values), random);
+        });
     for (uint8_t id = 0; StringEncodingName(id) != "unknown"; ++id) {
       EXPECT_TRUE(schemes.contains(StringEncodingName(id))) << StringEncodingName(id);
     }
@@ -223,37 +233,41 @@ TEST(Strings, DamageIsAnErrorOrStaysWithinBounds) {
   const auto damage = [&](std::string bytes) {
     // Headers say the most.
     bytes[random() % std::min<size_t>(bytes.size(), random() % 2 == 0 ? 60 : SIZE_MAX)] =
-        static_cast<char>(random() % 3 == 0 ? 0xff - random() % 2 : random() >> (56 + random() % 6));
+        static_cast<char>(random() % 3 == 0 ? 0xff - random() % 2
+                                            : random() >> (56 + random() % 6));
     return bytes;
   };
-  ForEachPage(random, [&](const std::string& table, const std::string& page, const ValuesView& values) {
-    const auto intact = OpenDecoder(format::AsBytes(table));
-    EXPECT_FALSE(PageReader(intact, page.substr(0, page.size() - 1), values).Read().ok());
-    EXPECT_FALSE(PageReader(intact, "", values).Read().ok());
-    for (int round = 0; round < 30; ++round) {
-      const bool hit_table = !table.empty() && round % 3 == 0;
-      const std::string other = hit_table ? damage(table) : table;
-      const auto padded = WithSlack(other.data(), other.size());
-      const auto decoder = StringDecoder::Open({padded.data(), other.size()});
-      if (!decoder.ok()) continue;
-      const PageReader reader(*decoder, hit_table ? page : damage(page), values);
-      if (const auto texts = reader.Read(); texts.ok()) {
-        EXPECT_EQ(std::ssize(std::accumulate(texts->begin(), texts->end(), std::string())), values.size_bytes());
-      }
-      const std::vector<uint32_t> last = {static_cast<uint32_t>(values.count - 1)};
-      for (const arrow::Status& status :
-           {reader.Read(&last).status(), reader.Select(*StringMatcher::Containing(*decoder, "ab")).status()}) {
-        EXPECT_TRUE(status.ok() || status.IsInvalid());
-      }
-    }
-  });
+  ForEachPage(
+      random, [&](const std::string& table, const std::string& page, const ValuesView& values) {
+        const auto intact = OpenDecoder(format::AsBytes(table));
+        EXPECT_FALSE(PageReader(intact, page.substr(0, page.size() - 1), values).Read().ok());
+        EXPECT_FALSE(PageReader(intact, "", values).Read().ok());
+        for (int round = 0; round < 30; ++round) {
+          const bool hit_table = !table.empty() && round % 3 == 0;
+          const std::string other = hit_table ? damage(table) : table;
+          const auto padded = WithSlack(other.data(), other.size());
+          const auto decoder = StringDecoder::Open({padded.data(), other.size()});
+          if (!decoder.ok()) continue;
+          const PageReader reader(*decoder, hit_table ? page : damage(page), values);
+          if (const auto texts = reader.Read(); texts.ok()) {
+            EXPECT_EQ(std::ssize(std::accumulate(texts->begin(), texts->end(), std::string())),
+                      values.size_bytes());
+          }
+          const std::vector<uint32_t> last = {static_cast<uint32_t>(values.count - 1)};
+          for (const arrow::Status& status :
+               {reader.Read(&last).status(),
+                reader.Select(*StringMatcher::Containing(*decoder, "ab")).status()}) {
+            EXPECT_TRUE(status.ok() || status.IsInvalid());
+          }
+        }
+      });
 }
 
 TEST(Strings, EachKindOfDataGetsItsPipeline) {
   const std::map<std::string_view, std::pair<std::string_view, double>> expected = {
-      {"prose", {"tokens", 2.2}},  {"messages", {"tokens", 6}}, {"paths", {"front", 6}},
-      {"traces", {"runs", 7}},     {"uuids", {"hex", 2.2}},     {"decimals", {"words", 5}},
-      {"documents", {"zstd", 5}},   {"blobs", {"plain", 0.98}}};
+      {"prose", {"tokens", 2.2}}, {"messages", {"tokens", 6}}, {"paths", {"front", 6}},
+      {"traces", {"runs", 7}},    {"uuids", {"hex", 2.2}},     {"decimals", {"words", 5}},
+      {"documents", {"zstd", 5}}, {"blobs", {"plain", 0.98}}};
   std::mt19937_64 random(1);
   for (const auto& kind : StringSamples::Kinds()) {
     SCOPED_TRACE(kind.name);
@@ -299,16 +313,19 @@ TEST(Strings, HugeValuesAreSampledAndComeBack) {
   std::string page;
   Ok(encoder->Encode(values, page));
   EXPECT_LT(page.size(), column.data.size() / 2);
-  EXPECT_TRUE(Ok(PageReader(OpenDecoder(encoder->shared_table()), page, values).Read()) == TextsOf(values));
+  EXPECT_TRUE(Ok(PageReader(OpenDecoder(encoder->shared_table()), page, values).Read()) ==
+              TextsOf(values));
 }
 
 TEST(Strings, CodesCoverTheLargestTables) {
   for (const size_t finals : {1, 300, 33'000, 65'000}) {
     const std::vector<uint32_t> counts(strings::kMaxTokens, 3);
-    const auto code = strings::TokenCode::For(std::span(counts).subspan(finals), std::span(counts).first(finals));
+    const auto code =
+        strings::TokenCode::For(std::span(counts).subspan(finals), std::span(counts).first(finals));
     EXPECT_EQ(code.first_final_id(), counts.size() - finals);
     for (int i = 0; i < strings::TokenCode::kClasses; ++i) {
-      const int end = i + 1 < strings::TokenCode::kClasses ? code.first_ids[i + 1] : strings::kMaxTokens;
+      const int end =
+          i + 1 < strings::TokenCode::kClasses ? code.first_ids[i + 1] : strings::kMaxTokens;
       EXPECT_LE(end - code.first_ids[i], 1 << code.widths[i]);
     }
   }
@@ -316,7 +333,8 @@ TEST(Strings, CodesCoverTheLargestTables) {
 
 TEST(Strings, SearchSurvivesTextThatKeepsNearlyMatching) {
   const std::string needle = std::string(3000, 'a') + 'b' + std::string(9000, 'a');
-  const std::string text = std::string(1 << 20, 'a') + needle + std::string(format::kSlackBytes, 'a');
+  const std::string text =
+      std::string(1 << 20, 'a') + needle + std::string(format::kSlackBytes, 'a');
   testing::OnEveryInstructionSet([&] {
     const std::string_view whole(text.data(), text.size() - format::kSlackBytes);
     EXPECT_EQ(strings::FindSubstring(whole, needle), 1 << 20);

@@ -27,7 +27,13 @@ KEYS = {
     pa.decimal128(38, 0): [Decimal(1 - 10**38), Decimal(-1), Decimal(2**64), Decimal(255)],
     pa.date32(): [datetime.date(1, 1, 1), datetime.date(1970, 1, 1), datetime.date(2026, 1, 1)],
     pa.timestamp("us"): [-1, 0, 10**15],
-    pa.month_day_nano_interval(): [(1, 0, 0), (0, 30, 0), (0, 31, 0), (0, 0, 2 * DAY_NS), (0, -1, 0)],
+    pa.month_day_nano_interval(): [
+        (1, 0, 0),
+        (0, 30, 0),
+        (0, 31, 0),
+        (0, 0, 2 * DAY_NS),
+        (0, -1, 0),
+    ],
     pa.string(): TEXTS,
     pa.large_string(): TEXTS,
     pa.string_view(): TEXTS,
@@ -91,7 +97,10 @@ def test_an_ordered_dictionary_keeps_its_entries(memory, stored):
 def test_the_order_is_recorded(tmp_path, run_cli):
     quire.write(pa.table({"a": [2, 1], "b desc": [1, 2]}), tmp_path / "in.quire")
     run_cli("convert", "in.quire", "out.quire", "--sort", "b desc,a desc")
-    assert json.loads(run_cli("inspect", "out.quire", "--json").stdout)["sort"] == ["b desc", "a desc"]
+    assert json.loads(run_cli("inspect", "out.quire", "--json").stdout)["sort"] == [
+        "b desc",
+        "a desc",
+    ]
     assert quire.open(tmp_path / "out.quire").read()["a"].to_pylist() == [2, 1]
 
 

@@ -39,12 +39,14 @@ struct Column {
 
 /// An index as a reader sees it. `edit` may change each block, which then gets a new checksum.
 struct Stored {
-  explicit Stored(const format::BuiltIndex& built, const std::function<void(std::string&)>& edit = {})
+  explicit Stored(const format::BuiltIndex& built,
+                  const std::function<void(std::string&)>& edit = {})
       : root(built.root) {
     std::string bytes;
     for (const std::string& piece : built.region.pieces()) bytes += piece;
     format::RegionBuilder edited;
-    for (format::ByteReader blocks(format::AsBytes(bytes)); !blocks.rest().empty(); blocks.Bytes(8)) {
+    for (format::ByteReader blocks(format::AsBytes(bytes)); !blocks.rest().empty();
+         blocks.Bytes(8)) {
       std::string payload(format::AsText(blocks.Bytes(blocks.Get<uint32_t>())));
       if (edit) edit(payload);
       edited.Add(format::AsBytes(payload));

@@ -86,8 +86,9 @@ std::shared_ptr<MemoryStorage> MemoryStorage::Clone() const {
 
 void MemoryStorage::LosePower(const std::function<bool(const std::string&)>& survives) {
   const std::lock_guard lock(mutex_);
-  std::erase_if(flushed_,
-                [&](const auto& file) { return !visible_.contains(file.first) && survives(file.first); });
+  std::erase_if(flushed_, [&](const auto& file) {
+    return !visible_.contains(file.first) && survives(file.first);
+  });
   for (const auto& [path, bytes] : visible_) {
     if (survives(path)) flushed_[path] = bytes;
   }

@@ -12,12 +12,8 @@ from tools.bench.harness import ROOT, Bench
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m tools.bench", description=__doc__)
     parser.add_argument("name", choices=["all", "report", *report.SECTIONS])
-    parser.add_argument(
-        "only", nargs="*", help="data sets or parts; a partial run is not kept"
-    )
-    parser.add_argument(
-        "--corpus", type=Path, default=os.environ.get("QUIRE_CORPUS", "corpus")
-    )
+    parser.add_argument("only", nargs="*", help="data sets or parts; a partial run is not kept")
+    parser.add_argument("--corpus", type=Path, default=os.environ.get("QUIRE_CORPUS", "corpus"))
     parser.add_argument("--build", type=Path, default=ROOT / "build")
     parser.add_argument(
         "--work",

@@ -9,10 +9,10 @@ from typing import Any
 
 import polars as pl
 import pyarrow.parquet as pq
-
-import quire
 from tools.bench.corpus_queries import QUERIES
 from tools.bench.harness import Bench, Table, connect_duckdb, mean_ratio, ms, number, ratio, seconds
+
+import quire
 
 Runner = Callable[[str], list[Any]]
 

@@ -36,14 +36,23 @@ constexpr format::ValueType kDouble{Physical::kFloat, 8};
 
 const Shape kShapes[] = {
     {"codes", {Physical::kUnsigned, 1}, [](int64_t, Random& r) -> uint64_t { return r() % 60; }},
-    {"wide_codes", {Physical::kUnsigned, 2}, [](int64_t, Random& r) -> uint64_t { return r() % 1000; }},
+    {"wide_codes",
+     {Physical::kUnsigned, 2},
+     [](int64_t, Random& r) -> uint64_t { return r() % 1000; }},
     {"uniform", kInt64, [](int64_t, Random& r) -> uint64_t { return r() % 100'000; }},
-    {"skewed", kInt64, [](int64_t, Random& r) -> uint64_t { return std::llround(std::pow(2e6, Uniform(r))); }},
-    {"sparse", kInt64, [](int64_t, Random& r) -> uint64_t { return r() % 25 == 0 ? r() % 500 : 200; }},
+    {"skewed", kInt64,
+     [](int64_t, Random& r) -> uint64_t { return std::llround(std::pow(2e6, Uniform(r))); }},
+    {"sparse", kInt64,
+     [](int64_t, Random& r) -> uint64_t { return r() % 25 == 0 ? r() % 500 : 200; }},
     {"times", kInt64, [](int64_t i, Random& r) -> uint64_t { return i * 60'000 + r() % 60'000; }},
-    {"runs", kInt64, [](int64_t i, Random&) -> uint64_t { return std::llround(std::sin(i / 17) * 1e4); }},
-    {"decimals", kDouble, [](int64_t, Random& r) { return std::bit_cast<uint64_t>(static_cast<double>(r() % 100'000) / 100); }},
-    {"reals", kDouble, [](int64_t, Random& r) { return std::bit_cast<uint64_t>(Uniform(r) - 0.5); }},
+    {"runs", kInt64,
+     [](int64_t i, Random&) -> uint64_t { return std::llround(std::sin(i / 17) * 1e4); }},
+    {"decimals", kDouble,
+     [](int64_t, Random& r) {
+       return std::bit_cast<uint64_t>(static_cast<double>(r() % 100'000) / 100);
+     }},
+    {"reals", kDouble,
+     [](int64_t, Random& r) { return std::bit_cast<uint64_t>(Uniform(r) - 0.5); }},
 };
 
 /// One page, and room for any result.
@@ -56,11 +65,13 @@ struct Page {
     EncodeNumbers(values, bytes);
     bytes.append(format::kSlackBytes, '\0');
     const format::Statistics statistics = Summarize(values);
-    range = {statistics.min_key, statistics.min_key + (statistics.max_key - statistics.min_key) / 3};
+    range = {statistics.min_key,
+             statistics.min_key + (statistics.max_key - statistics.min_key) / 3};
   }
 
   Encoded encoded() const {
-    return {values.type, values.count, format::AsBytes(bytes).first(bytes.size() - format::kSlackBytes)};
+    return {values.type, values.count,
+            format::AsBytes(bytes).first(bytes.size() - format::kSlackBytes)};
   }
 
   Scratch data{kPageValues * 8};
@@ -91,7 +102,10 @@ const Job kJobs[] = {
      [](const Page& page, uint8_t* out) {
        return SelectNumbers(page.encoded(), {&page.range, 1}, reinterpret_cast<uint64_t*>(out));
      }},
-    {"take_one", [](const Page& page, uint8_t* out) { return TakeNumbers(page.encoded(), {{kPageValues / 2}}, out); }},
+    {"take_one",
+     [](const Page& page, uint8_t* out) {
+       return TakeNumbers(page.encoded(), {{kPageValues / 2}}, out);
+     }},
     {"summarize",
      [](const Page& page, uint8_t*) {
        benchmark::DoNotOptimize(Summarize(page.values));

@@ -79,7 +79,9 @@ def write(path: Path, networks: Iterable[tuple[int, int, bytes]]) -> None:
         links[link_to(first, bits)] = -1 - offsets[record]
 
     nodes = len(links) // 2
-    records = (nodes if link == EMPTY else link if link > 0 else nodes + 15 - link for link in links)
+    records = (
+        nodes if link == EMPTY else link if link > 0 else nodes + 15 - link for link in links
+    )
     metadata = {
         "binary_format_major_version": Typed(UINT16, 2),
         "binary_format_minor_version": Typed(UINT16, 0),

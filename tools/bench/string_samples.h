@@ -26,7 +26,8 @@ struct StringColumn {
     offsets.push_back(static_cast<int32_t>(data.size()));
   }
   format::ValuesView view() const {
-    return {{format::Physical::kBytes, width}, std::ssize(offsets) - 1, data.data(), offsets.data()};
+    return {
+        {format::Physical::kBytes, width}, std::ssize(offsets) - 1, data.data(), offsets.data()};
   }
 };
 
@@ -39,9 +40,9 @@ class StringSamples {
   };
 
   static std::vector<Kind> Kinds() {
-    return {{"prose", &StringSamples::Prose},       {"messages", &StringSamples::Message},
-            {"paths", &StringSamples::Path},        {"traces", &StringSamples::Trace},
-            {"uuids", &StringSamples::Uuid},        {"decimals", &StringSamples::Decimal, 16},
+    return {{"prose", &StringSamples::Prose},        {"messages", &StringSamples::Message},
+            {"paths", &StringSamples::Path},         {"traces", &StringSamples::Trace},
+            {"uuids", &StringSamples::Uuid},         {"decimals", &StringSamples::Decimal, 16},
             {"documents", &StringSamples::Document}, {"blobs", &StringSamples::Blob}};
   }
 

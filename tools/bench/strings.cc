@@ -43,7 +43,8 @@ class Chunk {
       pages_.back().end = bytes_.size();
     }
     bytes_.resize(bytes_.size() + format::kSlackBytes);
-    decoder_ = encoding::StringDecoder::Open(format::AsBytes(bytes_).first(table_bytes)).ValueOrDie();
+    decoder_ =
+        encoding::StringDecoder::Open(format::AsBytes(bytes_).first(table_bytes)).ValueOrDie();
   }
 
   void Time(benchmark::State& state, const Visit& visit) const {
@@ -60,7 +61,8 @@ class Chunk {
   void Report(benchmark::State& state) const {
     state.SetLabel(std::string(encoding::StringEncodingName(bytes_[pages_[0].start])));
     state.SetBytesProcessed(state.iterations() * std::ssize(column_.data));
-    state.counters["ratio"] = static_cast<double>(column_.data.size()) / static_cast<double>(bytes_.size());
+    state.counters["ratio"] =
+        static_cast<double>(column_.data.size()) / static_cast<double>(bytes_.size());
     state.counters["pages"] = static_cast<double>(pages_.size());
   }
 

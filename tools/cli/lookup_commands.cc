@@ -11,7 +11,8 @@ namespace {
 
 arrow::Status AddLinesOfStandardInput(std::vector<std::string>& addresses) {
   ARROW_ASSIGN_OR_RAISE(const auto input, convert::Spool("-"));
-  ARROW_ASSIGN_OR_RAISE(const auto text, convert::AsArrowFile(input)->ReadAt(0, input->size_bytes()));
+  ARROW_ASSIGN_OR_RAISE(const auto text,
+                        convert::AsArrowFile(input)->ReadAt(0, input->size_bytes()));
   for (const std::string_view line : arrow::internal::SplitString(std::string_view(*text), '\n')) {
     std::string address = arrow::internal::TrimString(std::string(line.substr(0, line.find('\r'))));
     if (!address.empty()) addresses.push_back(std::move(address));

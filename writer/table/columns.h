@@ -12,7 +12,6 @@
 /// How a table's columns change.
 namespace quire::writer {
 
-
 /// Adds and widens columns until `table` can hold rows of `incoming`. Returns the id of each of
 /// the incoming columns. Follow it with `AdaptSegments`.
 arrow::Result<std::vector<uint32_t>> MergeColumns(Manifest& table, const arrow::Schema& incoming);

@@ -197,7 +197,8 @@ arrow::Result<std::vector<BatchPtr>> TakeDistinct(const BatchSource& rows,
     for (const int column : key) columns.push_back(batch->column(column));
     ARROW_ASSIGN_OR_RAISE(numbers.emplace_back(), keys.Add(columns));
     last.resize(keys.size());
-    for (int64_t row = 0; row < batch->num_rows(); ++row) last[numbers.back()->Value(row)] = count++;
+    for (int64_t row = 0; row < batch->num_rows(); ++row)
+      last[numbers.back()->Value(row)] = count++;
     for (const auto& column : batch->columns()) limit_bytes -= format::ShreddedBytes(*column);
     batches.push_back(batch);
   }

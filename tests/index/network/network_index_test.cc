@@ -29,7 +29,9 @@ format::StoredIndex Store(const std::string& block, const std::string& root) {
   return {region, format::AsBytes(root), 3};
 }
 
-Entry EntryOf(std::string_view text, uint32_t row) { return Entry::Of(Ok(ParseNetwork(text)), row); }
+Entry EntryOf(std::string_view text, uint32_t row) {
+  return Entry::Of(Ok(ParseNetwork(text)), row);
+}
 
 arrow::Result<int64_t> RowOf(const NetworkIndex& index, std::string_view text) {
   const Entry address = EntryOf(text, 0);
@@ -60,7 +62,8 @@ TEST(NetworkIndex, DamageNeverGivesARowOutsideTheGroupOrAWrongOneThatVerifies) {
       if (!index.ok()) continue;
       const int64_t row = RowOf(*index, "10.1.2.3").ValueOr(-1);
       EXPECT_LT(row, 3);
-      const bool verifies = index->Verify({EntryOf("10.0.0.0/8", 2), EntryOf("10.1.0.0/16", 0)}).ok();
+      const bool verifies =
+          index->Verify({EntryOf("10.0.0.0/8", 2), EntryOf("10.1.0.0/16", 0)}).ok();
       EXPECT_TRUE(row == 0 || !verifies) << "part " << part << ", bit " << bit;
     }
   }

@@ -31,7 +31,11 @@ def pointed_at(error):
 @pytest.mark.parametrize(
     ("sql", "message", "place"),
     [
-        ("SELECT latncy_ms FROM t", 'no column "latncy_ms"; did you mean "latency_ms"', "latncy_ms"),
+        (
+            "SELECT latncy_ms FROM t",
+            'no column "latncy_ms"; did you mean "latency_ms"',
+            "latncy_ms",
+        ),
         ("SELECT 'é', t.hots FROM t", 'did you mean "Host"', "t.hots"),
         ("SELECT owner.taem FROM t", 'no field "taem"; did you mean "team"', "owner.taem"),
         ("SELECT tags.a FROM t", "try any_match", "tags.a"),

@@ -18,7 +18,14 @@ CLOCK = pa.array([dt.time(0), None, dt.time(9, 30), dt.time(23, 59, 59), dt.time
 SPANS = pa.array([dt.timedelta(seconds=s) for s in (0, 59, 60, 61, -90_000)] + [None])
 STAMPS = pa.array([0, None, -1, 1_600_000_000, 1_600_000_001, 4 * 10**9], pa.timestamp("s", "UTC"))
 
-OF_TEXT = ["x = 'a'", "x > 'ab'", "x LIKE '%b'", "upper(x) || x", "coalesce(x, 'none')", "x IS NULL"]
+OF_TEXT = [
+    "x = 'a'",
+    "x > 'ab'",
+    "x LIKE '%b'",
+    "upper(x) || x",
+    "coalesce(x, 'none')",
+    "x IS NULL",
+]
 OF_LISTS = ["x[2]", "len(x)", "list_contains(x, 'a')", "x = ['a', 'b']", "x::VARCHAR", "x IS NULL"]
 OF_LISTS += ["list_transform(x, e -> e || id)", "CASE WHEN id > 3 THEN x ELSE ['z'] END"]
 OF_MONEY = ["x > 1.499", "x <= 2", "x IN (1.5, 2)", "x * 2", "x < 1e0", "x != 100000000"]
@@ -72,7 +79,9 @@ def test_uuids_are_read_and_printed_in_their_usual_form(stored):
 
 
 def test_parameters_are_values_and_never_sql(stored):
-    source = stored({"s": ["a", "' OR '' = '", None], "u": pa.array([1, 2**64 - 1, 3], pa.uint64())})
+    source = stored(
+        {"s": ["a", "' OR '' = '", None], "u": pa.array([1, 2**64 - 1, 3], pa.uint64())}
+    )
     assert rows_of(source.query("SELECT u FROM t WHERE s = ?", ["' OR '' = '"])) == [(2**64 - 1,)]
     assert rows_of(source.query("SELECT u FROM t WHERE u > $2 AND u < $1", [4, 1.5])) == [(3,)]
     assert rows_of(source.query("SELECT u FROM t WHERE s = ?", [None])) == []

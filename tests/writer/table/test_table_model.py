@@ -109,7 +109,10 @@ def test_random_operations(tmp_path, rng, run_cli, layout):
         extra = [name for name in model.columns if name in "xyz"]
         if chance < 0.7:
             pieces = [new_rows(rng) for _ in range(rng.choice([1, 1, 3]))]
-            pieces = [piece.select(rng.sample(piece.column_names, k=piece.num_columns)) for piece in pieces]
+            pieces = [
+                piece.select(rng.sample(piece.column_names, k=piece.num_columns))
+                for piece in pieces
+            ]
             if len(pieces) == 1:
                 change = table.append(pieces[0], **sizes)
             else:

@@ -44,13 +44,14 @@ class Walker {
     MMDB_search_node_s node;
     ARROW_RETURN_NOT_OK(Check(MMDB_read_node(&mmdb_, number, &node)));
     const int bits = place.prefix_bits + 1;
-    ARROW_RETURN_NOT_OK(
-        Follow(node.left_record_type, node.left_record, node.left_record_entry, {place.first, bits}));
+    ARROW_RETURN_NOT_OK(Follow(node.left_record_type, node.left_record, node.left_record_entry,
+                               {place.first, bits}));
     return Follow(node.right_record_type, node.right_record, node.right_record_entry,
                   {place.first | Address{1} << (kAddressBits - bits), bits});
   }
 
-  arrow::Status Follow(uint8_t type, uint64_t node, const MMDB_entry_s& entry, const Network& place) {
+  arrow::Status Follow(uint8_t type, uint64_t node, const MMDB_entry_s& entry,
+                       const Network& place) {
     if (type == MMDB_RECORD_TYPE_EMPTY) return arrow::Status::OK();
     const bool is_ipv4_root = place.first == 0 && place.prefix_bits == kIpv4PrefixBits;
     const bool is_mapped = place.first == kIpv4Start && place.prefix_bits == kIpv4PrefixBits;
@@ -58,7 +59,8 @@ class Walker {
                                place.prefix_bits <= kIpv4PrefixBits;
     if (is_ipv4_root || is_mapped || leads_to_ipv4) AddAlias(place);
     if (aliases_ > index::network::kMaxAliases) {
-      return arrow::Status::Invalid("it has more than ", index::network::kMaxAliases, " IPv4 aliases");
+      return arrow::Status::Invalid("it has more than ", index::network::kMaxAliases,
+                                    " IPv4 aliases");
     }
     if (leads_to_ipv4) return arrow::Status::OK();
     if (type == MMDB_RECORD_TYPE_DATA) {

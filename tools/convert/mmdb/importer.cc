@@ -86,9 +86,10 @@ class Importer {
       }
     }
     const MMDB_metadata_s& about = database_->metadata();
-    return arrow::schema(std::move(fields), arrow::key_value_metadata(
-                                                {"mmdb.database_type", "mmdb.build_epoch"},
-                                                {about.database_type, std::to_string(about.build_epoch)}));
+    return arrow::schema(
+        std::move(fields),
+        arrow::key_value_metadata({"mmdb.database_type", "mmdb.build_epoch"},
+                                  {about.database_type, std::to_string(about.build_epoch)}));
   }
 
   Result<ArrayPtr> ReadRecords(std::span<const uint32_t> offsets) const {
@@ -106,7 +107,8 @@ class Importer {
       return std::ranges::lower_bound(distinct, offset) - distinct.begin();
     });
     return arrow::compute::Take(
-        *records, arrow::Int32Array(std::ssize(offsets), arrow::Buffer::FromVector(std::move(order))));
+        *records,
+        arrow::Int32Array(std::ssize(offsets), arrow::Buffer::FromVector(std::move(order))));
   }
 
   Result<BatchPtr> MakeBatch(int64_t first_row) const {
@@ -141,8 +143,9 @@ Result<Part> ImportMmdb(const Input& input, const InputOptions& /*options*/) {
   }
   auto importer = std::make_shared<Importer>();
   ARROW_RETURN_NOT_OK(importer->Open(input.path));
-  return Part{importer->schema(), importer->rows(),
-              [importer]() -> Result<BatchStream> { return [importer] { return importer->Next(); }; }};
+  return Part{importer->schema(), importer->rows(), [importer]() -> Result<BatchStream> {
+                return [importer] { return importer->Next(); };
+              }};
 }
 
 }  // namespace quire::convert

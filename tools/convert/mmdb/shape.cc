@@ -28,7 +28,9 @@ constexpr uint32_t Bits(Types... types) {
 constexpr uint32_t kSmallUnsigned = Bits(MMDB_DATA_TYPE_UINT16, MMDB_DATA_TYPE_UINT32);
 constexpr uint32_t kSmallIntegers = kSmallUnsigned | Bits(MMDB_DATA_TYPE_INT32);
 
-std::string_view TextOf(const MMDB_entry_data_s& data) { return {data.utf8_string, data.data_size}; }
+std::string_view TextOf(const MMDB_entry_data_s& data) {
+  return {data.utf8_string, data.data_size};
+}
 
 /// The number as a `T`, which can hold it.
 template <typename T>
@@ -59,7 +61,8 @@ Status AppendNumber(const MMDB_entry_data_s& data, arrow::ArrayBuilder& builder)
 arrow::Decimal256 DecimalOf(const MMDB_entry_data_s& data) {
   const auto bits = NumberOf<unsigned __int128>(data);
   const uint64_t sign = data.type == MMDB_DATA_TYPE_INT32 && data.int32 < 0 ? UINT64_MAX : 0;
-  return arrow::Decimal256(std::array{static_cast<uint64_t>(bits), static_cast<uint64_t>(bits >> 64), sign, sign});
+  return arrow::Decimal256(
+      std::array{static_cast<uint64_t>(bits), static_cast<uint64_t>(bits >> 64), sign, sign});
 }
 
 Status AppendScalar(const MMDB_entry_data_s& data, arrow::ArrayBuilder& builder) {
@@ -98,7 +101,8 @@ Shape& Shape::Child(std::string_view key, int64_t& fields) {
     ++fields;
     found = child_numbers_.emplace(key, children_.size()).first;
     children_.emplace_back(key, std::make_unique<Shape>());
-    children_.back().second->path_ = path_ + (path_.empty() || key.empty() ? "" : ".") + found->first;
+    children_.back().second->path_ =
+        path_ + (path_.empty() || key.empty() ? "" : ".") + found->first;
   }
   return *children_[found->second].second;
 }
