@@ -12,6 +12,7 @@
 
 #include "format/leaf.h"
 #include "format/parallel.h"
+#include "format/retype.h"
 #include "index/sort/run.h"
 #include "query/key_table.h"
 
@@ -108,7 +109,7 @@ arrow::Result<BufferPtr> EncodeBatch(const arrow::RecordBatch& batch) {
                                                index::BatchBytes(batch), format::Pool()));
   ARROW_ASSIGN_OR_RAISE(const auto writer, arrow::ipc::MakeStreamWriter(
                                                stream, batch.schema(), index::SpillWriteOptions()));
-  ARROW_RETURN_NOT_OK(writer->WriteRecordBatch(batch));
+  ARROW_RETURN_NOT_OK(writer->WriteRecordBatch(*format::ForIpc(batch)));
   ARROW_RETURN_NOT_OK(writer->Close());
   return stream->Finish();
 }

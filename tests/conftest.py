@@ -2,6 +2,7 @@
 
 import os
 import random
+import signal
 import subprocess
 from pathlib import Path
 
@@ -13,6 +14,8 @@ import quire
 ROOT = Path(__file__).resolve().parent.parent
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+# A job in the background ignores Ctrl-C, and so would the commands that the tests stop with it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

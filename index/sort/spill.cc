@@ -13,6 +13,7 @@
 #include <arrow/ipc/writer.h>
 
 #include "format/limits.h"
+#include "format/retype.h"
 #include "index/sort/pump.h"
 
 namespace quire::index {
@@ -97,8 +98,9 @@ arrow::Result<RunPtr> SpillFile::Add(arrow::RecordBatchReader& run) {
   ARROW_ASSIGN_OR_RAISE(const int64_t start, output_->Tell());
   ARROW_ASSIGN_OR_RAISE(const auto writer,
                         arrow::ipc::MakeStreamWriter(output_, run.schema(), SpillWriteOptions()));
-  ARROW_RETURN_NOT_OK(
-      Pump(run, [&](const BatchPtr& batch) { return named(writer->WriteRecordBatch(*batch)); }));
+  ARROW_RETURN_NOT_OK(Pump(run, [&](const BatchPtr& batch) {
+    return named(writer->WriteRecordBatch(*format::ForIpc(*batch)));
+  }));
   ARROW_RETURN_NOT_OK(named(writer->Close()));
   ARROW_ASSIGN_OR_RAISE(const int64_t end, output_->Tell());
   ARROW_ASSIGN_OR_RAISE(auto bytes,

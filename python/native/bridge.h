@@ -68,6 +68,17 @@ arrow::Result<std::shared_ptr<arrow::Schema>> ImportSchema(const nb::capsule& sc
 arrow::Result<std::vector<std::shared_ptr<arrow::Scalar>>> ImportValues(
     const std::optional<nb::capsule>& stream);
 
+/// The same reader, to be destroyed without the GIL: one on S3 first waits for its requests.
+template <typename Reader>
+std::shared_ptr<Reader> EndingUnlocked(std::shared_ptr<Reader> reader) {
+  Reader* const pointer = reader.get();
+  return {pointer, [reader = std::move(reader)](Reader*) mutable {
+            std::optional<nb::gil_scoped_release> unlocked;
+            if (Py_IsInitialized() != 0 && PyGILState_Check() != 0) unlocked.emplace();
+            reader.reset();
+          }};
+}
+
 nb::capsule ExportStream(std::shared_ptr<arrow::RecordBatchReader> reader);
 nb::capsule ExportTable(std::shared_ptr<arrow::Table> table);
 nb::capsule ExportSchema(const arrow::Schema& schema);

@@ -8,6 +8,7 @@
 
 #include <arrow/io/memory.h>
 #include <arrow/record_batch.h>
+#include <arrow/type.h>
 #include <roaring/roaring.hh>
 
 #include "format/bytes.h"

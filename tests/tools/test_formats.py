@@ -166,3 +166,11 @@ def test_a_truncated_input_is_named(put, put_arrow, run_cli, refusal, tmp_path, 
     name = f"a.{extension}"
     run_cli("convert", put_arrow(FLAT), name)
     assert name in refusal(put(name, (tmp_path / name).read_bytes()[:-30]))
+
+
+def test_an_extension_of_a_union_goes_into_arrow(stored, run_cli, tmp_path):
+    members = [pa.array([1, 2]), pa.array(["a", "b"])]
+    union = pa.UnionArray.from_sparse(pa.array([0, 1], pa.int8()), members)
+    rows = pa.table({"x": pa.opaque(union.type, "shape", "test").wrap_array(union), "n": [3, 4]})
+    run_cli("convert", stored(rows).path, "out.arrow")
+    assert pa.ipc.open_file(tmp_path / "out.arrow").read_all().to_pylist() == rows.to_pylist()

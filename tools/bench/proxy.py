@@ -6,6 +6,7 @@ import socket
 import socketserver
 import threading
 import time
+import weakref
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import BinaryIO, Literal
@@ -97,6 +98,7 @@ class Proxy(socketserver.ThreadingTCPServer):
     def __init__(self, server_port: int) -> None:
         super().__init__((HOST, 0), socketserver.BaseRequestHandler)
         self.server_port = server_port
+        self.clients: weakref.WeakSet[socket.socket] = weakref.WeakSet()
         self.url = f"http://{HOST}:{self.server_address[1]}"
         self.reset()
         threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
@@ -109,6 +111,14 @@ class Proxy(socketserver.ThreadingTCPServer):
     def __exit__(self, *_: object) -> None:
         self.shutdown()
         self.server_close()
+        for client in list(self.clients):  # Clients keep idle connections for ever.
+            with contextlib.suppress(OSError):
+                client.shutdown(socket.SHUT_RDWR)
+
+    def verify_request(self, request: object, client_address: object) -> bool:
+        assert isinstance(request, socket.socket)
+        self.clients.add(request)
+        return True
 
     def finish_request(self, request: object, client_address: object) -> None:
         assert isinstance(request, socket.socket)

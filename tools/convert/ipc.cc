@@ -6,6 +6,7 @@
 #include <arrow/ipc/writer.h>
 #include <arrow/record_batch.h>
 
+#include "format/retype.h"
 #include "tools/convert/cells.h"
 #include "tools/convert/exporter.h"
 #include "tools/convert/importer.h"
@@ -112,9 +113,9 @@ class IpcWriter final : public FileWriter {
       : writer_(std::move(writer)), as_file_(as_file) {}
 
   Status Write(const BatchPtr& batch) override {
-    if (!as_file_) return writer_->WriteRecordBatch(*batch);
+    if (!as_file_) return writer_->WriteRecordBatch(*format::ForIpc(*batch));
     ARROW_ASSIGN_OR_RAISE(const BatchPtr recoded, dictionaries_.Recode(*batch));
-    return writer_->WriteRecordBatch(*recoded);
+    return writer_->WriteRecordBatch(*format::ForIpc(*recoded));
   }
 
   Status Finish() override { return writer_->Close(); }

@@ -7,6 +7,7 @@
 #include <arrow/type.h>
 #include <arrow/util/ree_util.h>
 
+#include "format/retype.h"
 #include "tools/convert/cells.h"
 #include "tools/convert/exporter.h"
 
@@ -16,26 +17,6 @@ namespace {
 using arrow::Result;
 using arrow::Type;
 using DataPtr = std::shared_ptr<arrow::ArrayData>;
-
-/// The same kind of nested type, of other children.
-TypePtr WithFields(const TypePtr& type, const arrow::FieldVector& fields) {
-  switch (type->id()) {
-    case Type::STRUCT:
-      return arrow::struct_(fields);
-    case Type::LIST:
-      return arrow::list(fields[0]);
-    case Type::LARGE_LIST:
-      return arrow::large_list(fields[0]);
-    case Type::FIXED_SIZE_LIST:
-      return arrow::fixed_size_list(
-          fields[0], static_cast<const arrow::FixedSizeListType&>(*type).list_size());
-    case Type::MAP:
-      return std::make_shared<arrow::MapType>(
-          fields[0], static_cast<const arrow::MapType&>(*type).keys_sorted());
-    default:
-      return type;
-  }
-}
 
 Result<TypePtr> WidenType(const TypePtr& type, Widening widening) {
   // These two are other layouts of the same values, which no other format has.
@@ -49,7 +30,7 @@ Result<TypePtr> WidenType(const TypePtr& type, Widening widening) {
     ARROW_ASSIGN_OR_RAISE(const TypePtr child, WidenType(field->type(), widening));
     field = field->WithType(child);
   }
-  return WithFields(type, fields);
+  return format::WithFields(type, fields);
 }
 
 Result<DataPtr> Take(const DataPtr& values, const DataPtr& indices) {
@@ -106,7 +87,7 @@ Result<DataPtr> WidenData(DataPtr data, const TypePtr& type) {
     ARROW_ASSIGN_OR_RAISE(data->child_data[i],
                           WidenData(data->child_data[i], type->field(i)->type()));
   }
-  if (!data->child_data.empty()) data->type = WithFields(data->type, type->fields());
+  if (!data->child_data.empty()) data->type = format::WithFields(data->type, type->fields());
   ARROW_ASSIGN_OR_RAISE(const auto cast, arrow::compute::Cast(data, type));
   return cast.array();
 }

@@ -193,7 +193,9 @@ def test_processes_race_and_are_killed(tmp_path, rng, run_cli):
 
     def kill(job):
         with workers.pop(job) as process:
-            is_at_work = select.select([process.stdout], [], [], 100)[0]
+            watch = select.poll()
+            watch.register(process.stdout, select.POLLIN)
+            is_at_work = watch.poll(100_000)
             time.sleep(rng.random() * 0.1)
             process.kill()
             steps = process.stdout.read().split()
