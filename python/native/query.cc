@@ -24,7 +24,7 @@ Statement Prepare(const Source& source, const std::string& sql,
   const QueryOptions options{.with = std::move(with),
                              .parameters = Check(ImportValues(parameters)),
                              .memory_limit_bytes = memory_limit_bytes};
-  return {Run([&] { return Query(source, sql, options); }), memory_limit_bytes};
+  return {EndingUnlocked(Run([&] { return Query(source, sql, options); })), memory_limit_bytes};
 }
 
 /// The whole result, which may take as much memory as the query itself.

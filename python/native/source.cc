@@ -35,7 +35,7 @@ nb::capsule Scan(const Source& source, Columns columns, std::string where,
                       .parameters = Check(ImportValues(parameters))};
   if (row_group) options.row_group = {row_group->first, row_group->second};
   if (at_once) return ExportTable(Run([&] { return source.Read(options); }));
-  return ExportStream(Run([&] { return source.Batches(options); }));
+  return ExportStream(EndingUnlocked(Run([&] { return source.Batches(options); })));
 }
 
 nb::capsule Take(const Source& source, const std::vector<int64_t>& rows, Columns columns,
