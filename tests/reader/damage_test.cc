@@ -22,11 +22,16 @@ arrow::Result<Source> Open(std::string bytes) {
   return Source::Open(arrow::Buffer::FromString(std::move(bytes)));
 }
 
-std::string SmallFile() { return ToFile(Events(40), {.blocklet_rows = 24})->ToString(); }
+std::string SmallFile() {
+  return ToFile(Events(40), {.index = {"noise"}, .text = {"note"}, .blocklet_rows = 24})
+      ->ToString();
+}
 
 TEST(Damage, EveryChangedByteIsFoundAndNoAnswerChanges) {
   const std::string good = SmallFile();
-  const std::vector<ReadOptions> reads = {{}, {.where = "host = 'host-7' OR score > 1000"}};
+  const std::vector<ReadOptions> reads = {{},
+                                          {.where = "host = 'host-7' OR score > 1000"},
+                                          {.where = "noise < 0 OR match(note, '\"not found\"')"}};
   std::vector<std::shared_ptr<arrow::Table>> answers;
   answers.reserve(reads.size());
   for (const ReadOptions& read : reads) answers.push_back(Ok(Ok(Open(good)).Read(read)));

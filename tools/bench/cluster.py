@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import os
 import shutil
 import subprocess
 from collections.abc import Sequence
@@ -233,6 +234,7 @@ def time_spark(sql: str, files: dict[str, Path], expected: list[list[str]]) -> f
         "spark.ui.showConsoleProgress": "false",
         "spark.sql.shuffle.partitions": "2",
     }
+    os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
     spark = SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
     for name, path in files.items():
         spark.read.parquet(as_parquet(path)).createOrReplaceTempView(name)
