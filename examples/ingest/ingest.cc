@@ -39,7 +39,7 @@ arrow::Status Ingest(const std::string& path) {
   ARROW_ASSIGN_OR_RAISE(const auto writer, quire::TableWriter::Open(path, options));
   for (int64_t sequence = 0; sequence < kBatches; ++sequence) {
     ARROW_ASSIGN_OR_RAISE(const auto batch, Events(sequence));
-    ARROW_RETURN_NOT_OK(writer->Write(batch, sequence));
+    ARROW_RETURN_NOT_OK(writer->Write({batch}, sequence));
   }
   return writer->Flush();
 }

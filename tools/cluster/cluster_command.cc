@@ -91,7 +91,7 @@ arrow::Status ClusterCommand::Run() {
   if (joined.status().IsInvalid()) return UsageError(joined.status().message());
   ARROW_ASSIGN_OR_RAISE(membership_.cluster, std::move(joined));
   const int ranks = cluster().size();
-  const arrow::Status status = RunRank();
+  arrow::Status status = RunRank();
   if (!cluster().is_leader()) {
     membership_.failed = membership_.failed || !status.ok();
     return arrow::Status::OK();

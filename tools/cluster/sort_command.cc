@@ -34,7 +34,7 @@ class SortCommand final : public ClusterCommand {
     }
     ARROW_RETURN_NOT_OK(change);
     // Printed first, since the leader may be another after the next exchange.
-    const arrow::Status printed = *change ? PrintChange(**change) : arrow::Status::OK();
+    arrow::Status printed = *change ? PrintChange(**change) : arrow::Status::OK();
     ARROW_RETURN_NOT_OK(Trace());
     if (explain_) ARROW_RETURN_NOT_OK(Explain(json_));
     return printed;
