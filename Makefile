@@ -43,8 +43,9 @@ test: build/build.ninja $(S3)/.ready
 test-packages: build build/packages/.ready
 	PATH=$(CURDIR)/build/packages/bin:$$PATH python -m pytest -q -m 'package or engine'
 
-wheel: build/packages/.ready
-	PATH=$(CURDIR)/build/packages/bin:$$PATH python tools/setup/build_wheel.py . dist
+wheel: build build/packages/.ready
+	CMAKE_CXX_COMPILER_LAUNCHER='$(PYTHON);-S;$(CURDIR)/tools/setup/as_checkout.py' \
+		PATH=$(CURDIR)/build/packages/bin:$$PATH python tools/setup/build_wheel.py . dist
 
 # Clang must see the headers and the standard library that GCC uses.
 CLANG_FLAGS = --no-default-config -isystem$(ENV)/include --gcc-toolchain=$(ENV) \

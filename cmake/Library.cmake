@@ -43,6 +43,9 @@ target_compile_features(quire PUBLIC cxx_std_20)
 target_include_directories(quire PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
 target_link_libraries(quire PUBLIC Arrow::arrow_shared PRIVATE $<BUILD_INTERFACE:quire_internal> $<BUILD_INTERFACE:quire_s3>)
+# RE2 and the AWS SDK name some 70 libraries that only they use. The loader searches libraries in
+# order, so listed here those would slow every start.
+target_link_options(quire PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--as-needed>)
 # Otherwise GCC copies Highway's tables for Compress and Expand to the stack for every vector.
 set_source_files_properties(encoding/kernels.cc encoding/numbers/bit_packing.cc
   PROPERTIES COMPILE_OPTIONS -fmerge-all-constants)

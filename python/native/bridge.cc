@@ -121,6 +121,15 @@ arrow::Result<std::vector<std::shared_ptr<arrow::Scalar>>> ImportValues(
   return values;
 }
 
+bool HoldsGil() {
+  if (Py_IsInitialized() == 0) return false;
+#ifdef Py_LIMITED_API
+  return PyThreadState_GetDict() != nullptr;  // From 3.12 on, a thread without the GIL has none.
+#else
+  return PyGILState_Check() != 0;
+#endif
+}
+
 nb::capsule ExportStream(std::shared_ptr<arrow::RecordBatchReader> reader) {
   nb::capsule capsule = NewCapsule<ArrowArrayStream>(kStreamName);
   Check(arrow::ExportRecordBatchReader(std::move(reader),
@@ -136,6 +145,14 @@ nb::capsule ExportSchema(const arrow::Schema& schema) {
   nb::capsule capsule = NewCapsule<ArrowSchema>(kSchemaName);
   Check(arrow::ExportSchema(schema, static_cast<ArrowSchema*>(capsule.data())));
   return capsule;
+}
+
+nb::capsule Stream::Schema() const { return ExportSchema(*reader_->schema()); }
+
+nb::capsule Stream::Next() const {
+  arrow::RecordBatchVector batches;
+  if (auto batch = Run([&] { return reader_->Next(); })) batches.push_back(std::move(batch));
+  return ExportStream(Check(arrow::RecordBatchReader::Make(batches, reader_->schema())));
 }
 
 }  // namespace quire::python

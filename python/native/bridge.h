@@ -68,13 +68,15 @@ arrow::Result<std::shared_ptr<arrow::Schema>> ImportSchema(const nb::capsule& sc
 arrow::Result<std::vector<std::shared_ptr<arrow::Scalar>>> ImportValues(
     const std::optional<nb::capsule>& stream);
 
+bool HoldsGil();
+
 /// The same reader, to be destroyed without the GIL: one on S3 first waits for its requests.
 template <typename Reader>
 std::shared_ptr<Reader> EndingUnlocked(std::shared_ptr<Reader> reader) {
   Reader* const pointer = reader.get();
   return {pointer, [reader = std::move(reader)](Reader*) mutable {
             std::optional<nb::gil_scoped_release> unlocked;
-            if (Py_IsInitialized() != 0 && PyGILState_Check() != 0) unlocked.emplace();
+            if (HoldsGil()) unlocked.emplace();
             reader.reset();
           }};
 }
@@ -82,5 +84,20 @@ std::shared_ptr<Reader> EndingUnlocked(std::shared_ptr<Reader> reader) {
 nb::capsule ExportStream(std::shared_ptr<arrow::RecordBatchReader> reader);
 nb::capsule ExportTable(std::shared_ptr<arrow::Table> table);
 nb::capsule ExportSchema(const arrow::Schema& schema);
+
+/// Rows that Python asks for one batch at a time, so that Ctrl-C can stop the wait for one.
+class Stream {
+ public:
+  explicit Stream(std::shared_ptr<arrow::RecordBatchReader> reader) : reader_(std::move(reader)) {}
+
+  nb::capsule Schema() const;
+  /// One batch as a stream, which is empty after the last.
+  nb::capsule Next() const;
+  /// All that is left, for an engine that reads it with no Python between.
+  nb::capsule Rest() const { return ExportStream(reader_); }
+
+ private:
+  std::shared_ptr<arrow::RecordBatchReader> reader_;
+};
 
 }  // namespace quire::python

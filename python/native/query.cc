@@ -46,13 +46,6 @@ arrow::Result<std::shared_ptr<arrow::Table>> ReadResult(const Statement& stateme
   return arrow::Table::FromRecordBatches(statement.result->schema(), batches);
 }
 
-/// One batch as a stream, which is empty after the last.
-nb::capsule Next(QueryResult& result) {
-  arrow::RecordBatchVector batches;
-  if (auto batch = Run([&] { return result.Next(); })) batches.push_back(std::move(batch));
-  return ExportStream(Check(arrow::RecordBatchReader::Make(batches, result.schema())));
-}
-
 std::string Explain(QueryResult& result) {
   Run([&]() -> arrow::Status {
     for (const auto& batch : result) ARROW_RETURN_NOT_OK(batch);
@@ -68,8 +61,7 @@ void BindQuery(nb::module_& module) {
   nb::class_<Statement>(module, "Statement")
       .def("read",
            [](Statement& self) { return ExportTable(Run([&] { return ReadResult(self); })); })
-      .def("schema", [](Statement& self) { return ExportSchema(*self.result->schema()); })
-      .def("next", [](Statement& self) { return Next(*self.result); })
+      .def("stream", [](Statement& self) { return Stream(self.result); })
       .def("explain", [](Statement& self) { return Explain(*self.result); });
   module.def("prepare", &Prepare, nb::arg(), nb::arg(), maybe, nb::arg(), maybe);
 }

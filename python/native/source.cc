@@ -23,11 +23,11 @@ Strings ParseStrings(const std::optional<std::string>& name) {
   throw nb::value_error("strings must be None, 'view' or 'dictionary'");
 }
 
-/// Reads all rows at once, or else returns a stream that reads them on demand.
-nb::capsule Scan(const Source& source, Columns columns, std::string where,
-                 const std::optional<nb::capsule>& parameters, std::optional<int64_t> limit,
-                 const std::optional<std::string>& strings, std::optional<Place> row_group,
-                 bool at_once) {
+/// The capsule of all rows, read at once, or else a `Stream` that reads them on demand.
+nb::object Scan(const Source& source, Columns columns, std::string where,
+                const std::optional<nb::capsule>& parameters, std::optional<int64_t> limit,
+                const std::optional<std::string>& strings, std::optional<Place> row_group,
+                bool at_once) {
   ReadOptions options{.columns = std::move(columns),
                       .where = std::move(where),
                       .limit = limit,
@@ -35,7 +35,7 @@ nb::capsule Scan(const Source& source, Columns columns, std::string where,
                       .parameters = Check(ImportValues(parameters))};
   if (row_group) options.row_group = {row_group->first, row_group->second};
   if (at_once) return ExportTable(Run([&] { return source.Read(options); }));
-  return ExportStream(EndingUnlocked(Run([&] { return source.Batches(options); })));
+  return nb::cast(Stream(EndingUnlocked(Run([&] { return source.Batches(options); }))));
 }
 
 nb::capsule Take(const Source& source, const std::vector<int64_t>& rows, Columns columns,
@@ -65,6 +65,10 @@ arrow::Result<uint64_t> Fingerprint(const Source& source) {
 
 void BindSource(nb::module_& module) {
   const auto maybe = nb::arg().none();
+  nb::class_<Stream>(module, "Stream")
+      .def("schema", &Stream::Schema)
+      .def("next", &Stream::Next)
+      .def("rest", &Stream::Rest);
   nb::class_<Source>(module, "Source")
       .def_prop_ro("version", &Source::version)
       .def_prop_ro("num_rows", &Source::num_rows)

@@ -8,11 +8,13 @@ from __future__ import annotations
 import contextlib
 import itertools
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+    from quire import _native
 
 
 class _Exported:
@@ -36,15 +38,15 @@ def import_stream(capsule: object) -> pa.RecordBatchReader:
     return pa.RecordBatchReader.from_stream(_Exported(capsule))
 
 
-def import_pieces(schema: object, next_piece: Callable[[], object]) -> pa.RecordBatchReader:
-    """Joins streams up to the first empty one. Each is a call of its own, which Ctrl-C can stop."""
+def import_pieces(stream: _native.Stream) -> pa.RecordBatchReader:
+    """Each batch is a call of its own, which Ctrl-C can stop and which raises ordinary errors."""
     import pyarrow as pa
 
     def batches() -> Iterator[pa.RecordBatch]:
-        while piece := list(import_stream(next_piece())):
+        while piece := list(import_stream(stream.next())):
             yield from piece
 
-    return pa.RecordBatchReader.from_batches(import_schema(schema), batches())
+    return pa.RecordBatchReader.from_batches(import_schema(stream.schema()), batches())
 
 
 def import_table(capsule: object) -> pa.Table:

@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from quire import _arrow
+
 if TYPE_CHECKING:
     import pyarrow as pa
 
@@ -33,6 +35,10 @@ class Filtered:
         # cannot reach out of its brackets.
         source.batches([], where, parameters=parameters, limit=0).close()
         return Filtered(source, [f"{where}\n"] if where else [], list(parameters or []))
+
+    @property
+    def where(self) -> str:
+        return " AND ".join(f"({term})" for term in self.terms)
 
     def copy(self) -> Filtered:
         return Filtered(self.source, list(self.terms), list(self.parameters))
@@ -60,14 +66,11 @@ class Filtered:
         strings: Strings = None,
         row_group: tuple[int, int] | None = None,
     ) -> pa.RecordBatchReader:
-        return self.source.batches(
-            columns,
-            " AND ".join(f"({term})" for term in self.terms),
-            parameters=self.parameters,
-            limit=limit,
-            strings=strings,
-            row_group=row_group,
-        )
+        """A stream that an engine's threads read without the GIL."""
+        values = _arrow.export_values(self.parameters)
+        scan = self.source._native.scan
+        stream = scan(columns, self.where, values, limit, strings, row_group, False)
+        return _arrow.import_stream(stream.rest())
 
 
 def quote(*path: str) -> str:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import functools
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 from quire import _arrow, _native
 from quire._arguments import Names, Path, location, names
-from quire._pushdown import Filtered
+from quire._pushdown import Filtered, plain_decimal, retyped_stream
 
 if TYPE_CHECKING:
     import duckdb
@@ -89,7 +90,7 @@ class Source:
     ) -> pa.RecordBatchReader:
         """The rows of `read` as a stream, in bounded memory."""
         values = _arrow.export_values(parameters)
-        return _arrow.import_stream(
+        return _arrow.import_pieces(
             self._native.scan(names(columns), where or "", values, limit, strings, row_group, False)
         )
 
@@ -142,7 +143,7 @@ class Source:
     ) -> pa.RecordBatchReader:
         """The rows of `query` as a stream."""
         statement = self._prepare(sql, parameters, sources, memory_limit_bytes)
-        return _arrow.import_pieces(statement.schema(), statement.next)
+        return _arrow.import_pieces(statement.stream())
 
     def explain(
         self,
@@ -234,7 +235,12 @@ class Source:
         return self._native.schema()
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        return self.batches().__arrow_c_stream__(requested_schema)
+        batches = Filtered(self).batches(None)
+        # Polars takes every decimal for one of 128 bits, and the protocol does not say who asks.
+        caller = sys._getframe().f_back
+        if caller and caller.f_globals.get("__name__", "").startswith("polars."):
+            batches = retyped_stream(batches, plain_decimal)
+        return batches.__arrow_c_stream__(requested_schema)
 
     def __reduce__(self) -> tuple[Any, ...]:
         fingerprint = self._native.fingerprint() if self.version is None else None

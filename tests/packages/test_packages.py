@@ -12,7 +12,7 @@ import pytest
 pytestmark = pytest.mark.package
 
 CHECKOUT = Path(__file__).resolve().parents[2]
-LAUNCHER = f"{sys.executable};-S;{Path(__file__).with_name('as_checkout.py')}"
+LAUNCHER = f"{sys.executable};-S;{CHECKOUT}/tools/setup/as_checkout.py"
 BUILDING = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
 BUILDING |= {"CMAKE_CXX_COMPILER_LAUNCHER": LAUNCHER, "CMAKE_GENERATOR": "Ninja"}
 BARE = {"PATH": "/usr/bin:/bin", "AWS_EC2_METADATA_DISABLED": "true"}
@@ -77,6 +77,13 @@ def use_package(venv, folder):
         assert run(venv / "bin/python", "-c", job, cwd=folder, env=BARE) == "done\n"
 
 
+def loaded_libraries(venv):
+    (package,) = venv.glob("lib/python3.[0-9][0-9]/site-packages/quire")
+    loaded = run("ldd", *package.glob("*.so"), package / "bin/quire", cwd=venv, env=BARE)
+    assert "not found" not in loaded
+    return loaded
+
+
 def use_example(folder, *options):
     example = shutil.copytree(CHECKOUT / "examples/ingest", folder / "ingest")
     release = ["-DCMAKE_BUILD_TYPE=Release", "-DCMAKE_CXX_FLAGS_RELEASE=-O2 -DNDEBUG"]
@@ -91,19 +98,21 @@ def test_self_contained_wheel(repository, tmp_path):
     venv = tmp_path / "venv"
     run(sys.executable, "-m", "venv", venv, cwd=tmp_path)
     run(venv / "bin/pip", "install", "--no-compile", *tmp_path.glob("dist/*.whl"), cwd=tmp_path)
-    (package,) = venv.glob("lib/python3.[0-9][0-9]/site-packages/quire")
-    loaded = run("ldd", *package.glob("*.so"), package / "bin/quire", cwd=tmp_path, env=BARE)
-    assert sys.base_prefix not in loaded
-    assert "not found" not in loaded
+    assert sys.base_prefix not in loaded_libraries(venv)
     use_package(venv, tmp_path)
 
 
 def test_pip_install_from_git(repository, tmp_path):
-    venv = tmp_path / "venv"  # Sees what environment.yml installs, and nothing else.
-    run(sys.executable, "-m", "venv", "--system-site-packages", "--without-pip", venv, cwd=tmp_path)
-    install = ["pip", "install", "--no-build-isolation", "--no-index"]
-    run(venv / "bin/python", "-m", *install, f"git+file://{repository}", cwd=tmp_path)
-    use_package(venv, tmp_path)
+    prefix = tmp_path / "environment"
+    create = repository / "tools/setup/create_environment.py"
+    run(sys.executable, create, repository / "environment.yml", prefix, cwd=tmp_path)
+    # What activating it leaves: nothing points to the checkout's own environment.
+    active = {k: v for k, v in BUILDING.items() if k not in ("CC", "CXX", "CMAKE_PREFIX_PATH")}
+    active |= {"PATH": f"{prefix}/bin:{BARE['PATH']}", "CONDA_PREFIX": str(prefix)}
+    run("pip", "install", f"git+file://{repository}", cwd=tmp_path, env=active)
+    assert sys.base_prefix not in loaded_libraries(prefix)
+    use_package(prefix, tmp_path)
+    shutil.rmtree(prefix)
 
 
 def test_cmake_install_and_find_package(tmp_path):

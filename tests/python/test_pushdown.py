@@ -9,7 +9,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-import quire
+from quire._pushdown import Filtered
 
 FLOATS = [math.nan, math.inf, -math.inf, 0.0, -0.0, 0.1, 1.5, -2.5, 0.30000000000000004]
 TEXTS = ["", "a", "ab", "abc", "B", "é", "it's", "%_", "a.c", "x" * 70, "x" * 70 + "y"]
@@ -59,13 +59,13 @@ def table(rng):
 def pushed(monkeypatch):
     """The columns and predicate of each scan that an engine starts."""
     scans = []
-    batches = quire.Source.batches
+    batches = Filtered.batches
 
-    def watch(self, columns, where, **options):
-        scans.append((columns, where))
-        return batches(self, columns, where, **options)
+    def watch(self, columns, **options):
+        scans.append((columns, self.where))
+        return batches(self, columns, **options)
 
-    monkeypatch.setattr(quire.Source, "batches", watch)
+    monkeypatch.setattr(Filtered, "batches", watch)
     return scans
 
 
@@ -196,7 +196,9 @@ def test_engines_read_every_decimal(stored, duck, kind):
     lists = pa.ListArray.from_arrays([0, 1, 2, 3], values)
     rows = pa.table({"x": values, "s": pa.StructArray.from_arrays([lists], ["l"])})
     source = stored(rows)
-    assert source.to_polars().collect().to_dicts() == rows.to_pylist()
+    for frame in source.to_polars().collect(), pl.DataFrame(source), pl.from_dataframe(source):
+        assert frame.to_dicts() == rows.to_pylist()
+    assert pa.table(source).equals(rows)
     assert source.to_duckdb(duck).fetchall() == [tuple(row.values()) for row in rows.to_pylist()]
 
 

@@ -1,8 +1,8 @@
 """Builds a wheel that needs nothing of its machine but glibc: `build_wheel.py SOURCE FOLDER`.
 
-Every library that comes from the environment is copied in under a name of its own, so that none
-stands in for one of pyarrow's. auditwheel would do this, but it leaves out the C++ runtime, and
-that of most systems is older than the compiler's.
+Every library that comes from the environment is copied in, with names of its own for the file and
+its C++ symbols, so that none mixes with one of pyarrow's or the system's. auditwheel leaves out the
+C++ runtime, and that of most systems is older than the compiler's.
 """
 
 import json
@@ -15,6 +15,8 @@ import tempfile
 from pathlib import Path
 
 ENVIRONMENT = Path(sys.base_prefix).resolve()
+# Mangled names, and the few plain ones of the C++ runtime.
+CPP_PREFIXES = ("_Z", "__cxa_", "__gxx_", "__dynamic_cast", "__once_proxy")
 
 
 def run(*command: object) -> str:
@@ -40,6 +42,7 @@ def bundle(package: Path) -> list[Path]:
     renamed = {name: name.replace(".so", "-quire.so", 1) for name in libraries}
     for name, path in libraries.items():
         copy = Path(shutil.copy(path, folder / renamed[name]))
+        run("strip", "--strip-debug", copy)
         run("patchelf", "--set-soname", copy.name, copy)
         binaries.append(copy)
     replacements = [word for pair in renamed.items() for word in ("--replace-needed", *pair)]
@@ -47,8 +50,29 @@ def bundle(package: Path) -> list[Path]:
         run("patchelf", *replacements, binary)
         search_path = f"$ORIGIN/{os.path.relpath(folder, binary.parent)}"
         run("patchelf", "--force-rpath", "--set-rpath", search_path, binary)
+    rename_symbols(binaries)
     copy_licences(set(libraries.values()), package / "licences")
     return binaries
+
+
+def cpp_symbols(binary: Path, *options: str) -> set[str]:
+    listed = run("nm", "--dynamic", "--just-symbols", "--without-symbol-versions", *options, binary)
+    return {name for name in listed.split() if name.startswith(CPP_PREFIXES)}
+
+
+def rename_symbols(binaries: list[Path]) -> None:
+    """The loader makes some C++ symbols one for the whole process, whatever file they come from.
+
+    Two runtimes that share those, such as the numbers of a locale's facets, crash.
+    """
+    ours = set().union(*(cpp_symbols(binary, "--defined-only") for binary in binaries))
+    with tempfile.TemporaryDirectory() as work:
+        renames = Path(work) / "renames"
+        for binary in binaries:
+            if names := sorted(cpp_symbols(binary) & ours):
+                # Debuggers still demangle a name with this suffix.
+                renames.write_text("".join(f"{name} {name}.quire\n" for name in names))
+                run("patchelf", "--rename-dynamic-symbols", renames, binary)
 
 
 def copy_licences(libraries: set[Path], folder: Path) -> None:

@@ -10,9 +10,23 @@ from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 BUILD = CHECKOUT / "build"
+ENVIRONMENT = CHECKOUT / ".conda"
 
 
-def respell(arguments):
+def installed(environment: Path) -> set[str]:
+    return {path.name for path in environment.glob("conda-meta/*.json")}
+
+
+def in_checkout_environment(arguments: list[str]) -> list[str]:
+    """Another environment stands for the checkout's if it has the very same packages."""
+    theirs = Path(arguments[0]).parents[1]
+    if installed(theirs) != installed(ENVIRONMENT):
+        return arguments
+    flags = [argument.replace(str(theirs), str(ENVIRONMENT)) for argument in arguments[1:]]
+    return [str(ENVIRONMENT / "bin/g++"), *flags]
+
+
+def respell(arguments: list[str]) -> list[str]:
     included = [Path(argument[2:]) for argument in arguments if argument.startswith("-I")]
     copy = next((path.parent for path in included if (path / "quire/source.h").exists()), None)
     source = Path(arguments[-1]).resolve()
@@ -33,7 +47,7 @@ def respell(arguments):
             respelt.append(argument.replace(str(copy), str(CHECKOUT)))
     # A folder's unit is a file that CMake writes.
     ours = BUILD / source.relative_to(build) if build else CHECKOUT / source.relative_to(copy)
-    return [*respelt, str(ours)]
+    return in_checkout_environment([*respelt, str(ours)])
 
 
 if __name__ == "__main__":
