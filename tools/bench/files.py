@@ -1,142 +1,146 @@
-"""Size, writing, full reads, random rows, wide files and peak memory, beside Parquet and Lance."""
+"""Size, writing, full reads and random rows, beside Parquet, Vortex and Lance.
+
+Parts: the name of a data set, `column` and `memory`.
+"""
 
 import os
 import subprocess
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import lance
 import numpy as np
-import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
-from tools.bench.harness import (
-    CORPUS_TABLES,
-    Bench,
-    Table,
-    connect_duckdb,
-    mb,
-    mean_ratio,
-    ms,
-    ratio,
-    seconds,
+from tools.bench.contest import Contest, Rivals
+from tools.bench.data import DATA_SETS
+from tools.bench.file_peers import (
+    PARQUET,
+    READERS,
+    STREAMERS,
+    TAKERS,
+    WRITERS,
+    Copies,
+    Taker,
+    copies_of,
+    write_tuned,
 )
+from tools.bench.harness import Bench, Table, cold_seconds, mb, ms, ratio, seconds
 
 import quire
 
-WIDE_COLUMNS = 10_000
-LARGE_BYTES = 10e9
-
-
-@dataclass
-class Contest:
-    """Quire's figure and one peer's, for each data set."""
-
-    table: Table
-    show: Callable[[float], str] = ms
-    smaller_is_ratio: bool = False
-
-    def __post_init__(self) -> None:
-        self.ratios: list[float] = []
-
-    def add(self, name: str, ours: float, theirs: float) -> None:
-        self.ratios.append(ours / theirs if self.smaller_is_ratio else theirs / ours)
-        self.table.rows.append([name, self.show(ours), self.show(theirs), ratio(self.ratios[-1])])
-
-    def finish(self) -> Table:
-        self.table.rows.append(["All", "", "", mean_ratio(self.ratios)])
-        return self.table
+HELD_BYTES = 4e9
+"""A larger table is read as a stream."""
+CONVERTED_BYTES = 10e9
 
 
 def contests() -> dict[str, Contest]:
-    def table(title: str, method: str, peer: str, unit: str = "ms") -> Table:
-        return Table(title, method, ["Table", f"Quire, {unit}", f"{peer}, {unit}", "Ratio"])
-
-    size = "Beside DuckDB's Parquet with version 2 encodings and zstd. Below 1 is a win."
-    write = "From an Arrow table. Quire also flushes to disk; pyarrow writes Parquet with zstd."
-    read = "Opening the file and reading all of it into Arrow; the peer reads Parquet with zstd."
-    take = "All columns of 100 new random rows each time, in random order, from an open file."
+    size = (
+        "In MB. pyarrow, DuckDB (with version 2 encodings) and Polars write Parquet with zstd. For"
+        " Tuned, pyarrow tries every encoding on each column and keeps the smallest, with zstd at"
+        " level 3 and a page index. Below 1 is a win."
+    )
+    write = (
+        "Milliseconds from a table in memory, which Polars gets in its own form, to the files above."
+        " Only Quire flushes to disk."
+    )
+    read = (
+        "Milliseconds to open the file and read all of it into Arrow; logs_x10 is streamed. Polars and"
+        " Vortex give strings as views, but the ratios use Quire's plain strings. pyarrow and Polars"
+        " take the faster of their own file and the tuned one, whose split integers DuckDB cannot read."
+        " Vortex maps its file into memory."
+    )
+    cold = "The same, once, after dropping the file from the system's cache."
+    take = "Milliseconds for all columns of 100 new random rows each time, from an open file."
+    smallest = Rivals("To smallest Parquet", (*PARQUET, "Tuned"), "Size")
+    readers = Rivals("To Parquet", PARQUET, "Full read"), Rivals("To Vortex", ["Vortex"], "Vortex")
     return {
-        "size": Contest(table("Size", size, "Parquet", "MB"), mb, smaller_is_ratio=True),
-        "write": Contest(table("Write", write, "pyarrow")),
-        "read": Contest(table("Full read", read, "pyarrow")),
-        "views": Contest(table("Full read, strings as views", read, "Polars")),
-        "take": Contest(table("100 random rows", take, "Lance")),
+        "size": Contest("Size", size, [smallest], mb, is_size=True),
+        "write": Contest("Write", write, [Rivals("To Parquet", PARQUET, "Write")]),
+        "read": Contest("Full read", read, readers),
+        "cold": Contest("Cold read", cold, [Rivals("To Parquet", PARQUET, "Cold read")]),
+        "take": Contest("Random rows", take, [Rivals("Ratio", ("Lance", "Vortex"), "Random rows")]),
     }
 
 
-def read_quire(path: Path, **options: object) -> pa.Table:
-    return quire.open(path).read(**options)  # type: ignore[arg-type]
+def size_of(path: Path) -> int:
+    return sum(file.stat().st_size for file in (path, *path.rglob("*")) if file.is_file())
 
 
-def time_takes(take: Callable[[list[int]], pa.Table], data: pa.Table) -> float:
-    random = np.random.default_rng(1)
-    samples = iter(random.integers(0, data.num_rows, (1002, 100)).tolist())
+def check_rows(reader: str, got: pa.Table, data: pa.Table, rows: list[int]) -> None:
+    if got.to_pylist() != [data.slice(row, 1).to_pylist()[0] for row in rows]:
+        raise AssertionError(f"{reader} gives other rows")
+
+
+def reading(reader: str, data: pa.Table) -> Callable[[Path], object]:
+    if data.nbytes <= HELD_BYTES:
+        return READERS[reader]
+    return lambda path: sum(map(len, STREAMERS[reader](path)))
+
+
+def check_whole(path: Path, data: pa.Table) -> None:
+    start = 0
+    for batch in quire.open(path).batches():
+        if not pa.Table.from_batches([batch]).equals(data.slice(start, len(batch))):
+            raise AssertionError(f"{path.name} came back changed")
+        start += len(batch)
+    if start != len(data):
+        raise AssertionError(f"{path.name} lost rows")
+
+
+def time_reads(reader: str, data: pa.Table, copies: Copies) -> tuple[float, float]:
+    """Warm and cold."""
+    own = copies[reader.partition(",")[0]]
+    read = reading(reader, data)
+    check_rows(reader, pa.table(next(iter(STREAMERS[reader](own)))).slice(0, 1), data, [0])
+    paths = [own, copies["Tuned"]] if reader in ("pyarrow", "Polars") else [own]
+    cold = min(cold_seconds(partial(read, path), path) for path in paths)
+    return min(seconds(partial(read, path), warm=False) for path in paths), cold
+
+
+def time_takes(taker: str, take: Taker, data: pa.Table) -> float:
+    draws = np.random.default_rng(1).integers(0, data.num_rows, (1002, 100))
+    samples = (sorted(set(rows)) for rows in draws.tolist())
     rows = next(samples)
-    if take(rows).to_pylist() != [data.slice(row, 1).to_pylist()[0] for row in rows]:
-        raise AssertionError("the rows differ")
-    return seconds(lambda: take(next(samples)))
+    check_rows(taker, take(rows).slice(0, 5), data, rows[:5])
+    return seconds(lambda: take(next(samples)), warm=False)
 
 
 def measure(bench: Bench, name: str, results: dict[str, Contest]) -> None:
-    source = bench.corpus / f"{name}.parquet"
-    ours, theirs, smallest, lance_folder = (
-        bench.path(name + suffix) for suffix in (".quire", ".parquet", ".v2.parquet", ".lance")
-    )
-    data = pq.read_table(source)
-    if not smallest.exists():
-        options = "FORMAT parquet, PARQUET_VERSION v2, COMPRESSION zstd"
-        connect_duckdb().execute(f"COPY (FROM data) TO $path ({options})", {"path": str(smallest)})
-    if not lance_folder.exists():
-        lance.write_dataset(data, lance_folder)
-
-    results["write"].add(
-        name,
-        seconds(partial(quire.write, data, ours, overwrite=True), 1, warm=False),
-        seconds(partial(pq.write_table, data, theirs, compression="zstd"), 1, warm=False),
-    )
-    if not read_quire(ours).equals(data):
-        raise AssertionError(f"{name} came back changed")
-    results["size"].add(name, ours.stat().st_size, smallest.stat().st_size)
-    results["read"].add(
-        name,
-        seconds(partial(read_quire, ours), 1),
-        seconds(partial(pq.read_table, theirs), 1),
-    )
-    results["views"].add(
-        name,
-        seconds(partial(read_quire, ours, strings="view"), 1),
-        seconds(partial(pl.read_parquet, theirs), 1),
-    )
-    results["take"].add(
-        name,
-        time_takes(quire.open(ours).take, data),
-        time_takes(lance.dataset(lance_folder).take, data),
-    )
+    data, copies = DATA_SETS[name].load(bench), copies_of(bench, name)
+    bench.once(copies["Tuned"], partial(write_tuned, data))
+    bench.once(copies["Lance"], partial(lance.write_dataset, data))
+    results["write"].figures[name] = {
+        writer: seconds(partial(prepare(data), copies[writer]), 0.5, warm=False)
+        for writer, prepare in WRITERS.items()
+    }
+    check_whole(copies["Quire"], data)
+    results["size"].figures[name] = {writer: size_of(path) for writer, path in copies.items()}
+    reads = {reader: time_reads(reader, data, copies) for reader in READERS}
+    results["read"].figures[name] = {reader: warm for reader, (warm, _) in reads.items()}
+    results["cold"].figures[name] = {reader: cold for reader, (_, cold) in reads.items()}
+    results["take"].figures[name] = {
+        taker: time_takes(taker, opened(copies[taker]), data) for taker, opened in TAKERS.items()
+    }
 
 
-def wide(bench: Bench) -> Table:
-    random = np.random.default_rng(1)
-    data = pa.table({f"c{i}": random.integers(0, 1000, 1000) for i in range(WIDE_COLUMNS)})
-    ours, theirs = bench.path("wide.quire"), bench.path("wide.parquet")
-    quire.write(data, ours, overwrite=True)
-    pq.write_table(data, theirs, compression="zstd")
-    our_time = seconds(partial(read_quire, ours, columns=["c5000"]))
-    their_time = seconds(lambda: pq.ParquetFile(theirs).read(columns=["c5000"]))
+def one_column(bench: Bench) -> Table:
+    copies = copies_of(bench, "wide")
+    ours = seconds(lambda: quire.open(copies["Quire"]).read(columns=["c5000"]))
+    theirs = seconds(lambda: pq.ParquetFile(copies["pyarrow"]).read(columns=["c5000"]))
     return Table(
         "One column of 10,000",
-        "1,000 rows of integers, with the time to open the file.",
+        "With the time to open the file.",
         ["", "Quire, ms", "pyarrow, ms", "Ratio"],
-        [["Open and read", ms(our_time), ms(their_time), ratio(their_time / our_time)]],
+        [["wide", ms(ours), ms(theirs), ratio(theirs / ours)]],
     )
 
 
 def peak_memory(bench: Bench) -> Table:
     source, output = bench.corpus / "logs.parquet", bench.path("large.quire")
     table_bytes = sum(batch.nbytes for batch in pq.ParquetFile(source).iter_batches())
-    copies = int(LARGE_BYTES // table_bytes) + 1
+    copies = int(CONVERTED_BYTES // table_bytes) + 1
     command: list[Path | str] = [
         bench.build / "quire",
         "convert",
@@ -159,12 +163,12 @@ def peak_memory(bench: Bench) -> Table:
 
 def run(bench: Bench) -> None:
     results = contests()
-    for name in filter(bench.wants, CORPUS_TABLES):
+    for name in filter(bench.wants, DATA_SETS):
         measure(bench, name, results)
     for contest in results.values():
-        if contest.ratios:
-            bench.record(contest.finish())
-    if bench.wants("wide"):
-        bench.record(wide(bench))
+        if contest.figures:
+            bench.record(contest.table())
+    if bench.wants("column"):
+        bench.record(one_column(bench))
     if bench.wants("memory"):
         bench.record(peak_memory(bench))

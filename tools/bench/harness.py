@@ -6,7 +6,9 @@ Each benchmark is a module of this folder with a `run(bench)` that calls `bench.
 
 import json
 import math
+import os
 import statistics
+import tempfile
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, field
@@ -26,6 +28,8 @@ class Table:
     method: str
     header: Sequence[str]
     rows: list[Sequence[str]] = field(default_factory=list)
+    headlines: dict[str, dict[str, float]] = field(default_factory=dict)
+    """Ratios for the report's summary, by measure and row. A row's first word is its data set."""
 
     def markdown(self) -> str:
         lines = [self.header, ["---"] + ["--:"] * (len(self.header) - 1), *self.rows]
@@ -56,6 +60,21 @@ class Bench:
         folder.mkdir(parents=True, exist_ok=True)
         return folder / name
 
+    def shared(self, name: str) -> Path:
+        """A place for data that several benchmarks read."""
+        folder = self.work / "data"
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder / name
+
+    @staticmethod
+    def once(path: Path, make: Callable[[Path], object]) -> Path:
+        """Makes the file or folder unless a former run has made all of it."""
+        if not path.exists():
+            with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+                make(Path(folder, path.name))
+                Path(folder, path.name).rename(path)
+        return path
+
     def record(self, table: Table) -> None:
         """Prints a result and, if the run is not a partial one, keeps it for the report."""
         print(table.markdown(), flush=True)
@@ -76,6 +95,15 @@ def seconds(job: Callable[[], object], budget: float = 0.3, warm: bool = True) -
         times.append(time.perf_counter() - start)
         del result  # Freeing it is not part of the job.
     return statistics.median(times)
+
+
+def cold_seconds(job: Callable[[], object], path: Path) -> float:
+    """One run of `job`, with nothing of the file or folder in the system's cache."""
+    for name in filter(Path.is_file, (path, *path.rglob("*"))):
+        with name.open("rb") as file:
+            os.fsync(file.fileno())
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    return seconds(job, 1e-9, warm=False)
 
 
 def number(value: float) -> str:

@@ -1,87 +1,111 @@
-"""SQL beside DuckDB, ClickHouse and Polars: on the corpus, and in other shapes on TPC-H's data."""
+"""SQL beside DuckDB, ClickHouse and Polars, on every data set.
+
+Parts: the name of a data set, and `tpch`.
+"""
 
 import re
-import subprocess
-import sys
 from collections.abc import Mapping
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
-from tools.bench import corpus_queries, order_queries, query_peers
-from tools.bench.harness import Bench, Table, mean_ratio, ms, number, ratio, seconds
-from tools.bench.query_peers import Engine, Tables
+import pyarrow as pa
+import pyarrow.parquet as pq
+from tools.bench import query_peers
+from tools.bench.contest import Contest, Rivals
+from tools.bench.data import DATA_SETS, order_queries, tpch_file
+from tools.bench.data.queries import QUERIES
+from tools.bench.file_peers import WRITERS, copies_of
+from tools.bench.harness import Bench, Table, ms, number, seconds
+from tools.bench.query_peers import Engine
 
 import quire
 
-HEADER = [
-    "Query",
-    "Quire",
-    "DuckDB",
-    "DuckDB on Parquet",
-    "ClickHouse",
-    "Polars",
-    "Best peer / Quire",
-]
+PEERS = ("DuckDB", "DuckDB on Parquet", "ClickHouse", "Polars on Parquet", "Polars on Vortex")
 METHOD = (
     "Milliseconds from the text of a query to its rows, with no cache of results. DuckDB and"
-    " ClickHouse (chDB) read their own storage, and Polars reads Parquet. All give the same rows."
+    " ClickHouse (chDB) read their own storage unless the column says otherwise. All give the same"
+    " rows. A dash is a query that Polars cannot run."
 )
 
 
-def converted(bench: Bench, source: Path, *options: str) -> Path:
-    path = bench.path(f"{source.stem}.quire")
-    subprocess.run(
-        [bench.build / "quire", "convert", source, path, "--force", *options], check=True
+def load(bench: Bench, name: str) -> pa.Table:
+    if name in DATA_SETS:
+        return DATA_SETS[name].load(bench)
+    return pq.read_table(tpch_file(bench, name))
+
+
+def prepare(bench: Bench, name: str) -> dict[str, Path]:
+    """Quire's copy is new in each run, and the peers' are kept."""
+    data = cache(partial(load, bench, name))
+    copies = copies_of(bench, name) | {"Quire": bench.path(f"{name}.quire")}
+    index = ["trace_id"] if name == "logs" else []
+    quire.write(data(), copies["Quire"], index=index, overwrite=True)
+    for writer in ("pyarrow", "DuckDB", "Polars", "Vortex"):
+        bench.once(copies[writer], lambda to, by=writer: WRITERS[by](data())(to))  # type: ignore[misc]
+    return copies
+
+
+def engines(bench: Bench, name: str, tables: Mapping[str, str]) -> dict[str, Engine]:
+    """`tables` gives the data set behind each name that the queries use."""
+    copies = {table: prepare(bench, data_set) for table, data_set in tables.items()}
+
+    def by(writer: str) -> dict[str, Path]:
+        return {table: paths[writer] for table, paths in copies.items()}
+
+    sources = {table: quire.open(path) for table, path in by("Quire").items()}
+    peers = (
+        query_peers.duckdb_storage(by("pyarrow"), bench.path(f"{name}.duckdb")),
+        query_peers.duckdb_parquet(by("DuckDB")),
+        query_peers.clickhouse(by("pyarrow"), bench.path("clickhouse"), name),
+        query_peers.polars_parquet(by("Polars")),
+        query_peers.polars_vortex(by("Vortex")),
     )
-    return path
+    ours = partial(sources.pop("t").query, sources=sources)
+    return {"Quire": ours, **dict(zip(PEERS, peers, strict=True))}
 
 
-def engines(bench: Bench, name: str, tables: Tables, *options: str) -> list[Engine]:
-    """In the order of `HEADER`."""
-    sources = {
-        table: quire.open(converted(bench, path, *options)) for table, path in tables.items()
-    }
-    main = sources.pop("t")
-    return [
-        partial(main.query, sources=sources),
-        query_peers.duckdb_storage(tables, bench.path(f"{name}.duckdb")),
-        query_peers.duckdb_parquet(tables),
-        query_peers.clickhouse(tables, bench.path("clickhouse"), name),
-        query_peers.polars(tables),
-    ]
+def time_query(contenders: Mapping[str, Engine], sql: str) -> dict[str, float | None]:
+    expected = contenders["Quire"](sql)
+    times: dict[str, float | None] = {}
+    for label, engine in contenders.items():
+        try:
+            rows = engine(sql)
+        except query_peers.CANNOT_RUN:
+            times[label] = None
+            continue
+        if not query_peers.same_rows(expected, rows):
+            raise AssertionError(f"{label} gives other rows for {sql}")
+        times[label] = seconds(partial(engine, sql), 0.12, warm=False)
+    return times
 
 
-def compare(contenders: list[Engine], queries: Mapping[str, str], table: Table) -> list[float]:
-    """Adds a row for each query, and returns the ratios."""
-    ratios = []
-    for name, sql in queries.items():
-        expected = contenders[0](sql)
-        times = [seconds(partial(contenders[0], sql), 0.2)]
-        for label, engine in zip(HEADER[2:], contenders[1:], strict=False):
-            if not query_peers.same_rows(expected, engine(sql)):
-                raise AssertionError(f"{label} gives other rows for {name}")
-            times.append(seconds(partial(engine, sql), 0.12, warm=False))
-        ratios.append(min(times[1:]) / times[0])
-        table.rows.append([name, *map(ms, times), ratio(ratios[-1])])
-    return ratios
+def contest(title: str, data: str) -> Contest:
+    return Contest(title, f"{METHOD} {data}", [Rivals("To the best", PEERS, "Queries")])
 
 
-def record(bench: Bench, table: Table, ratios: list[float]) -> None:
-    if ratios:
-        table.rows.append(["All", *[""] * (len(HEADER) - 2), mean_ratio(ratios)])
-        bench.record(table)
+def on_data_sets(bench: Bench) -> Contest:
+    results = contest(
+        "Queries on each data set",
+        "In the logs, `trace_id` has a value index in Quire and a Bloom filter in ClickHouse.",
+    )
+    for name in filter(bench.wants, QUERIES):
+        contenders = engines(bench, name, {"t": name})
+        for query, sql in QUERIES[name].items():
+            results.figures[f"{name} {query}"] = time_query(contenders, sql)
+    return results
 
 
-def on_corpus(bench: Bench) -> None:
-    indexes = " `trace_id` has a value index in Quire and a Bloom filter in ClickHouse."
-    table = Table("Queries on the corpus", METHOD + indexes, HEADER)
-    ratios = []
-    for name in filter(bench.wants, corpus_queries.QUERIES):
-        options = ["--index", "trace_id"] if name == "logs" else []
-        contenders = engines(bench, name, {"t": bench.corpus / f"{name}.parquet"}, *options)
-        queries = {f"{name} {query}": sql for query, sql in corpus_queries.QUERIES[name].items()}
-        ratios += compare(contenders, queries, table)
-    record(bench, table, ratios)
+def on_orders(bench: Bench) -> Contest:
+    results = contest(
+        "Queries of other shapes",
+        "The tables are TPC-H's at scale factor 1, with no sort key or index.",
+    )
+    if bench.wants("tpch"):
+        contenders = engines(bench, "tpch", order_queries.TABLES)
+        for query, sql in order_queries.QUERIES.items():
+            data_set = "lineitem" if re.search(r"FROM t\b", sql) else "orders"
+            results.figures[f"{data_set} {query}"] = time_query(contenders, sql)
+    return results
 
 
 def cold_needle(bench: Bench) -> Table:
@@ -92,7 +116,7 @@ def cold_needle(bench: Bench) -> Table:
     path = bench.path("logs.quire")
 
     def find() -> None:
-        quire.open(path).query(corpus_queries.QUERIES["logs"]["needle"])
+        quire.open(path).query(QUERIES["logs"]["needle"])
 
     def bytes_read() -> int:
         return int(re.findall(r"rchar: (\d+)", Path("/proc/self/io").read_text())[0])
@@ -104,26 +128,9 @@ def cold_needle(bench: Bench) -> Table:
     return table
 
 
-def order_tables(bench: Bench) -> Tables:
-    folder = bench.path("tpch")
-    paths = {name: folder / f"{name}.parquet" for name in order_queries.TABLES}
-    if not all(path.exists() for path in paths.values()):
-        generator = Path(sys.executable).with_name("tpchgen-cli")
-        options = ["parquet", "--scale-factor=1", f"--tables={','.join(paths)}"]
-        subprocess.run([generator, *options, "--output-dir", folder], check=True)
-    return {"t" if name == "lineitem" else name: path for name, path in paths.items()}
-
-
-def on_orders(bench: Bench) -> None:
-    data = " The tables are TPC-H's at scale factor 1, with no sort key or index."
-    table = Table("Queries of other shapes", METHOD + data, HEADER)
-    contenders = engines(bench, "tpch", order_tables(bench))
-    record(bench, table, compare(contenders, order_queries.QUERIES, table))
-
-
 def run(bench: Bench) -> None:
-    on_corpus(bench)
+    for results in (on_data_sets(bench), on_orders(bench)):
+        if results.figures:
+            bench.record(results.table())
     if bench.wants("logs"):
         bench.record(cold_needle(bench))
-    if bench.wants("tpch"):
-        on_orders(bench)

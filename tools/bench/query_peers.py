@@ -8,12 +8,25 @@ from pathlib import Path
 
 import polars as pl
 import pyarrow as pa
+import pyarrow.dataset as ds
+import vortex
 from chdb.session import Session
 from tools.bench.harness import connect_duckdb
 
 Engine = Callable[[str], pa.Table]
 Tables = Mapping[str, Path]
-"""Parquet files, by the names that queries call them."""
+"""Files, by the names that queries call them."""
+
+TYPED_ROWS = 10_000_000
+CANNOT_RUN = pl.exceptions.PolarsError
+
+# Other engines' words for the same thing.
+CLICKHOUSE_WORDS = {
+    "unnest(": "arrayJoin(",
+    "list_contains(": "has(",
+    "len(list_filter(spans, s -> s.duration_us > 50000 AND s.name = 'operation/3')) > 0": "arrayExists((d, n) -> d > 50000 AND n = 'operation/3', spans.duration_us, spans.name)",
+}
+POLARS_WORDS = {"list_contains(": "array_contains("}
 
 
 def duckdb_storage(tables: Tables, copy: Path) -> Engine:
@@ -33,34 +46,51 @@ def duckdb_parquet(tables: Tables) -> Engine:
     return lambda sql: connection.sql(sql).to_arrow_table()
 
 
-def polars(tables: Tables) -> Engine:
-    context = pl.SQLContext({name: pl.scan_parquet(path) for name, path in tables.items()})
-    return lambda sql: context.execute(sql).collect(engine="streaming").to_arrow()
+def reworded(sql: str, words: Mapping[str, str]) -> str:
+    for ours, theirs in words.items():
+        sql = sql.replace(ours, theirs)
+    return sql
 
 
-def clickhouse_type(name: str, kind: str, frame: pl.LazyFrame) -> str:
-    """Nullable only where it must be, and with a dictionary where ClickHouse's manual advises one."""
-    nulls, distinct = (
-        frame.select(nulls=pl.col(name).null_count(), n=pl.col(name).n_unique()).collect().row(0)
+def polars(frames: Mapping[str, pl.LazyFrame]) -> Engine:
+    context = pl.SQLContext(frames)
+    return lambda sql: (
+        context.execute(reworded(sql, POLARS_WORDS)).collect(engine="streaming").to_arrow()
     )
-    plain = re.sub(r"^Nullable\((.*)\)$", r"\1", kind)
-    if nulls:
+
+
+def polars_parquet(tables: Tables) -> Engine:
+    return polars({name: pl.scan_parquet(path) for name, path in tables.items()})
+
+
+def polars_vortex(tables: Tables) -> Engine:
+    files = {name: vortex.open(str(path), memory_map=True) for name, path in tables.items()}
+    return polars({name: file.to_polars() for name, file in files.items()})
+
+
+def clickhouse_type(kind: str, first_values: pa.ChunkedArray) -> str:
+    """Nullable only where it must be, and with a dictionary where ClickHouse's manual advises one."""
+    if first_values.null_count:
         return kind
-    return f"LowCardinality({plain})" if plain == "String" and distinct < 100_000 else plain
+    plain = re.sub(r"^Nullable\((.*)\)$", r"\1", kind)
+    if plain == "String" and len(first_values.unique()) < min(100_000, len(first_values) / 2):
+        return f"LowCardinality({plain})"
+    return plain
 
 
 def load_clickhouse(session: Session, name: str, path: Path) -> None:
     source, parameters = "file({path:String}, Parquet)", {"path": str(path)}
     described = session.query(f"DESCRIBE {source}", "ArrowTable", params=parameters).to_pylist()
-    frame = pl.scan_parquet(path)
+    first = ds.dataset(path).head(TYPED_ROWS)
     columns = [
-        f"`{row['name']}` {clickhouse_type(row['name'], row['type'], frame)}" for row in described
+        f"`{row['name']}` {clickhouse_type(row['type'], first[row['name']])}" for row in described
     ]
-    if "trace_id" in frame.collect_schema():
+    if "trace_id" in first.column_names:
         columns.append("INDEX traces trace_id TYPE bloom_filter(0.001) GRANULARITY 1")
-    session.query(
-        f"CREATE OR REPLACE TABLE loading ({', '.join(columns)}) ENGINE MergeTree ORDER BY ()"
-    )
+    engine = "MergeTree ORDER BY ()"
+    if len(columns) > 1000:  # Otherwise it opens several files for each column at once.
+        engine += " SETTINGS min_bytes_for_wide_part = 1000000000000"
+    session.query(f"CREATE OR REPLACE TABLE loading ({', '.join(columns)}) ENGINE {engine}")
     session.query(
         f"INSERT INTO loading SELECT * FROM {source} SETTINGS max_threads = 1", params=parameters
     )
@@ -73,11 +103,13 @@ def clickhouse(tables: Tables, folder: Path, database: str) -> Engine:
     session = Session(str(folder))
     session.query(f"CREATE DATABASE IF NOT EXISTS {database}")
     session.query(f"USE {database}")
-    session.query("SET use_query_condition_cache = 0, join_use_nulls = 1")
+    session.query(
+        "SET use_query_condition_cache = 0, join_use_nulls = 1, max_query_size = 10000000, max_ast_elements = 1000000"
+    )
     present = session.query("SHOW TABLES", "ArrowTable")["name"].to_pylist()
     for name in tables.keys() - present:
         load_clickhouse(session, name, tables[name])
-    return lambda sql: session.query(sql, "ArrowTable")
+    return lambda sql: session.query(reworded(sql, CLICKHOUSE_WORDS), "ArrowTable")
 
 
 def same_rows(ours: pa.Table, theirs: pa.Table) -> bool:
@@ -87,7 +119,7 @@ def same_rows(ours: pa.Table, theirs: pa.Table) -> bool:
         if isinstance(a, float | Decimal) and isinstance(b, float | Decimal | int):
             return abs(float(a) - float(b)) <= 1e-6 * abs(float(a))
         if isinstance(a, dt.datetime) and isinstance(b, dt.datetime):
-            return a == b.replace(tzinfo=None)
+            return a.replace(tzinfo=None) == b.replace(tzinfo=None)
         return a == b
 
     return ours.shape == theirs.shape and all(

@@ -1,6 +1,8 @@
 """Twenty queries on TPC-H's tables, where `t` is lineitem. The first ten follow TPC-H's own."""
 
-TABLES = ("lineitem", "orders", "customer", "part", "supplier", "nation")
+TABLES = {"t": "lineitem"} | {
+    name: name for name in ("orders", "customer", "part", "supplier", "nation")
+}
 
 QUERIES = {
     "pricing summary": """
