@@ -158,6 +158,13 @@ arrow::Result<std::string> SerializeManifest(const Manifest& manifest) {
   segments.reserve(manifest.segments.size());
   for (const auto& segment : manifest.segments) segments.push_back(ToFlat(builder, *segment));
 
+  std::vector<Offset<fb::Fork>> forks;
+  forks.reserve(manifest.forks.size());
+  for (const Fork& fork : manifest.forks) {
+    forks.push_back(fb::CreateFork(builder, fork.after_version, fork.parent_id, fork.commit_id));
+  }
+
+  const auto flat_forks = forks.empty() ? 0 : builder.CreateVector(forks);
   const auto operation = builder.CreateString(manifest.operation);
   const auto flat_schema = builder.CreateString(std::string_view(*schema));
   const auto ids = builder.CreateVector(manifest.column_ids);
@@ -169,7 +176,8 @@ arrow::Result<std::string> SerializeManifest(const Manifest& manifest) {
       manifest.parent_id, manifest.time.time_since_epoch().count(), operation, manifest.rows_added,
       manifest.rows_deleted, manifest.floor, manifest.last_purge, manifest.last_restore,
       manifest.claimed_version, manifest.claimed_until.time_since_epoch().count(), flat_schema, ids,
-      manifest.next_column_id, flat_roles, flat_producers, flat_segments, manifest.is_copy);
+      manifest.next_column_id, flat_roles, flat_producers, flat_segments, manifest.is_copy,
+      flat_forks);
   std::string bytes = std::string(kManifestMagic) + FinishFlat(builder, root);
   Put(bytes, Checksum(AsBytes(bytes)));
   return bytes;
@@ -207,6 +215,11 @@ arrow::Result<Manifest> ParseManifest(ByteSpan bytes) {
   ARROW_RETURN_NOT_OK(ParseColumns(flat, manifest));
   for (const fb::Producer* producer : *flat->producers()) {
     manifest.producers[producer->name()->str()] = producer->sequence();
+  }
+  if (flat->forks() != nullptr) {
+    for (const fb::Fork* fork : *flat->forks()) {
+      manifest.forks.push_back({fork->after_version(), fork->parent_id(), fork->commit_id()});
+    }
   }
   for (const fb::SegmentEntry* segment : *flat->segments()) {
     ARROW_ASSIGN_OR_RAISE(manifest.segments.emplace_back(), ParseSegment(*segment));

@@ -79,6 +79,16 @@ struct ColumnRole {
   bool operator==(const ColumnRole&) const = default;
 };
 
+/// A commit that may have a rival with the same parent, as the first on a copy does.
+struct Fork {
+  /// The version and the `commit_id` of that parent.
+  int64_t after_version = 0;
+  uint64_t parent_id = 0;
+  uint64_t commit_id = 0;
+
+  bool operator==(const Fork&) const = default;
+};
+
 struct Manifest {
   /// Random, and the same in every version of a table and of its copies.
   uint64_t table_id = 0;
@@ -116,6 +126,8 @@ struct Manifest {
   std::vector<SegmentEntryPtr> segments;
   /// Whether `quire sync` published it. Any other commit makes the copy a table of its own.
   bool is_copy = false;
+  /// All in its history, oldest first. They tell histories apart once their versions are forgotten.
+  std::vector<Fork> forks;
 
   int64_t live_rows() const;
   /// Its segments and bitmap files.

@@ -22,6 +22,13 @@ using storage::NameFlush;
 constexpr int64_t kMaxGap = 1024;
 /// A reader opens all the files of a hint at once, before it knows which of them it needs.
 constexpr size_t kMaxHintedFiles = 32;
+/// One page of a listing.
+constexpr int64_t kListedVersions = 1000;
+/// Versions are retired a block at a time, so none is left below a block that was begun.
+constexpr int64_t kRetiredBlock = 256;
+constexpr int kRetiringWorkers = 16;
+/// So many empty or missing manifests are no accident, but what a vacuum has left.
+constexpr int kMaxVersionsGone = 64;
 
 std::string ManifestName(int64_t version) { return fmt::format("{:020}.manifest", version); }
 
@@ -106,11 +113,31 @@ arrow::Result<int64_t> TableStore::LastOfRun(int64_t taken) {
   return taken;
 }
 
-arrow::Result<int64_t> TableStore::HighestListed() {
+/// Only an object store leaves out the earlier ones.
+arrow::Result<std::vector<storage::Entry>> TableStore::ListAfter(int64_t version) {
+  auto* objects = storage::ObjectStore::Of(*storage_);
+  if (objects == nullptr || version <= 0) return storage_->List(versions_path());
+  return objects->ListAfter(versions_path(), ManifestName(version), INT64_MAX);
+}
+
+arrow::Result<std::vector<storage::Entry>> TableStore::ListVersions(int64_t floor) {
+  if (storage::ObjectStore::Of(*storage_) == nullptr) floor = 0;
+  for (int64_t back = 2 * kRetiredBlock;; back *= 4) {
+    const int64_t after = floor - back;
+    ARROW_ASSIGN_OR_RAISE(auto entries, ListAfter(after));
+    const auto retired = std::ranges::count_if(entries, [&](const storage::Entry& entry) {
+      const auto version = VersionOfName(entry.name);
+      return version && *version <= after + 1 + kRetiredBlock && entry.size_bytes == 0;
+    });
+    if (after <= 0 || retired > kRetiredBlock) return entries;
+  }
+}
+
+arrow::Result<int64_t> TableStore::HighestListed(int64_t after) {
   ARROW_ASSIGN_OR_RAISE(const auto kind, storage_->Find(versions_path()));
   if (kind != storage::PathKind::kDirectory) return 0;
-  ARROW_ASSIGN_OR_RAISE(const auto entries, storage_->List(versions_path()));
-  return HighestOf(entries);
+  ARROW_ASSIGN_OR_RAISE(const auto entries, ListAfter(after));
+  return std::max(after, HighestOf(entries));
 }
 
 arrow::Result<int64_t> TableStore::NewestVersion() {
@@ -120,7 +147,7 @@ arrow::Result<int64_t> TableStore::NewestVersion() {
   ARROW_ASSIGN_OR_RAISE(const bool taken, IsTaken(newest));
   if (!taken) {
     // There is no table, or someone has removed manifests by hand.
-    ARROW_ASSIGN_OR_RAISE(newest, HighestListed());
+    ARROW_ASSIGN_OR_RAISE(newest, HighestListed(0));
     return seen_version_ = newest;
   }
   ARROW_ASSIGN_OR_RAISE(newest, LastOfRun(newest));
@@ -160,9 +187,10 @@ arrow::Result<ManifestPtr> TableStore::Read(int64_t version) {
 }
 
 ManifestPtr TableStore::LastGoodBefore(int64_t version) {
-  while (--version > 0) {
+  for (int gone = 0; --version > 0 && gone < kMaxVersionsGone;) {
     const auto manifest = Read(version);
     if (manifest.ok() && *manifest) return *manifest;
+    if (!manifest.status().IsInvalid()) ++gone;
   }
   return nullptr;
 }
@@ -198,21 +226,21 @@ arrow::Result<ManifestPtr> TableStore::Newest() {
     // One listing of what follows the hint spares the round trips of a bisection.
     const int64_t seen = seen_version_;
     ARROW_ASSIGN_OR_RAISE(const auto later,
-                          objects->ListAfter(versions_path(), ManifestName(seen), INT64_MAX));
+                          objects->ListAfter(versions_path(), ManifestName(seen), kListedVersions));
     const int64_t highest = HighestOf(later);
     if (highest == 0 && seen == 0) return nullptr;
-    if (highest > seen) {
-      seen_version_ = highest;
+    seen_version_ = std::max(seen, highest);
+    if (highest > seen && std::ssize(later) < kListedVersions) {
       if (auto manifest = Read(highest).ValueOr(nullptr)) return manifest;
     }
   }
   for (int64_t retired = 0;;) {
     ARROW_ASSIGN_OR_RAISE(const int64_t version, NewestVersion());
     if (version == 0) return nullptr;
-    // A version is retired only after a newer one is committed, but in a copy that is catching up,
-    // the numbers between them may still be free.
+    // A version is retired only after a newer one is committed, but in a copy the numbers between
+    // them may be free.
     if (version == retired) {
-      ARROW_ASSIGN_OR_RAISE(const int64_t highest, HighestListed());
+      ARROW_ASSIGN_OR_RAISE(const int64_t highest, HighestListed(version));
       seen_version_ = highest;
       if (highest > version) continue;
     }
@@ -243,10 +271,11 @@ arrow::Result<ManifestPtr> TableStore::Require(int64_t version) {
       manifest.ok()) {
     return NamingLastGood(Status::Invalid(PathOf(version), ": damaged: empty"), version);
   }
-  return Status::Invalid(path_, ": version ", version,
-                         manifest.ok() ? " was removed by a vacuum or purge" : " does not exist",
-                         "; the table has versions ", std::max<int64_t>(newest->floor, 1), " to ",
-                         newest->version);
+  return Status::Invalid(
+      path_, ": version ", version,
+      version >= 1 && version < newest->floor ? " was removed by a vacuum or purge"
+                                              : " does not exist",
+      "; the table has versions ", std::max<int64_t>(newest->floor, 1), " to ", newest->version);
 }
 
 Status TableStore::CreateDirectories() {
@@ -287,9 +316,17 @@ arrow::Result<bool> TableStore::Publish(const Manifest& manifest) {
   return true;
 }
 
-Status TableStore::Retire(int64_t version) {
-  return storage::WriteFile(*storage_, PathOf(version), {}, IfExists::kReplace,
-                            NameFlush::kByCaller);
+Status TableStore::Retire(std::span<const int64_t> versions) {
+  while (!versions.empty()) {
+    const int64_t block_end = (versions[0] / kRetiredBlock + 1) * kRetiredBlock;
+    const int64_t count = std::ranges::lower_bound(versions, block_end) - versions.begin();
+    ARROW_RETURN_NOT_OK(ParallelFor(count, kRetiringWorkers, [&](int64_t i, int) {
+      return storage::WriteFile(*storage_, PathOf(versions[i]), {}, IfExists::kReplace,
+                                NameFlush::kByCaller);
+    }));
+    versions = versions.subspan(count);
+  }
+  return Status::OK();
 }
 
 }  // namespace quire::format

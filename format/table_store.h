@@ -5,6 +5,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -23,8 +24,9 @@ namespace quire::format {
 ///     _versions/newest                         on remote storage, a hint that spares round trips
 ///     _sync/                                   in a copy, how far `quire sync` has come
 ///
-/// Version numbers have no gaps and are never freed, so the newest is found by bisection, and a
-/// stalled writer can never take a number again. Threads may share it.
+/// Version numbers are never freed, so the newest is found by bisection, and a stalled writer can
+/// never take a number again. Only a copy skips numbers, and it takes those that either would try.
+/// Threads may share it.
 class TableStore {
  public:
   static constexpr std::string_view kVersionsFolder = "_versions";
@@ -55,7 +57,7 @@ class TableStore {
   arrow::Result<ManifestPtr> Read(int64_t version);
   /// The same, with an error for the user in both cases.
   arrow::Result<ManifestPtr> Require(int64_t version);
-  /// The newest version below `version` that can be read; null if there is none.
+  /// The newest version below `version` that can be read; null if there is none since a vacuum.
   ManifestPtr LastGoodBefore(int64_t version);
 
   /// Makes the directories of a new table. Refuses a directory that holds something else.
@@ -63,13 +65,18 @@ class TableStore {
   /// Takes the manifest's number, durably; false if another writer has. Its files must be durable
   /// already. After an error, the manifest may or may not be there.
   arrow::Result<bool> Publish(const Manifest& manifest);
-  /// Empties a manifest and keeps its number taken. Flush `versions_path()` afterwards.
-  arrow::Status Retire(int64_t version);
+  /// Empties the manifests of ascending `versions`, which are all that are left below some number,
+  /// and keeps their numbers taken. Flush `versions_path()` afterwards.
+  arrow::Status Retire(std::span<const int64_t> versions);
+  /// What `versions_path()` holds. On an object store, it leaves out most of the manifests that
+  /// were retired long before `floor`, so that the cost follows the history that is kept.
+  arrow::Result<std::vector<storage::Entry>> ListVersions(int64_t floor);
 
  private:
   arrow::Result<bool> IsTaken(int64_t version);
   arrow::Result<int64_t> LastOfRun(int64_t taken);
-  arrow::Result<int64_t> HighestListed();
+  arrow::Result<int64_t> HighestListed(int64_t after);
+  arrow::Result<std::vector<storage::Entry>> ListAfter(int64_t version);
   arrow::Result<ManifestPtr> SeenIfNewest();
   arrow::Result<ManifestPtr> Parse(std::string_view bytes);
   void Remember(ManifestPtr manifest, std::string bytes);

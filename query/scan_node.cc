@@ -1,7 +1,10 @@
 #include "query/scan_node.h"
 
+#include <algorithm>
+
 #include <arrow/type.h>
 
+#include "format/parallel.h"
 #include "quire/query.h"
 
 namespace quire::query {
@@ -18,6 +21,7 @@ class ScanNode::MorselChunk final : public CachingChunk {
     ARROW_ASSIGN_OR_RAISE(const auto stored, node_.OnStored(predicate));
     if (!stored) return Chunk::Filter(predicate);
     Forget();
+    late_.clear();
     return morsel_->Narrow(stored);
   }
 
@@ -35,13 +39,31 @@ class ScanNode::MorselChunk final : public CachingChunk {
     const Timer timer(node_);
     if (column == node_.derived_column_) return node_.derived_->Read(*morsel_);
     const bool as_written = form == Form::kPlain && !node_.wrapped_.contains(column);
+    if (as_written && std::ranges::count(node_.late_, column) > 0) return LoadLate(column);
     return morsel_->Read(*node_.PathOf(column),
                          as_written ? reader::Layout::kAsWritten : reader::Layout::kEncoded);
   }
-  void Narrow(Positions positions) override { morsel_->Keep(positions); }
+
+  /// The rows that are left will be asked for every late column, which all fit one round trip.
+  arrow::Result<ArrayPtr> LoadLate(int column) {
+    if (late_.empty()) {
+      std::vector<format::FieldPath> paths;
+      paths.reserve(node_.late_.size());
+      for (const int late : node_.late_) paths.push_back(*node_.PathOf(late));
+      ARROW_ASSIGN_OR_RAISE(late_,
+                            morsel_->ReadAll(paths, reader::Layout::kAsWritten, node_.workers()));
+    }
+    return late_[std::ranges::find(node_.late_, column) - node_.late_.begin()];
+  }
+
+  void Narrow(Positions positions) override {
+    morsel_->Keep(positions);
+    late_.clear();
+  }
 
   const ScanNode& node_;
   std::unique_ptr<reader::Morsel> morsel_;
+  std::vector<ArrayPtr> late_;
 };
 
 ScanNode::ScanNode(std::string name, std::shared_ptr<const reader::Snapshot> snapshot,
@@ -136,11 +158,17 @@ arrow::Status ScanNode::DoPrepare(const ColumnSet& needed) {
   for (const auto& [column, type] : needed) {
     if (format::Unwrap(type) != type) wrapped_.insert(column);
     const auto path = PathOf(column);
-    if (path && (!expected_ || expected_->contains(column))) expected.push_back(*path);
+    if (!path) continue;
+    if (!expected_ || expected_->contains(column)) {
+      expected.push_back(*path);
+    } else if (reads_together_ && !wrapped_.contains(column)) {
+      late_.push_back(column);
+    }
   }
   const ExprPtr filter = filtered() ? expr::MakeAnd(filters_) : nullptr;
   ARROW_ASSIGN_OR_RAISE(scan_, derived_ ? derived_->MakeScan(snapshot_, filter, greatest_)
                                         : reader::Scan::Make(snapshot_, filter, nullptr, expected));
+  if (workers() <= format::ThreadCount()) late_.clear();
   return arrow::Status::OK();
 }
 

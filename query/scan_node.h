@@ -44,7 +44,11 @@ class ScanNode final : public Node {
   bool has_derived() const { return derived_ != nullptr; }
 
   /// Says that any other column will be read in few rows, and so is not worth fetching ahead.
-  void ExpectOnly(ColumnSet columns) { expected_ = std::move(columns); }
+  /// With `together`, the rows that a chunk keeps will be read in all of them.
+  void ExpectOnly(ColumnSet columns, bool together) {
+    expected_ = std::move(columns);
+    reads_together_ = together;
+  }
 
   bool filtered() const { return !filters_.empty(); }
   /// Whether its rows already come in this order, whose columns are the plan's.
@@ -84,6 +88,9 @@ class ScanNode final : public Node {
   std::unique_ptr<DerivedColumn> derived_;
   std::optional<int64_t> greatest_;
   std::optional<ColumnSet> expected_;
+  bool reads_together_ = false;
+  /// The other columns, if they are remote and read together.
+  std::vector<int> late_;
   /// The columns whose written type is not their plain one.
   std::set<int> wrapped_;
   std::shared_ptr<reader::Scan> scan_;

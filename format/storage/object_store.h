@@ -1,8 +1,8 @@
 #pragma once
 
-#include <chrono>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -21,6 +21,11 @@ class ObjectStore : public Storage {
   /// Null for other storage.
   static ObjectStore* Of(Storage& storage) { return dynamic_cast<ObjectStore*>(&storage); }
 
+  /// While a large file is being written, a *receipt* beside it stands for the parts that it has so
+  /// far, and `Remove` drops them with it. Gives the file's name, if `name` is that of a receipt.
+  static std::optional<std::string_view> UploadedName(std::string_view name);
+  static std::string ReceiptName(std::string_view name, uint64_t writer);
+
   bool is_remote() const final { return true; }
 
   /// The first `limit` entries whose names sort after `after`: a round trip for each thousand.
@@ -29,9 +34,6 @@ class ObjectStore : public Storage {
   /// Reads none of the file. A missing one gives a status that `IsNotFound`.
   virtual arrow::Result<int64_t> SizeOf(const std::string& path) = 0;
 
-  /// Drops the parts of unfinished files that were begun by `stale`.
-  virtual arrow::Status AbortUploads(const std::string& directory, const NameFilter& filter,
-                                     std::chrono::system_clock::time_point stale) = 0;
   /// Erases what a versioned bucket keeps of removed and replaced files, or says why it cannot.
   virtual arrow::Status EraseOldVersions(const std::string& directory,
                                          const NameFilter& filter) = 0;

@@ -123,7 +123,7 @@ class Top final : public Node {
         first.expr->kind == expr::Kind::kColumn) {
       input().WantGreatest(first.expr->index, count_);
     }
-    if (ScanNode* scan = input().Spine()) scan->ExpectOnly(Uses({}));
+    if (ScanNode* scan = input().Spine()) scan->ExpectOnly(Uses({}), scan == &input());
     ARROW_RETURN_NOT_OK(input().Prepare(Uses(needed)));
     ARROW_ASSIGN_OR_RAISE(const KeyCells bounds, BestCases());
     Vector<uint32_t> morsels = Range(0, input().num_morsels());
@@ -146,9 +146,14 @@ class Top final : public Node {
     const ScanNode* scan = input().Spine();
     for (const OrderKey& key : keys_) {
       if (scan == nullptr || key.expr->kind != expr::Kind::kColumn) break;
+      std::vector<std::optional<format::Statistics>> found(scan->num_morsels());
+      const bool is_remote = scan->workers() > format::ThreadCount();
+      ARROW_RETURN_NOT_OK(format::ParallelFor(
+          std::ssize(found), is_remote ? scan->workers() : 1, [&](int64_t morsel, int) {
+            return scan->Bounds(morsel, key.expr->index).Value(&found[morsel]);
+          }));
       std::vector<format::Statistics> morsels;
-      for (int64_t morsel = 0; morsel < scan->num_morsels(); ++morsel) {
-        ARROW_ASSIGN_OR_RAISE(auto bounds, scan->Bounds(morsel, key.expr->index));
+      for (auto& bounds : found) {
         if (!bounds) return Cells::Make(best);
         if (key.nulls_first && bounds->nulls > 0) bounds->values = 0;
         morsels.push_back(*std::move(bounds));

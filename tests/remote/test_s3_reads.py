@@ -78,6 +78,12 @@ def test_a_scan_merges_ranges_and_reads_only_its_columns(local, logs, proxy):
     assert size < (local / "logs.quire").stat().st_size / 5
 
 
+def test_the_first_rows_of_an_order_take_few_trips(local, logs, proxy):
+    found, trips, _ = cost(proxy, lambda: quire.open(logs).query(QUERIES[3]))
+    assert found == quire.open(local / "logs.quire").query(QUERIES[3])
+    assert trips <= 7
+
+
 def test_segments_are_opened_together(s3, proxy, tmp_path):
     grow(tmp_path / "t", 1, files=40)
     quire.sync(tmp_path / "t", f"{s3}/t")

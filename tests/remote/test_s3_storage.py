@@ -6,6 +6,7 @@ import json
 import multiprocessing
 import os
 import subprocess
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import parse_qs
 
@@ -279,6 +280,90 @@ def test_an_upload_that_fails_or_loses_is_aborted(s3, proxy, store, bucket, larg
         quire.write(large, f"{s3}/a.quire")
     assert store.call("GET", f"{bucket}/a.quire") == b"theirs"
     assert b"<Upload>" not in store.call("GET", bucket, {"uploads": "", "prefix": "a.quire"})
+
+
+def has_uploads(store, bucket):
+    return b"<Upload>" in store.call("GET", bucket, {"uploads": ""})
+
+
+@pytest.mark.parametrize("command", [["purge"], ["vacuum", "--keep=0s"]])
+def test_a_killed_writer_s_parts_are_dropped(
+    s3, proxy, store, bucket, large, quire_cli, run_cli, tmp_path, command
+):
+    grow(f"{s3}/t", 1)
+    quire.write(large, tmp_path / "a.quire")
+
+    def kill(request):
+        if is_completion(request):
+            writer.kill()
+            return "drop request"
+        return None
+
+    proxy.fault = kill
+    writer = subprocess.Popen([quire_cli, "append", f"{s3}/t", tmp_path / "a.quire"])
+    assert writer.wait() < 0
+    quire.Table(f"{s3}/t").vacuum()
+    assert has_uploads(store, bucket)
+    run_cli(*command, f"{s3}/t")
+    assert not has_uploads(store, bucket)
+    assert not any(key.endswith("-tmp") for key in keys(store, bucket))
+
+
+@pytest.mark.parametrize("moment", ["partNumber=1", "completion", "commit"])
+def test_an_append_outlives_a_purge(s3, proxy, store, bucket, large, moment):
+    table = grow(f"{s3}/t", 1)
+    is_moment = {"completion": is_completion, "commit": puts(".manifest")}.get(
+        moment, lambda request: moment in request.query
+    )
+
+    def purge(request):
+        if is_moment(request):
+            proxy.reset()
+            quire.Table(f"{s3}/t").purge()
+
+    proxy.fault = purge
+    assert table.append(large, merge=False).version == 3
+    assert quire.open(f"{s3}/t").read()["bytes"][1:] == large["bytes"]
+    assert not has_uploads(store, bucket)
+    assert len([key for key in keys(store, bucket) if "_versions" not in key]) == 2
+
+
+def test_a_purge_spares_an_upload_that_began_after_it(s3, proxy, large):
+    table = grow(f"{s3}/t", 1)
+    uploading, purged = threading.Event(), threading.Event()
+    appends = []
+
+    def interleave(request):
+        # The hint follows the purge's commit, and comes before its sweep.
+        if puts("newest")(request) and not appends:
+            appends.append(pool.submit(table.append, large, merge=False))
+            uploading.wait(60)
+        if is_completion(request):
+            uploading.set()
+            purged.wait(60)
+
+    proxy.fault = interleave
+    with ThreadPoolExecutor(1) as pool:
+        quire.Table(f"{s3}/t").purge()
+        purged.set()
+        assert appends[0].result().version == 3
+    assert [request.status for request in proxy.requests if is_completion(request)] == [200]
+
+
+def test_a_compaction_that_a_purge_overtakes_leaves_no_old_bytes(s3, proxy, store, bucket):
+    store.keep_versions(bucket)
+    table = grow(f"{s3}/t", 2)
+
+    def overtake(request):
+        if puts(".quire")(request):
+            proxy.reset()
+            quire.Table(f"{s3}/t").delete("id = 1")
+            quire.Table(f"{s3}/t").purge()
+
+    proxy.fault = overtake
+    table.compact()
+    for key, version in store.versions(bucket):
+        assert b"note-1" not in store.call("GET", f"{bucket}/{key}", {"versionId": version})
 
 
 def test_a_file_replaced_while_open_is_not_mixed_up(s3, large):

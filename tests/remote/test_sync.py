@@ -152,6 +152,57 @@ def test_a_table_can_catch_up_with_its_promoted_copy(tmp_path):
     assert_same(tmp_path / "copy", tmp_path / "t")
 
 
+@pytest.mark.parametrize("vacuumed", [False, True])
+def test_after_a_failover_only_copies_from_before_it_are_accepted(tmp_path, vacuumed):
+    old, new, behind, level, ahead, rival = (tmp_path / name for name in "abcdef")
+    grow(old, 1)
+    quire.sync(old, behind)
+    grow(old, 1)
+    for copy in (new, level, rival):
+        quire.sync(old, copy)
+    shutil.copytree(old, tmp_path / "old as it was")
+    grow(old, 1)
+    quire.sync(old, ahead)
+    grow(rival, 1)
+    quire.sync(rival, tmp_path / "of the rival")
+    grow(new, 1)
+    quire.sync(new, tmp_path / "of the new")
+    table = grow(new, 5)
+    if vacuumed:
+        table.vacuum(0)
+        quire.Table(old).append(rows(7))
+        quire.Table(old).vacuum(0)
+    before = contents(tmp_path)
+    for copy in (old, ahead, rival, tmp_path / "of the rival"):
+        with pytest.raises(ValueError, match="diverged"):
+            quire.sync(new, copy)
+    with pytest.raises(ValueError, match="diverged"):
+        quire.sync(old, tmp_path / "of the new")
+    assert contents(tmp_path) == before
+    for copy in (behind, level, tmp_path / "old as it was", tmp_path / "of the new"):
+        quire.sync(new, copy)
+        assert_same(new, copy)
+
+
+def test_a_restore_past_damage_leaves_behind_a_copy_that_has_the_lost_version(tmp_path):
+    table = grow(tmp_path / "t", 3)
+    quire.sync(tmp_path / "t", tmp_path / "copy")
+    max((tmp_path / "t" / "_versions").iterdir()).write_bytes(b"damage")
+    table.restore(2)
+    table.vacuum(0)
+    with pytest.raises(ValueError, match="diverged"):
+        quire.sync(tmp_path / "t", tmp_path / "copy")
+
+
+def test_a_forgotten_history_costs_few_requests(s3, proxy, tmp_path):
+    table = grow(tmp_path / "t", 1)
+    for number in range(100):
+        table.alter(rename={f"note{number or ''}": f"note{number + 1}"})
+    table.vacuum(0)
+    assert quire.sync(tmp_path / "t", f"{s3}/copy").version == 102
+    assert len(proxy.requests) < 40
+
+
 @pytest.mark.parametrize("target", ["disk", "s3"])
 def test_a_table_vacuumed_past_the_copy_still_catches_up(s3, tmp_path, target):
     copy = f"{s3 if target == 's3' else tmp_path}/copy"

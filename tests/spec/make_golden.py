@@ -4,6 +4,8 @@ A released golden file is never written again. A new encoding or feature gets a 
 """
 
 import random
+import shutil
+import tempfile
 import uuid
 from decimal import Decimal
 from functools import partial
@@ -278,6 +280,19 @@ def widened(path, _):
     return pa.concat_tables([first[::2], second], promote_options="permissive")
 
 
+def failed_over(path, _):
+    """A copy that skipped the versions which its table had forgotten, and then took a commit."""
+    with tempfile.TemporaryDirectory() as folder:
+        source = quire.Table(folder)
+        for number in range(13):
+            source.append(pa.table({"id": [number]}), replace=True)
+        source.vacuum(0)
+        quire.sync(folder, path)
+    shutil.rmtree(path / "_sync")
+    quire.Table(path).append(pa.table({"id": [13]}))
+    return pa.table({"id": [12, 13]})
+
+
 def write_table(make, path):
     """Returns the rows that the newest version should hold, found without the library."""
     return make(path, random.Random(1))
@@ -286,7 +301,7 @@ def write_table(make, path):
 FILES = [numbers, strings, codecs, tokens, shared, types, nesting, no_rows]
 FILES += [order, indexed, long_indexes, terms]
 WRITERS = {f"{make.__name__}.quire": partial(write_file, make) for make in FILES}
-WRITERS |= {make.__name__: partial(write_table, make) for make in (table, widened)}
+WRITERS |= {make.__name__: partial(write_table, make) for make in (table, widened, failed_over)}
 
 
 def main():

@@ -239,6 +239,16 @@ def test_manifests_record_the_history(directory):
             assert_statistics(entry.statistics, chunk.leaf, chunk.slots)
 
 
+def test_a_copy_takes_few_of_the_numbers_that_it_skips_and_records_its_fork(directory):
+    path = directory / "failed_over"
+    sizes = {int(file.stem): file.stat().st_size for file in (path / "_versions").iterdir()}
+    assert sorted(number for number, size in sizes.items() if size == 0) == [1, 2, 4, 8, 12]
+    copied, own = (table.manifest(path, version) for version in (14, 15))
+    assert (copied.is_copy, own.is_copy) == (True, False)
+    forks = [(fork.after_version, fork.parent_id, fork.commit_id) for fork in own.forks]
+    assert forks == [(14, copied.commit_id, own.commit_id)]
+
+
 def test_goldens_keep_deletes_in_both_places():
     assert table.manifest(GOLDEN / "table", 3).segments[0].deletes
     assert table.manifest(GOLDEN / "widened", 2).segments[0].deletes_file

@@ -49,8 +49,14 @@ arrow::Result<bool> Log::HoldsBase() {
   if (next) return next->parent_id == base_->commit_id;
   ARROW_ASSIGN_OR_RAISE(const ManifestPtr same, ReadIfWhole(*table_, base_->version));
   if (same) return same->commit_id == base_->commit_id;
-  // The table has forgotten that part of its history. Only a sync publishes a copy's versions.
-  return base_->is_copy;
+  // The table has forgotten that part of its history, but not where it forked.
+  std::vector<format::Fork> earlier;
+  for (const format::Fork& fork : newest_->forks) {
+    if (fork.after_version == base_->version) return fork.parent_id == base_->commit_id;
+    if (fork.after_version < base_->version) earlier.push_back(fork);
+  }
+  // A version that no sync published may be a commit that only the copy has.
+  return base_->is_copy && earlier == base_->forks;
 }
 
 Position Log::begin() const {

@@ -54,6 +54,24 @@ arrow::Result<bool> PublishUnhinted(TableStore& copy, const format::Manifest& ma
   return true;
 }
 
+/// Of manifests, by version.
+using Sizes = std::map<int64_t, int64_t>;
+
+/// The free numbers that a writer who saw an earlier version would take, and those that a search
+/// from 1 tests on its way to the highest number or any later one. The highest come first.
+std::vector<int64_t> NumbersToTake(const Sizes& sizes) {
+  if (sizes.empty()) return {};
+  const int64_t highest = sizes.rbegin()->first;
+  std::set<int64_t> numbers;
+  for (const auto& [version, size_bytes] : sizes) {
+    if (size_bytes > 0 && version < highest) numbers.insert(version + 1);
+  }
+  for (int64_t power = 1; power <= highest / 2; power *= 2) numbers.insert(power);
+  for (int64_t prefix = highest; prefix > 0; prefix &= prefix - 1) numbers.insert(prefix);
+  std::erase_if(numbers, [&](int64_t number) { return sizes.contains(number); });
+  return {numbers.rbegin(), numbers.rend()};
+}
+
 }  // namespace
 
 arrow::Result<ManifestPtr> PublishVersions(TableStore& table, TableStore& copy, Log& log,
@@ -81,8 +99,8 @@ arrow::Result<ManifestPtr> PublishVersions(TableStore& table, TableStore& copy, 
       const bool tells_readers = leaves_gap || manifest == manifests.back();
       ARROW_ASSIGN_OR_RAISE(const bool won,
                             tells_readers ? copy.Publish(*copied) : PublishUnhinted(copy, *copied));
-      // The winner may have died, and its version is hidden until the gap is filled.
-      if (leaves_gap) ARROW_RETURN_NOT_OK(FillGaps(copy, copied->version, concurrency));
+      // The winner may have died, and its version is hidden until the gap is bridged.
+      if (leaves_gap) ARROW_RETURN_NOT_OK(BridgeGaps(copy, *copied, concurrency));
       if (!won) return newest;
       ++report.versions_published;
       newest = std::move(copied);
@@ -92,25 +110,31 @@ arrow::Result<ManifestPtr> PublishVersions(TableStore& table, TableStore& copy, 
   return newest;
 }
 
-arrow::Result<int64_t> FillGaps(TableStore& copy, int64_t version, int concurrency) {
-  ARROW_ASSIGN_OR_RAISE(const auto entries, copy.storage().List(copy.versions_path()));
-  std::map<int64_t, int64_t> sizes;
-  for (const storage::Entry& entry : entries) {
-    sizes[TableStore::VersionOfName(entry.name).value_or(0)] = entry.size_bytes;
+arrow::Result<int64_t> BridgeGaps(TableStore& copy, const format::Manifest& newest,
+                                  int concurrency) {
+  Sizes sizes;
+  for (std::atomic<bool> has_changed = true; has_changed.exchange(false);) {
+    ARROW_ASSIGN_OR_RAISE(const auto entries, copy.ListVersions(newest.floor));
+    for (const storage::Entry& entry : entries) {
+      if (const auto version = TableStore::VersionOfName(entry.name))
+        sizes[*version] = entry.size_bytes;
+    }
+    const std::vector<int64_t> numbers = NumbersToTake(sizes);
+    for (const int64_t number : numbers) sizes[number] = 0;
+    ARROW_RETURN_NOT_OK(format::ParallelFor(std::ssize(numbers), concurrency, [&](int64_t i, int) {
+      arrow::Status put =
+          storage::WriteFile(copy.storage(), copy.PathOf(numbers[i]), {}, storage::IfExists::kFail,
+                             storage::NameFlush::kByCaller);
+      if (!put.IsAlreadyExists()) return put;
+      // A worker that lags may have published it, and then the gap starts later.
+      has_changed = true;
+      return arrow::Status::OK();
+    }));
   }
-  // From the top, so that a search for the newest version ends below the gap or above it.
-  ARROW_RETURN_NOT_OK(format::ParallelFor(version - 1, concurrency, [&](int64_t i, int) {
-    const int64_t number = version - 1 - i;
-    if (sizes.contains(number)) return arrow::Status::OK();
-    const arrow::Status put =
-        storage::WriteFile(copy.storage(), copy.PathOf(number), {}, storage::IfExists::kFail,
-                           storage::NameFlush::kByCaller);
-    return put.IsAlreadyExists() ? arrow::Status::OK() : put;
-  }));
   ARROW_RETURN_NOT_OK(copy.storage().FlushDirectory(copy.versions_path()));
-  int64_t retired = version - 1;
-  while (retired > 0 && sizes[retired] > 0) --retired;
-  return retired;
+  int64_t lacking = newest.version - 1;
+  while (lacking > 0 && sizes[lacking] > 0) --lacking;
+  return lacking;
 }
 
 }  // namespace quire::sync

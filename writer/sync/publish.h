@@ -13,8 +13,10 @@ namespace quire::sync {
 arrow::Result<ManifestPtr> PublishVersions(TableStore& table, TableStore& copy, Log& log,
                                            int64_t last, int concurrency, SyncReport& report);
 
-/// Retires the free numbers below `version`, which the table had forgotten before they were copied.
-/// Returns the highest number below it that is retired, or 0.
-arrow::Result<int64_t> FillGaps(TableStore& copy, int64_t version, int concurrency);
+/// Where the copy has skipped versions that the table had forgotten, retires the few free numbers
+/// that a reader or a stalled writer would try. Returns the highest version below `newest` that the
+/// copy lacks, or 0.
+arrow::Result<int64_t> BridgeGaps(TableStore& copy, const format::Manifest& newest,
+                                  int concurrency);
 
 }  // namespace quire::sync

@@ -22,7 +22,7 @@ std::string Serialize(const Record& record) {
   format::Put(bytes, record.table_id);
   format::Put(bytes, record.beat);
   format::Put<uint64_t>(bytes, record.has_failed ? 1 : 0);
-  format::Put(bytes, record.filled_floor);
+  format::Put(bytes, record.bridged_floor);
   format::Put(bytes, record.erased_purge);
   format::Put(bytes, record.attempted);
   for (const Position position : record.confirmed) format::Put(bytes, position);

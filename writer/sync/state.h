@@ -20,8 +20,8 @@ struct Record {
   /// Changes with each write, which shows that the worker lives.
   uint64_t beat = 0;
   bool has_failed = false;
-  /// The floor of the copy when it last filled the gaps, and the last purge that it carried out.
-  int64_t filled_floor = 0;
+  /// The floor of the copy when it last bridged the gaps, and the last purge that it carried out.
+  int64_t bridged_floor = 0;
   int64_t erased_purge = 0;
   /// How far it has attempted its own files.
   Position attempted;

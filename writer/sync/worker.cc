@@ -258,11 +258,10 @@ class Worker {
   /// Every worker erases after a purge, since it may itself have brought an old file late.
   Status Settle(const format::Manifest& newest, const Log& log) {
     report_.version = newest.version;
-    if (newest.floor <= own_.filled_floor && newest.last_purge <= own_.erased_purge) {
+    if (newest.floor <= own_.bridged_floor && newest.last_purge <= own_.erased_purge) {
       return Status::OK();
     }
-    ARROW_ASSIGN_OR_RAISE(const int64_t retired,
-                          FillGaps(copy_, newest.version, options_.concurrency));
+    ARROW_ASSIGN_OR_RAISE(const int64_t retired, BridgeGaps(copy_, newest, options_.concurrency));
     if (newest.last_purge > own_.erased_purge) {
       // No file is removed while the copy lacks a version above its floor. A later one raises that.
       if (retired >= newest.floor) {
@@ -275,7 +274,7 @@ class Worker {
       ARROW_ASSIGN_OR_RAISE(const Cleanup cleanup, writer::Erase(copy_));
       report_.files_removed += std::ssize(cleanup.files_removed);
     }
-    own_.filled_floor = newest.floor;
+    own_.bridged_floor = newest.floor;
     own_.erased_purge = newest.last_purge;
     return Save();
   }

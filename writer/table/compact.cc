@@ -57,9 +57,9 @@ struct Outcome {
   int64_t segments_rewritten = 0;
 };
 
-/// One try, from the version `start`. Nothing if another writer has undone the work.
-arrow::Result<std::optional<Outcome>> TryJob(const StorePtr& store, const Manifest& start,
-                                             const Job& job) {
+/// Nothing if another writer has undone the work.
+arrow::Result<std::optional<Outcome>> RewriteAndCommit(const StorePtr& store, const Manifest& start,
+                                                       const Job& job) {
   Transaction transaction(store);
   Manifest table = start;
   if (job.prepare) ARROW_RETURN_NOT_OK(job.prepare(table));
@@ -90,6 +90,17 @@ arrow::Result<std::optional<Outcome>> TryJob(const StorePtr& store, const Manife
   if (!holds) return std::nullopt;
   outcome.table = transaction.result();
   return outcome;
+}
+
+/// One try, from the version `start`.
+arrow::Result<std::optional<Outcome>> TryJob(const StorePtr& store, const Manifest& start,
+                                             const Job& job) {
+  ARROW_ASSIGN_OR_RAISE(auto outcome, RewriteAndCommit(store, start, job));
+  if (outcome) return outcome;
+  // Its outputs may hold purged rows, and have arrived after the purge had erased all others.
+  ARROW_ASSIGN_OR_RAISE(const ManifestPtr now, store->RequireNewest());
+  if (now->last_purge > start.version) ARROW_RETURN_NOT_OK(EraseRemovedFiles(*store));
+  return std::nullopt;
 }
 
 /// Lets a job that has lost before go first. It may be dead, so the wait is short.

@@ -1,17 +1,22 @@
 #include "writer/table/segment_writer.h"
 
+#include <fcntl.h>
+
 #include <algorithm>
+#include <optional>
 #include <string>
 #include <utility>
 
 #include <arrow/buffer.h>
 #include <arrow/extension_type.h>
+#include <arrow/io/file.h>
 #include <arrow/io/memory.h>
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
 #include <arrow/util/key_value_metadata.h>
 #include <xxhash.h>
 
+#include "index/sort/spill.h"
 #include "quire/interrupt.h"
 #include "reader/segment.h"
 #include "writer/file_writer.h"
@@ -42,30 +47,63 @@ class SegmentOutput final : public storage::OutputFile {
       held_ += format::AsText(bytes);
       return Status::OK();
     }
-    if (!output_) ARROW_RETURN_NOT_OK(Create());
-    return output_->Append(bytes);
+    if (!output_) {
+      // Unlike an open local file, an object does not outlive a vacuum. A spool does.
+      if (transaction_.store()->storage().is_remote() && !segment_.contents) {
+        ARROW_UNUSED(index::SpillFile::Create("").Value(&spool_));
+      }
+      ARROW_RETURN_NOT_OK(Create());
+    }
+    return Write(bytes);
   }
 
   Status Publish() override {
     const bool is_held = !output_;
     if (is_held) ARROW_RETURN_NOT_OK(Create());
-    ARROW_RETURN_NOT_OK(output_->Publish());
+    if (loss_.ok()) ARROW_RETURN_NOT_OK(UnlessLost(output_->Publish()));
     file_.checksum = XXH3_64bits_digest(hash_.get());
-    const std::string path = transaction_.store()->PathOf(file_);
-    ARROW_ASSIGN_OR_RAISE(segment_.contents,
-                          is_held && transaction_.MayHold(file_.size_bytes)
-                              ? storage::WrapInput(std::make_shared<arrow::io::BufferReader>(
-                                                       arrow::Buffer::FromString(std::move(held_))),
-                                                   path)
-                              : transaction_.store()->storage().Open(path));
+    ARROW_ASSIGN_OR_RAISE(segment_.contents, Contents(is_held));
     segment_.entry.file = file_;
+    segment_.is_lost = !loss_.ok();
     return Status::OK();
   }
 
  private:
   Status Create() {
     ARROW_ASSIGN_OR_RAISE(output_, transaction_.CreateFile(file_));
-    return output_->Append(format::AsBytes(held_));
+    return Write(format::AsBytes(held_));
+  }
+
+  Status Write(format::ByteSpan bytes) {
+    // Without room for a spool, the write only goes unprotected.
+    if (spool_ && !(transaction_.MaySpool(std::ssize(bytes)) &&
+                    spool_->AddBytes(arrow::Buffer::Wrap(bytes.data(), bytes.size())).ok())) {
+      spool_.reset();
+    }
+    return UnlessLost(loss_.ok() ? output_->Append(bytes) : loss_);
+  }
+
+  Status UnlessLost(const Status& status) {
+    if (!spool_ || !storage::IsNotFound(status)) return status;
+    loss_ = status;
+    return Status::OK();
+  }
+
+  arrow::Result<std::shared_ptr<const storage::InputFile>> Contents(bool is_held) {
+    const std::string path = transaction_.store()->PathOf(file_);
+    if (spool_) {
+      // Arrow takes the size of a file as it opens it.
+      const int spooled = static_cast<arrow::io::ReadableFile&>(*spool_->input()).file_descriptor();
+      ARROW_ASSIGN_OR_RAISE(auto whole,
+                            arrow::io::ReadableFile::Open(fcntl(spooled, F_DUPFD_CLOEXEC, 0)));
+      return storage::WrapInput(std::move(whole), path);
+    }
+    if (segment_.contents && !segment_.contents->is_remote()) return segment_.contents;
+    if (!is_held || !transaction_.MayHold(file_.size_bytes))
+      return transaction_.store()->storage().Open(path);
+    return storage::WrapInput(
+        std::make_shared<arrow::io::BufferReader>(arrow::Buffer::FromString(std::move(held_))),
+        path);
   }
 
   Transaction& transaction_;
@@ -73,6 +111,9 @@ class SegmentOutput final : public storage::OutputFile {
   NewSegment& segment_;
   std::string held_;
   std::unique_ptr<storage::OutputFile> output_;
+  std::optional<index::SpillFile> spool_;
+  /// Why the upload ended early, while the spool goes on.
+  Status loss_;
   std::unique_ptr<XXH3_state_t, XXH_errorcode (*)(XXH3_state_t*)> hash_{XXH3_createState(),
                                                                         XXH3_freeState};
 };
@@ -178,7 +219,7 @@ arrow::Result<std::vector<NewSegment>> WriteSegments(Transaction& transaction,
 Status RaiseAboveFloor(Transaction& transaction, const Manifest& base,
                        std::vector<NewSegment>& segments) {
   for (NewSegment& segment : segments) {
-    if (segment.entry.file.base_version >= base.floor) continue;
+    if (segment.entry.file.base_version >= base.floor && !segment.is_lost) continue;
     const Status written = WriteAgain(transaction, base.version, segment);
     if (storage::IsNotFound(written)) {
       return written.WithMessage(

@@ -20,6 +20,8 @@ struct NewSegment {
   SegmentEntry entry;
   /// Its bytes, which outlive its name where the storage allows. Null if another process wrote it.
   std::shared_ptr<const storage::InputFile> contents;
+  /// Whether a vacuum or purge aborted its upload, so that only `contents` has it.
+  bool is_lost = false;
 };
 
 /// Writes `rows`, which have the columns and the sort order of `table`, as segments of at most
@@ -29,8 +31,8 @@ arrow::Result<std::vector<NewSegment>> WriteSegments(Transaction& transaction,
                                                      const WriteOptions& sizes,
                                                      int64_t segment_rows);
 
-/// Writes those of the segments that lie below the floor of `base` again, under new names. Fails
-/// with `storage::IsNotFound` if their bytes are gone.
+/// Writes those of the segments that are lost or lie below the floor of `base` again, under new
+/// names. Fails with `storage::IsNotFound` if their bytes are gone.
 arrow::Status RaiseAboveFloor(Transaction& transaction, const Manifest& base,
                               std::vector<NewSegment>& segments);
 

@@ -36,7 +36,10 @@ arrow::Result<Change> RestorePastDamage(format::TableStore& store, int64_t versi
   ARROW_ASSIGN_OR_RAISE(const auto old, store.Require(version));
   ARROW_ASSIGN_OR_RAISE(const int64_t damaged, store.NewestVersion());
   const ManifestPtr good = store.LastGoodBefore(damaged + 1);
-  Manifest next = Successor(good ? *good : *old, operation::kRestore);
+  Manifest base = good ? *good : *old;
+  // A copy may have the damaged versions whole, so the history forks here as it does on a copy.
+  base.is_copy = true;
+  Manifest next = Successor(base, operation::kRestore);
   next.version = damaged + 1;
   Revert(*old, next);
   // A vacuum retires the versions below its floor before it removes a file.

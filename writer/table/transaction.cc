@@ -18,6 +18,7 @@ using arrow::Status;
 constexpr int kMaxAttempts = 10'000;
 constexpr int kMaxBackOffSlots = 8;
 constexpr int64_t kMaxHeldBytes = int64_t{32} << 20;
+constexpr int64_t kMaxSpooledBytes = int64_t{2} << 30;
 
 /// Spreads the losers of a race over a few times the length of one try.
 void BackOff(int attempt, std::chrono::steady_clock::duration one_try) {
@@ -65,6 +66,7 @@ Manifest Successor(const Manifest& base, std::string_view operation) {
   next.operation = operation;
   next.rows_added = next.rows_deleted = 0;
   next.is_copy = false;
+  if (base.is_copy) next.forks.push_back({base.version, base.commit_id, next.commit_id});
   return next;
 }
 
@@ -117,6 +119,11 @@ arrow::Result<std::unique_ptr<storage::OutputFile>> Transaction::CreateFile(Tabl
     needs_flush_ = true;
   }
   return storage::CreateUnlisted(store_->storage(), store_->PathOf(file));
+}
+
+bool Transaction::MaySpool(int64_t size_bytes) {
+  const std::lock_guard lock(mutex_);
+  return (spooled_bytes_ += size_bytes) <= kMaxSpooledBytes;
 }
 
 bool Transaction::MayHold(int64_t size_bytes) {

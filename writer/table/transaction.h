@@ -77,8 +77,9 @@ class Transaction {
   /// Gives `file`, whose kind and base version are set, a new id and starts to write it.
   /// Threads may call this at once.
   arrow::Result<std::unique_ptr<storage::OutputFile>> CreateFile(TableFile& file);
-  /// Whether the transaction may keep so many more bytes of its files in memory.
+  /// Whether the transaction may keep so many more bytes of its files in memory, or on local disk.
   bool MayHold(int64_t size_bytes);
+  bool MaySpool(int64_t size_bytes);
   /// Makes the files durable and leaves them for another transaction to commit.
   arrow::Status HandOver();
 
@@ -98,6 +99,7 @@ class Transaction {
   std::mutex mutex_;
   std::map<uint64_t, TableFile> unlisted_;
   int64_t held_bytes_ = 0;
+  int64_t spooled_bytes_ = 0;
   bool has_directory_ = false;
   bool needs_flush_ = false;
 };

@@ -68,7 +68,8 @@ bool IsStaleTemporary(const storage::Entry& entry, format::Time stale) {
 }
 
 /// What can go under the floor of the newest version, or under `floor` if that is higher.
-arrow::Result<Garbage> Survey(TableStore& store, int64_t floor, format::Time stale) {
+arrow::Result<Garbage> Survey(TableStore& store, int64_t floor, format::Time stale,
+                              bool lists_all = false) {
   Garbage garbage;
   Listed listed;
   ARROW_ASSIGN_OR_RAISE(ManifestPtr newest, store.RequireNewest());
@@ -86,15 +87,18 @@ arrow::Result<Garbage> Survey(TableStore& store, int64_t floor, format::Time sta
   const bool spares_all = newest->is_copy && listed.first_unread;
   ARROW_ASSIGN_OR_RAISE(const auto files, store.storage().List(store.path()));
   for (const storage::Entry& entry : files) {
-    const auto file = entry.is_directory ? std::nullopt : TableFile::FromName(entry.name);
-    if (file && (spares_all || listed.ids.contains(file->id))) continue;
+    // An unfinished upload shares the fate of a file that no version lists.
+    const auto uploaded = storage::ObjectStore::UploadedName(entry.name);
+    const auto file =
+        entry.is_directory ? std::nullopt : TableFile::FromName(uploaded.value_or(entry.name));
+    if (file && (spares_all || (!uploaded && listed.ids.contains(file->id)))) continue;
     if (file ? file->base_version < floor : IsStaleTemporary(entry, stale)) {
       garbage.AddFile(entry.name, entry.size_bytes);
     } else if (file) {
       garbage.spared.emplace_back(file->base_version, entry.modified);
     }
   }
-  ARROW_ASSIGN_OR_RAISE(const auto manifests, store.storage().List(store.versions_path()));
+  ARROW_ASSIGN_OR_RAISE(const auto manifests, store.ListVersions(lists_all ? 0 : newest->floor));
   for (const storage::Entry& entry : manifests) {
     const auto version = TableStore::VersionOfName(entry.name);
     if (version && *version < floor && entry.size_bytes > 0) {
@@ -134,16 +138,12 @@ arrow::Result<bool> IsWorthACommit(TableStore& store, const Manifest& newest, in
   });
 }
 
-}  // namespace
-
-arrow::Result<Cleanup> Sweep(TableStore& store, format::Time stale) {
-  ARROW_ASSIGN_OR_RAISE(Garbage garbage, Survey(store, 0, stale));
+/// Commits nothing.
+arrow::Result<Cleanup> Sweep(TableStore& store, Garbage garbage) {
   storage::Storage& storage = store.storage();
   // The floor is durable before anything goes, and a version goes before its files.
   ARROW_RETURN_NOT_OK(storage.FlushDirectory(store.versions_path()));
-  ARROW_RETURN_NOT_OK(
-      format::ParallelFor(std::ssize(garbage.versions), kWaitingWorkers,
-                          [&](int64_t i, int) { return store.Retire(garbage.versions[i]); }));
+  ARROW_RETURN_NOT_OK(store.Retire(garbage.versions));
   ARROW_RETURN_NOT_OK(storage.FlushDirectory(store.versions_path()));
   const std::vector<std::string>& names = garbage.report.files_removed;
   ARROW_RETURN_NOT_OK(format::ParallelFor(std::ssize(names), kWaitingWorkers, [&](int64_t i, int) {
@@ -151,16 +151,21 @@ arrow::Result<Cleanup> Sweep(TableStore& store, format::Time stale) {
   }));
   ARROW_RETURN_NOT_OK(storage.FlushDirectory(store.versions_path()));
   ARROW_RETURN_NOT_OK(storage.FlushDirectory(store.path()));
-  if (auto* objects = storage::ObjectStore::Of(storage)) {
-    ARROW_RETURN_NOT_OK(objects->AbortUploads(store.path(), IsTableFile, stale));
-  }
   return std::move(garbage.report);
 }
 
+}  // namespace
+
+Status EraseRemovedFiles(TableStore& store) {
+  auto* objects = storage::ObjectStore::Of(store.storage());
+  return objects != nullptr ? objects->EraseOldVersions(store.path(), IsTableFile) : Status::OK();
+}
+
 arrow::Result<Cleanup> Erase(TableStore& store) {
-  ARROW_ASSIGN_OR_RAISE(Cleanup cleanup, Sweep(store, Now()));
+  ARROW_ASSIGN_OR_RAISE(Garbage garbage, Survey(store, 0, Now(), /*lists_all=*/true));
+  ARROW_ASSIGN_OR_RAISE(Cleanup cleanup, Sweep(store, std::move(garbage)));
+  ARROW_RETURN_NOT_OK(EraseRemovedFiles(store));
   if (auto* objects = storage::ObjectStore::Of(store.storage())) {
-    ARROW_RETURN_NOT_OK(objects->EraseOldVersions(store.path(), IsTableFile));
     ARROW_RETURN_NOT_OK(objects->EraseOldVersions(store.versions_path(), IsManifest));
   }
   return cleanup;
@@ -189,9 +194,9 @@ arrow::Result<Cleanup> Table::Vacuum(const VacuumOptions& options) const {
     return is_due && !options.dry_run;
   };
   ARROW_RETURN_NOT_OK(Transaction(store_).Commit(operation::kVacuum, raise_floor));
-  if (!options.dry_run) return Sweep(*store_, stale);
-  ARROW_ASSIGN_OR_RAISE(auto garbage, Survey(*store_, floor, stale));
-  return std::move(garbage.report);
+  ARROW_ASSIGN_OR_RAISE(auto garbage, Survey(*store_, options.dry_run ? floor : 0, stale));
+  if (options.dry_run) return std::move(garbage.report);
+  return Sweep(*store_, std::move(garbage));
 }
 
 }  // namespace quire

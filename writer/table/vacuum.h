@@ -7,12 +7,12 @@
 
 namespace quire::writer {
 
-/// Retires the versions below the newest version's floor, and removes the files below it that no
-/// other version lists. Commits nothing. Temporary files go if they date from before `stale`.
-arrow::Result<Cleanup> Sweep(format::TableStore& store, format::Time stale);
-
-/// The part of a purge that follows its commit: a sweep that also takes every unfinished file, and
-/// what an object store keeps of removed ones.
+/// The part of a purge that follows its commit. It retires the versions below the floor, removes
+/// the files below it that no other version lists, finished or not, and erases what an object store
+/// keeps of both.
 arrow::Result<Cleanup> Erase(format::TableStore& store);
+
+/// Erases what an object store keeps of removed segments and bitmaps.
+arrow::Status EraseRemovedFiles(format::TableStore& store);
 
 }  // namespace quire::writer

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <future>
 #include <map>
 #include <sstream>
 
@@ -14,7 +15,6 @@
 #include <aws/s3/model/DeleteObjectRequest.h>
 #include <aws/s3/model/GetObjectRequest.h>
 #include <aws/s3/model/HeadObjectRequest.h>
-#include <aws/s3/model/ListMultipartUploadsRequest.h>
 #include <aws/s3/model/ListObjectVersionsRequest.h>
 #include <aws/s3/model/ListObjectsV2Request.h>
 #include <aws/s3/model/PutObjectRequest.h>
@@ -160,10 +160,16 @@ class SdkBucket final : public Bucket {
     const std::lock_guard lock(check_mutex_);
     if (has_conditional_puts_) return Status::OK();
     const Target target{fmt::format("{}.{:016x}{}", prefix, RandomId(), kTemporarySuffix)};
+    // Of two puts that race, the store must refuse one.
     Trace trace;
+    Trace rival_trace;
+    auto rival = std::async(std::launch::async, [&] { return SendPut(target, {}, rival_trace); });
     Status status = SendPut(target, {}, trace);
-    if (status.ok()) status = SendPut(target, {}, trace);
-    has_conditional_puts_ = trace.http_code == kPreconditionFailed;
+    if (const Status other = rival.get(); status.ok()) {
+      status = other;
+      trace = rival_trace;
+    }
+    has_conditional_puts_ = !status.ok() && trace.http_code == kPreconditionFailed;
     if (!status.ok() && !has_conditional_puts_ && trace.http_code != kNotImplemented) {
       const std::string_view cause = std::string_view(status.message());
       const std::string address = AddressOf(target.key);
@@ -224,25 +230,6 @@ class SdkBucket final : public Bucket {
     auto request = model::AbortMultipartUploadRequest().WithKey(key).WithUploadId(upload);
     const auto send = [&](const Client& client) { return client.AbortMultipartUpload(request); };
     return UnlessMissing(connection_.Call(request, key, "abort an upload", send).status());
-  }
-
-  Result<std::vector<Hidden>> ListUploads(const std::string& prefix) override {
-    auto request = Listing<model::ListMultipartUploadsRequest>(prefix);
-    const auto send = [&](const Client& client) { return client.ListMultipartUploads(request); };
-    std::vector<Hidden> uploads;
-    for (bool more = true; more;) {
-      ARROW_ASSIGN_OR_RAISE(const auto page,
-                            connection_.Call(request, prefix, "list unfinished uploads", send));
-      for (const model::MultipartUpload& upload : page.GetUploads()) {
-        uploads.push_back({KeyIn(page, upload.GetKey()), upload.GetUploadId(),
-                           upload.GetInitiated().UnderlyingTimestamp()});
-      }
-      more = page.GetIsTruncated();
-      request = Listing<model::ListMultipartUploadsRequest>(prefix);
-      request.SetKeyMarker(KeyIn(page, page.GetNextKeyMarker()));
-      if (const auto& id = page.GetNextUploadIdMarker(); !id.empty()) request.SetUploadIdMarker(id);
-    }
-    return uploads;
   }
 
   Status ListOldVersions(const std::string& prefix, std::vector<Hidden>& versions,

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -25,11 +24,10 @@ class Bucket {
     std::string etag;
   };
 
-  /// An old version of an object, or an unfinished upload.
+  /// An old version of an object.
   struct Hidden {
     std::string key;
     std::string id;
-    std::chrono::system_clock::time_point time;
   };
 
   /// What a put or an upload is to become.
@@ -75,7 +73,6 @@ class Bucket {
                                        std::span<const std::string> etags) = 0;
   virtual arrow::Status AbortUpload(const std::string& key, const std::string& upload) = 0;
 
-  virtual arrow::Result<std::vector<Hidden>> ListUploads(const std::string& prefix) = 0;
   /// Erase the delete markers last: each hides the versions behind it.
   virtual arrow::Status ListOldVersions(const std::string& prefix, std::vector<Hidden>& versions,
                                         std::vector<Hidden>& markers) = 0;

@@ -130,17 +130,16 @@ class S3 final : public ObjectStore {
 
   arrow::Status Remove(const std::string& path) override {
     ARROW_ASSIGN_OR_RAISE(const Address at, Address::OfFile(path));
+    const std::string folder = at.parent_prefix();
+    if (const auto name = UploadedName(std::string_view(at.key).substr(folder.size()))) {
+      const auto receipt = at.bucket->Get(at.key, std::nullopt);
+      if (!receipt.ok())
+        return IsNotFound(receipt.status()) ? arrow::Status::OK() : receipt.status();
+      const std::string upload = receipt->bytes->ToString();
+      if (!upload.empty())
+        ARROW_RETURN_NOT_OK(at.bucket->AbortUpload(folder + std::string(*name), upload));
+    }
     return at.bucket->Delete(at.key);
-  }
-
-  arrow::Status AbortUploads(const std::string& directory, const NameFilter& filter,
-                             std::chrono::system_clock::time_point stale) override {
-    ARROW_ASSIGN_OR_RAISE(const Address at, Address::Parse(directory));
-    ARROW_ASSIGN_OR_RAISE(auto uploads, at.bucket->ListUploads(at.prefix()));
-    std::erase_if(uploads, [&](const Bucket::Hidden& upload) { return upload.time > stale; });
-    return at.ForEach(uploads, filter, [&](const Bucket::Hidden& upload) {
-      return at.bucket->AbortUpload(upload.key, upload.id);
-    });
   }
 
   arrow::Status EraseOldVersions(const std::string& directory, const NameFilter& filter) override {

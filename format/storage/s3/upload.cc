@@ -5,6 +5,8 @@
 #include <future>
 #include <utility>
 
+#include "format/storage/object_store.h"
+
 namespace quire::storage::s3 {
 namespace {
 
@@ -23,7 +25,8 @@ class Upload final : public OutputFile {
   ~Upload() override {
     sending_.clear();
     // What cannot be aborted now is left to a vacuum, or to the bucket's lifecycle rule.
-    if (!id_.empty()) ARROW_UNUSED(bucket_->AbortUpload(target_.key, id_));
+    if (!id_.empty() && !bucket_->AbortUpload(target_.key, id_).ok()) return;
+    DropReceipt();
   }
 
   arrow::Status Append(format::ByteSpan bytes) override {
@@ -45,15 +48,29 @@ class Upload final : public OutputFile {
     ARROW_RETURN_NOT_OK(failure_);
     ARROW_RETURN_NOT_OK(bucket_->CompleteUpload(target_, id_, etags_));
     id_.clear();
+    DropReceipt();
     return arrow::Status::OK();
   }
 
  private:
+  /// The receipt comes before the first part. Not every store lists the uploads of a folder.
+  arrow::Status Begin() {
+    ARROW_RETURN_NOT_OK(bucket_->BeginUpload(target_).Value(&id_));
+    const size_t name = target_.key.rfind('/') + 1;
+    receipt_ = target_.key.substr(0, name) +
+               ObjectStore::ReceiptName(target_.key.substr(name), target_.writer);
+    return bucket_->Put({receipt_, IfExists::kReplace}, format::AsBytes(id_));
+  }
+
+  void DropReceipt() {
+    if (!receipt_.empty()) ARROW_UNUSED(bucket_->Delete(std::exchange(receipt_, {})));
+  }
+
   arrow::Status SendPart() {
     if (parts_ == kMaxParts) {
       return arrow::Status::CapacityError(bucket_->AddressOf(target_.key), ": too large for S3");
     }
-    if (parts_ == 0) ARROW_RETURN_NOT_OK(bucket_->BeginUpload(target_).Value(&id_));
+    if (parts_ == 0) ARROW_RETURN_NOT_OK(Begin());
     ARROW_RETURN_NOT_OK(AwaitParts(kPartsInFlight - 1));
     sending_.push_back(std::async(std::launch::async, [this, part = static_cast<int>(++parts_),
                                                        bytes = std::exchange(pending_, {})] {
@@ -72,6 +89,7 @@ class Upload final : public OutputFile {
   const std::shared_ptr<Bucket> bucket_;
   const Bucket::Target target_;
   std::string id_;
+  std::string receipt_;
   size_t parts_ = 0;
   std::string pending_;
   std::deque<std::future<arrow::Result<std::string>>> sending_;

@@ -1,7 +1,5 @@
 """spec/table.md."""
 
-from itertools import count
-
 import pyarrow as pa
 from pyroaring import BitMap
 from xxhash import xxh3_64_intdigest
@@ -15,7 +13,13 @@ def manifest_path(directory, version):
 
 
 def newest_version(directory):
-    return next(n for n in count() if not manifest_path(directory, n + 1).exists())
+    step = 1
+    while manifest_path(directory, 2 * step).exists():
+        step *= 2
+    version = step
+    while step := step // 2:
+        version += step * manifest_path(directory, version + step).exists()
+    return version
 
 
 def manifest(directory, version):
