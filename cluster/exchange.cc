@@ -1,9 +1,12 @@
-// A blob is an Arrow IPC stream of one batch, with the shipment's columns in order.
+// A blob is an Arrow IPC stream of one batch, with the shipment's columns in order, or else a
+// packet of query/group/shuffle.h.
 
 #include "cluster/exchange.h"
 
 #include <algorithm>
+#include <mutex>
 
+#include <arrow/array/array_dict.h>
 #include <arrow/array/array_primitive.h>
 #include <arrow/io/memory.h>
 #include <arrow/ipc/reader.h>
@@ -14,6 +17,7 @@
 #include "format/parallel.h"
 #include "format/retype.h"
 #include "index/sort/run.h"
+#include "query/group/group.h"
 #include "query/key_table.h"
 
 namespace quire::cluster {
@@ -26,83 +30,9 @@ using query::Cursor;
 /// A thread holds rows until it has this many for each parcel, or this much in all.
 constexpr int64_t kHeldRowsPerParcel = query::kChunkRows * 3 / 4;
 constexpr int64_t kMaxHeldBytes = 16 << 20;
-/// A position is the morsel, and then this many bits for the row in it.
-constexpr int kRowBits = 36;
-
-class Share final : public query::Node {
- public:
-  Share(NodePtr input, Sharing sharing, ExprPtr position, const Running& running)
-      : Node(std::move(input)),
-        sharing_(sharing),
-        position_(std::move(position)),
-        running_(running) {
-    if (position_) query::AddColumns(*position_, added_);
-  }
-
-  bool Provides(int column) const override {
-    return added_.contains(column) || input().Provides(column);
-  }
-  query::ScanNode* Spine() override {
-    return sharing_ == Sharing::kFixed ? input().Spine() : nullptr;
-  }
-  void WantGreatest(int column, int64_t rows) override { input().WantGreatest(column, rows); }
-  ColumnSet Uses(const ColumnSet& needed) const override {
-    ColumnSet columns = needed;
-    if (position_) columns.erase(position_->index);
-    return columns;
-  }
-
- private:
-  arrow::Status DoPrepare(const ColumnSet& needed) override {
-    return input().Prepare(Uses(needed));
-  }
-
-  /// It has as many morsels as its input, and those that stand for none of them are empty.
-  arrow::Result<std::optional<int64_t>> Choose(int64_t morsel) {
-    Task& task = *running_.task;
-    if (sharing_ == Sharing::kStolen) {
-      if (exhausted_) return std::nullopt;
-      ARROW_ASSIGN_OR_RAISE(const auto next, task.NextMorsel(num_morsels()));
-      if (!next) exhausted_ = true;
-      return next;
-    }
-    const Span own = PieceOf(num_morsels(), task.partition, task.partitions);
-    if (sharing_ == Sharing::kAll || (morsel >= own.begin && morsel < own.end)) return morsel;
-    return std::nullopt;
-  }
-
-  ChunkPtr Number(ChunkPtr chunk, int64_t first) const {
-    const auto gather = [first](int, query::Positions rows,
-                                query::Form) -> arrow::Result<ArrayPtr> {
-      ARROW_ASSIGN_OR_RAISE(BufferPtr bytes, format::Allocate(rows.size() * sizeof(int64_t)));
-      std::ranges::transform(rows, bytes->mutable_data_as<int64_t>(),
-                             [&](uint32_t row) { return first + row; });
-      return std::make_shared<arrow::Int64Array>(rows.size(), std::move(bytes));
-    };
-    ChunkPtr positions = query::GatheredChunk(gather, query::Range(0, chunk->rows()));
-    return query::Beside(std::move(chunk), std::move(positions), added_);
-  }
-
-  arrow::Result<Cursor> DoOpen(int64_t morsel) override {
-    ARROW_ASSIGN_OR_RAISE(const auto chosen, Choose(morsel));
-    if (!chosen) return query::Once(nullptr);
-    ARROW_ASSIGN_OR_RAISE(Cursor cursor, input().Open(*chosen));
-    if (!position_) return cursor;
-    return query::Map(std::move(cursor),
-                      [this, next = *chosen << kRowBits](ChunkPtr chunk) mutable {
-                        const int64_t first = std::exchange(next, next + chunk->rows());
-                        return Number(std::move(chunk), first);
-                      });
-  }
-
-  void Describe(QueryStep& step) const override { step.name = "share"; }
-
-  const Sharing sharing_;
-  const ExprPtr position_;
-  const Running& running_;
-  ColumnSet added_;
-  std::atomic<bool> exhausted_ = false;
-};
+/// Text travels as codes where a blob has this many rows for each entry of their dictionary.
+constexpr int64_t kMinRowsPerEntry = 4;
+constexpr int64_t kMinCodedRows = 1024;
 
 arrow::Result<BufferPtr> EncodeBatch(const arrow::RecordBatch& batch) {
   ARROW_ASSIGN_OR_RAISE(const auto stream, arrow::io::BufferOutputStream::Create(
@@ -122,10 +52,13 @@ arrow::Result<query::Keys> HashRows(query::Chunk& chunk, const std::vector<ExprP
     ARROW_ASSIGN_OR_RAISE(arrays[i], expr::ToSqlType(arrays[i]));
   }
   ARROW_ASSIGN_OR_RAISE(auto cells, query::Cells::Make(arrays));
-  query::Keys keys(std::move(cells), chunk.rows());
-  // Mixed again, since the tables of the receiver use the same hashes.
-  for (uint64_t& hash : keys.hashes) hash = (hash ^ hash >> 29) * 0xbf58476d1ce4e5b9;
-  return keys;
+  return query::Keys(std::move(cells), chunk.rows());
+}
+
+index::BatchPtr BatchOf(int64_t rows, std::vector<ArrayPtr> arrays) {
+  arrow::FieldVector fields;
+  for (const ArrayPtr& array : arrays) fields.push_back(arrow::field("", array->type()));
+  return arrow::RecordBatch::Make(arrow::schema(std::move(fields)), rows, std::move(arrays));
 }
 
 /// Collects the chunks of one thread into blobs.
@@ -135,16 +68,20 @@ class Packer {
       : output(parcels), shipment_(shipment), store_(store), rows_(parcels) {}
 
   arrow::Status Add(query::Chunk& chunk) {
-    ARROW_RETURN_NOT_OK(Route(chunk));
-    arrow::FieldVector fields;
     std::vector<ArrayPtr> arrays;
+    std::vector<ArrayPtr> dictionaries;
     for (const auto& [column, type] : shipment_.columns) {
+      const ExprPtr value = expr::MakeColumn(column, format::Unwrap(type));
+      ARROW_ASSIGN_OR_RAISE(const auto coded, AsCodes(chunk, *value));
+      dictionaries.push_back(coded ? coded->dictionary() : nullptr);
       ARROW_ASSIGN_OR_RAISE(arrays.emplace_back(),
-                            chunk.Materialize(*expr::MakeColumn(column, format::Unwrap(type))));
-      fields.push_back(arrow::field("", arrays.back()->type()));
+                            coded ? coded->indices() : chunk.Materialize(*value));
     }
-    batches_.push_back(arrow::RecordBatch::Make(arrow::schema(std::move(fields)), chunk.rows(),
-                                                std::move(arrays)));
+    index::BatchPtr batch = BatchOf(chunk.rows(), std::move(arrays));
+    if (!GoesWithHeld(*batch, dictionaries)) ARROW_RETURN_NOT_OK(Flush());
+    ARROW_RETURN_NOT_OK(Route(chunk));
+    batches_.push_back(std::move(batch));
+    dictionaries_ = std::move(dictionaries);
     held_rows_ += chunk.rows();
     held_bytes_ += index::BatchBytes(*batches_.back());
     if (shipment_.label) {
@@ -177,6 +114,26 @@ class Packer {
   Output output;
 
  private:
+  /// Null unless it is text with a dictionary small enough to go along with every blob.
+  arrow::Result<std::shared_ptr<arrow::DictionaryArray>> AsCodes(query::Chunk& chunk,
+                                                                 const expr::Expr& column) const {
+    if (!arrow::is_binary_like(column.type->id()) || chunk.rows() < kMinCodedRows) return nullptr;
+    ARROW_ASSIGN_OR_RAISE(const ArrayPtr array, chunk.Evaluate(column));
+    const arrow::ArrayData* entries = query::EntriesOf(*array);
+    const bool pays = entries != nullptr && entries->type->Equals(*column.type) &&
+                      entries->length * kMinRowsPerEntry * std::ssize(rows_) <= chunk.rows();
+    return pays ? std::static_pointer_cast<arrow::DictionaryArray>(array) : nullptr;
+  }
+
+  bool GoesWithHeld(const arrow::RecordBatch& batch,
+                    const std::vector<ArrayPtr>& dictionaries) const {
+    const auto same = [](const ArrayPtr& a, const ArrayPtr& b) {
+      return a && b ? query::SameArray(*a->data(), *b->data()) : a == b;
+    };
+    return batches_.empty() || (std::ranges::equal(dictionaries, dictionaries_, same) &&
+                                batch.schema()->Equals(*batches_[0]->schema()));
+  }
+
   arrow::Status Route(query::Chunk& chunk) {
     const uint64_t source = batches_.size();
     if (shipment_.hashed_by.empty()) {
@@ -186,7 +143,7 @@ class Packer {
     ARROW_ASSIGN_OR_RAISE(const query::Keys keys, HashRows(chunk, shipment_.hashed_by));
     const auto parcels = static_cast<int>(rows_.size());
     for (uint32_t row = 0; row < keys.hashes.size(); ++row) {
-      rows_[query::Partitioning::Of(keys.hashes[row], parcels)].push_back({row, source});
+      rows_[query::Partitioning::Across(keys.hashes[row], parcels)].push_back({row, source});
     }
     return arrow::Status::OK();
   }
@@ -195,7 +152,15 @@ class Packer {
     ARROW_ASSIGN_OR_RAISE(const auto gathered,
                           index::GatherBatches(batches_[0]->schema(), batches_, {&rows, 1}));
     for (const index::BatchPtr& batch : gathered) {
-      ARROW_ASSIGN_OR_RAISE(BufferPtr bytes, EncodeBatch(*batch));
+      std::vector<ArrayPtr> arrays = batch->columns();
+      for (size_t i = 0; i < arrays.size(); ++i) {
+        if (!dictionaries_[i]) continue;
+        arrays[i] = std::make_shared<arrow::DictionaryArray>(
+            arrow::dictionary(arrays[i]->type(), dictionaries_[i]->type()), arrays[i],
+            dictionaries_[i]);
+      }
+      ARROW_ASSIGN_OR_RAISE(BufferPtr bytes,
+                            EncodeBatch(*BatchOf(batch->num_rows(), std::move(arrays))));
       ARROW_ASSIGN_OR_RAISE(Blob blob, store_.Keep(std::move(bytes)));
       blob.label = label;
       parcel.push_back(std::move(blob));
@@ -206,19 +171,38 @@ class Packer {
   const Shipment& shipment_;
   Store& store_;
   std::vector<index::BatchPtr> batches_;
+  /// By column: what the batches hold codes into, or null.
+  std::vector<ArrayPtr> dictionaries_;
   /// By parcel.
   std::vector<std::vector<index::RowRef>> rows_;
   int64_t held_rows_ = 0;
   int64_t held_bytes_ = 0;
 };
 
-}  // namespace
-
-NodePtr MakeShare(NodePtr input, Sharing sharing, ExprPtr position, const Running& running) {
-  return std::make_unique<Share>(std::move(input), sharing, std::move(position), running);
+arrow::Result<Output> ShipGroups(query::Node& group, const Shipment& shipment, int parcels,
+                                 Store& store) {
+  Output output(parcels);
+  std::mutex mutex;
+  const auto keep = [&](int to, BufferPtr packet) -> arrow::Status {
+    ARROW_ASSIGN_OR_RAISE(Blob blob, store.Keep(std::move(packet)));
+    const std::scoped_lock lock(mutex);
+    output[to].push_back(std::move(blob));
+    return arrow::Status::OK();
+  };
+  query::GroupShuffle shuffle{.receivers = parcels, .send = keep};
+  const std::vector<ExprPtr> keys = group.TieBreakers();
+  for (const ExprPtr& key : shipment.hashed_by) {
+    shuffle.hashed_keys.push_back(std::ranges::find(keys, key->index, &expr::Expr::index) -
+                                  keys.begin());
+  }
+  ARROW_RETURN_NOT_OK(query::SendGroups(group, shipment.columns, std::move(shuffle)));
+  return output;
 }
 
+}  // namespace
+
 arrow::Result<Output> Ship(query::Node& root, const Shipment& shipment, int parcels, Store& store) {
+  if (shipment.packets) return ShipGroups(root, shipment, parcels, store);
   ColumnSet needed = shipment.columns;
   for (const ExprPtr& value : shipment.hashed_by) query::AddColumns(*value, needed);
   if (shipment.label) query::AddColumns(*shipment.label, needed);
@@ -245,12 +229,25 @@ arrow::Result<Output> Ship(query::Node& root, const Shipment& shipment, int parc
 }
 
 void Received::Accept(std::vector<Parcel> parcels) {
-  for (Parcel& parcel : parcels) std::ranges::move(parcel, std::back_inserter(blobs_));
-  std::ranges::stable_sort(blobs_, {}, &Blob::label);
+  if (keeps_runs_) {
+    morsels_ = std::move(parcels);
+    return;
+  }
+  for (Parcel& parcel : parcels) {
+    for (Blob& blob : parcel) morsels_.push_back({std::move(blob)});
+  }
+  std::ranges::stable_sort(morsels_, {}, [](const Parcel& one) { return one[0].label; });
 }
 
 arrow::Result<Cursor> Received::DoOpen(int64_t morsel) {
-  ARROW_ASSIGN_OR_RAISE(BufferPtr bytes, blobs_[morsel].Load());
+  return Cursor([this, rest = std::span(morsels_[morsel])]() mutable -> arrow::Result<ChunkPtr> {
+    if (rest.empty()) return nullptr;
+    return Decode(std::exchange(rest, rest.subspan(1)).front());
+  });
+}
+
+arrow::Result<ChunkPtr> Received::Decode(const Blob& blob) const {
+  ARROW_ASSIGN_OR_RAISE(BufferPtr bytes, blob.Load());
   arrow::ipc::IpcReadOptions options = index::SpillReadOptions();
   options.use_threads = false;
   ARROW_ASSIGN_OR_RAISE(const auto reader,
@@ -259,7 +256,7 @@ arrow::Result<Cursor> Received::DoOpen(int64_t morsel) {
   ARROW_ASSIGN_OR_RAISE(const auto batch, reader->Next());
   std::map<int, ArrayPtr> arrays;
   for (const auto& [column, type] : columns_) arrays.emplace(column, batch->column(arrays.size()));
-  return query::Once(query::ArrayChunk(batch->num_rows(), std::move(arrays)));
+  return query::ArrayChunk(batch->num_rows(), std::move(arrays));
 }
 
 }  // namespace quire::cluster

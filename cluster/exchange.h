@@ -17,24 +17,6 @@ using query::ColumnSet;
 using query::ExprPtr;
 using query::NodePtr;
 
-/// The task that the steps of a plan are being prepared and run for.
-struct Running {
-  Task* task = nullptr;
-};
-
-/// Which morsels of its input a partition reads.
-enum class Sharing {
-  /// The input is the partition's own.
-  kAll,
-  /// A piece of those that all partitions have, in order.
-  kFixed,
-  /// The same, and what it can take from slower partitions, in any order.
-  kStolen,
-};
-
-/// If `position` is not null, it is a new BIGINT column that ascends with the order of the input.
-NodePtr MakeShare(NodePtr input, Sharing sharing, ExprPtr position, const Running& running);
-
 /// What an earlier stage sends.
 struct Shipment {
   ColumnSet columns;
@@ -42,6 +24,8 @@ struct Shipment {
   std::vector<ExprPtr> hashed_by;
   /// If not null, a position column, by which the receiver puts whole chunks back in order.
   ExprPtr label;
+  /// Whether the stage ends in a grouping whose groups travel as packets, hashed by some keys.
+  bool packets = false;
 };
 
 /// Runs a stage's steps, and divides their rows among `parcels`.
@@ -55,24 +39,30 @@ class Received final : public query::Node {
         tie_breakers_(std::move(tie_breakers)),
         estimated_rows_(estimated_rows) {}
 
+  /// Makes all rows of a sender one morsel. Otherwise each blob is one.
+  void KeepRuns() { keeps_runs_ = true; }
   /// Before it is prepared.
   void Accept(std::vector<Parcel> parcels);
+  /// In place of `Open`, if it receives packets.
+  arrow::Result<BufferPtr> Packet(int64_t morsel) const { return morsels_[morsel][0].Load(); }
 
   bool Provides(int column) const override { return columns_.contains(column); }
   int64_t EstimateRows() const override { return estimated_rows_; }
   std::vector<ExprPtr> TieBreakers() const override { return tie_breakers_; }
   ColumnSet Uses(const ColumnSet& /*needed*/) const override { return {}; }
-  int64_t num_morsels() const override { return std::ssize(blobs_); }
+  int64_t num_morsels() const override { return std::ssize(morsels_); }
 
  private:
   arrow::Status DoPrepare(const ColumnSet& /*needed*/) override { return arrow::Status::OK(); }
   arrow::Result<query::Cursor> DoOpen(int64_t morsel) override;
+  arrow::Result<query::ChunkPtr> Decode(const Blob& blob) const;
   void Describe(QueryStep& step) const override { step.name = "receive"; }
 
   const ColumnSet columns_;
   const std::vector<ExprPtr> tie_breakers_;
   const int64_t estimated_rows_;
-  std::vector<Blob> blobs_;
+  bool keeps_runs_ = false;
+  std::vector<Parcel> morsels_;
 };
 
 }  // namespace quire::cluster

@@ -9,6 +9,7 @@
 #include <arrow/type.h>
 
 #include "cluster/estimate.h"
+#include "query/order/order.h"
 #include "query/role.h"
 #include "query/scan_node.h"
 
@@ -46,15 +47,26 @@ struct Demand {
   bool ordered = false;
   /// What it would shuffle by. A shuffle below, by these or some of them, may spare it that.
   Exprs hashed_by;
+  /// Whether several partitions may read its rows. One that is computed again must then give the
+  /// very same, since some readers have used those of its first run.
+  bool steady = false;
 };
 
 bool SameExprs(const Exprs& a, const Exprs& b) {
   return std::ranges::equal(a, b, [](const ExprPtr& x, const ExprPtr& y) { return Equal(*x, *y); });
 }
 
-bool SumsFloats(const query::Aggregate& aggregate) {
-  return aggregate.kind == query::FoldKind::kSum &&
-         arrow::is_floating(aggregate.column->type->id());
+/// Returns whether it has any.
+bool SteadyFloatSums(std::vector<query::Aggregate>& aggregates) {
+  bool any = false;
+  for (query::Aggregate& aggregate : aggregates) {
+    if (aggregate.kind != query::FoldKind::kSum ||
+        !arrow::is_floating(aggregate.column->type->id()))
+      continue;
+    aggregate.kind = query::FoldKind::kSteadySum;
+    any = true;
+  }
+  return any;
 }
 
 ColumnSet With(ColumnSet columns, const Exprs& exprs) {
@@ -109,7 +121,7 @@ class Cutter {
     if (slots_ > 1) {
       const Demand demand{columns, true};
       ARROW_ASSIGN_OR_RAISE(last, Place(std::move(last.steps.root), demand));
-      ARROW_ASSIGN_OR_RAISE(last, Single(std::move(last), demand));
+      ARROW_ASSIGN_OR_RAISE(last, InOrder(std::move(last), demand, {}));
     }
     last.steps.name = "result";
     last.steps.stride = slots_;
@@ -123,18 +135,19 @@ class Cutter {
       const bool filtered = scan->filtered();
       return Growing{.steps = {"scan", 1, std::move(node)}, .works = filtered};
     }
-    const Role role = node->role();
+    Role role = node->role();
     switch (role.kind) {
       case Role::Kind::kStreams: {
         demand.columns = node->Uses(demand.columns);
         ARROW_ASSIGN_OR_RAISE(Growing below, PlaceInput(*node, 0, demand));
         return Above(std::move(below), std::move(node));
       }
-      case Role::Kind::kGroups: {
-        ARROW_ASSIGN_OR_RAISE(Growing grouped, PlaceGroup(std::move(node), role, demand));
-        grouped.steps.varies |= std::ranges::any_of(role.aggregates, SumsFloats);
-        return grouped;
-      }
+      case Role::Kind::kGroups:
+        if (demand.steady && SteadyFloatSums(role.aggregates)) {
+          node =
+              query::MakeGroup(std::move(node->inputs()[0]), role.keys, role.aggregates, budget_);
+        }
+        return PlaceGroup(std::move(node), role, demand);
       case Role::Kind::kJoins:
         return PlaceJoin(std::move(node), role, demand);
       case Role::Kind::kKeepsFirst:
@@ -162,16 +175,15 @@ class Cutter {
   /// Makes `side` a further input of the root of `main`.
   static void Attach(Growing& main, size_t number, Growing side) {
     main.steps.root->inputs()[number] = std::move(side.steps.root);
-    main.steps.varies |= side.steps.varies;
     std::ranges::copy(side.steps.inputs, std::back_inserter(main.steps.inputs));
     std::ranges::copy(side.steps.receivers, std::back_inserter(main.steps.receivers));
   }
 
   /// Leaves each partition its own rows. Returns their position if `numbered`, or else null.
   ExprPtr Divide(Growing& stage, Sharing sharing, bool numbered) {
-    if (stage.spread != Spread::kEverywhere) sharing = Sharing::kAll;
+    if (stage.spread != Spread::kEverywhere) sharing.kind = Sharing::Kind::kAll;
     if (stage.spread == Spread::kEverywhere) stage.spread = Spread::kPartitioned;
-    if (sharing == Sharing::kAll && !numbered) return nullptr;
+    if (sharing.kind == Sharing::Kind::kAll && !numbered) return nullptr;
     ExprPtr position =
         numbered ? expr::MakeColumn(spare_columns_.at(positions_++), arrow::int64(), "position")
                  : nullptr;
@@ -193,7 +205,6 @@ class Cutter {
                   {{static_cast<int>(done_.size()), dependency}},
                   {received.get()}};
     next.steps.root = std::move(received);
-    next.steps.varies = from.steps.varies;
     from.steps.shipment = std::move(shipment);
     if (from.spread == Spread::kSingle) from.steps.stride = slots_;
     done_.push_back(std::move(from.steps));
@@ -204,7 +215,7 @@ class Cutter {
   Growing Collect(Growing from, const Demand& demand) {
     Exprs order = demand.ordered ? from.steps.root->TieBreakers() : Exprs();
     const bool by_chunk = from.spread != Spread::kPartitioned;
-    const ExprPtr position = Divide(from, Sharing::kStolen, demand.ordered);
+    const ExprPtr position = Divide(from, {}, demand.ordered);
     if (position && !by_chunk) order.push_back(position);
     return Exchange(std::move(from), {demand.columns, {}, by_chunk ? position : nullptr},
                     std::move(order), Dependency::kAllGather, slots_);
@@ -215,8 +226,7 @@ class Cutter {
     Exprs order = demand.ordered ? from.steps.root->TieBreakers() : Exprs();
     // A partition that is computed again must give its rows the same positions.
     if (!order.empty()) ARROW_RETURN_NOT_OK(Order(from, {}));
-    if (ExprPtr position = Divide(from, Sharing::kStolen, demand.ordered))
-      order.push_back(std::move(position));
+    if (ExprPtr position = Divide(from, {}, demand.ordered)) order.push_back(std::move(position));
     return Exchange(std::move(from), {demand.columns, keys}, std::move(order), Dependency::kShuffle,
                     1);
   }
@@ -242,20 +252,33 @@ class Cutter {
     return from;
   }
 
-  /// The same, in their order.
-  arrow::Result<Growing> Single(Growing from, const Demand& demand) {
-    from = ToLeader(std::move(from), demand);
-    ARROW_RETURN_NOT_OK(Order(from, {}));
-    return from;
+  /// The same, by `keys` and then in their own order. Each partition sorts, and the leader merges.
+  arrow::Result<Growing> InOrder(Growing from, const Demand& demand,
+                                 std::vector<query::OrderKey> keys) {
+    if (from.spread == Spread::kSingle || (from.spread == Spread::kEverywhere && keys.empty())) {
+      from = ToLeader(std::move(from), demand);
+      ARROW_RETURN_NOT_OK(Order(from, std::move(keys)));
+      return from;
+    }
+    for (ExprPtr& tie_breaker : from.steps.root->TieBreakers())
+      keys.push_back({std::move(tie_breaker)});
+    keys.push_back({Divide(from, {}, true)});
+    from.steps.root = query::MakeSort(std::move(from.steps.root), keys, budget_);
+    if (from.steps.name == "scan") from.steps.name = "sort";
+    Growing merged = Exchange(std::move(from), {query::WithKeys(demand.columns, keys)}, {},
+                              Dependency::kAllGather, slots_);
+    merged.steps.receivers[0]->KeepRuns();
+    merged.steps.root = query::MakeMerge(std::move(merged.steps.root), std::move(keys), budget_);
+    return merged;
   }
 
   arrow::Result<Growing> PlaceWhole(NodePtr node, const Demand& demand) {
     const ColumnSet used = node->Uses(demand.columns);
     Growing whole{{"compute", slots_, std::move(node)}, Spread::kSingle};
     for (size_t number = 0; number < whole.steps.root->inputs().size(); ++number) {
-      Demand wanted{used, true};
+      Demand wanted{used, true, {}, demand.steady};
       ARROW_ASSIGN_OR_RAISE(Growing input, PlaceInput(*whole.steps.root, number, wanted));
-      ARROW_ASSIGN_OR_RAISE(input, Single(std::move(input), wanted));
+      ARROW_ASSIGN_OR_RAISE(input, InOrder(std::move(input), wanted, {}));
       Attach(whole, number, std::move(input));
     }
     return whole;
@@ -283,11 +306,11 @@ class Cutter {
     ARROW_ASSIGN_OR_RAISE(const bool obliges, IsMany(*node, role, hashed_by));
     if (!obliges) hashed_by = key_columns;
 
-    Demand wanted{node->Uses(demand.columns)};
+    Demand wanted{.columns = node->Uses(demand.columns), .steady = true};
     if (large)
       wanted.hashed_by = Translate(hashed_by, role.keys, &GroupKey::column, &GroupKey::value);
     ARROW_ASSIGN_OR_RAISE(Growing stage, PlaceInput(*node, 0, wanted));
-    Divide(stage, Sharing::kStolen, false);
+    Divide(stage, {}, false);
     stage = Above(std::move(stage), std::move(node));
     if (stage.steps.name != "join") stage.steps.name = "group";
     stage.hashed_by = Translate(stage.hashed_by, role.keys, &GroupKey::value, &GroupKey::column);
@@ -295,21 +318,29 @@ class Cutter {
 
     const ColumnSet columns = With(demand.columns, key_columns);
     if (large && stage.spread != Spread::kSingle) {
-      ARROW_ASSIGN_OR_RAISE(stage, Shuffle(std::move(stage), {columns}, hashed_by));
-      return MergeGroups(std::move(stage), role);
+      return MergeGroups(Exchange(std::move(stage), {columns, hashed_by, nullptr, true}, {},
+                                  Dependency::kShuffle, 1),
+                         role);
     }
     while (stage.spread != Spread::kSingle)
       stage = MergeGroups(Climb(std::move(stage), columns, {}), role);
     return stage;
   }
 
+  /// For the stage that the last exchange has started.
   Growing MergeGroups(Growing stage, const Role& role) {
     std::vector<query::GroupKey> keys = role.keys;
     for (query::GroupKey& key : keys) key.value = key.column;
-    std::vector<query::Aggregate> aggregates = role.aggregates;
-    for (query::Aggregate& aggregate : aggregates) aggregate = aggregate.Merging(aggregate.column);
+    const Shipment& shipment = done_.back().shipment;
+    std::vector<query::Aggregate> aggregates;
+    for (const query::Aggregate& aggregate : role.aggregates) {
+      if (shipment.columns.contains(aggregate.column->index))
+        aggregates.push_back(aggregate.Merging(aggregate.column));
+    }
+    query::PacketAt packet_at;
+    if (shipment.packets) packet_at = std::bind_front(&Received::Packet, stage.steps.receivers[0]);
     stage.steps.root = query::MakeGroup(std::move(stage.steps.root), std::move(keys),
-                                        std::move(aggregates), budget_);
+                                        std::move(aggregates), budget_, std::move(packet_at));
     stage.steps.name = "merge";
     return stage;
   }
@@ -329,7 +360,7 @@ class Cutter {
     const ColumnSet used = node->Uses(demand.columns);
     std::vector<Growing> sides(2);
     for (const size_t side : {0, 1}) {
-      Demand wanted{used, demand.ordered, shuffles ? role.join_keys[side] : demand.hashed_by};
+      Demand wanted{used, demand.ordered, shuffles ? role.join_keys[side] : demand.hashed_by, true};
       ARROW_ASSIGN_OR_RAISE(sides[side], PlaceInput(*node, side, wanted));
       if (shuffles) {
         ARROW_ASSIGN_OR_RAISE(sides[side],
@@ -346,23 +377,38 @@ class Cutter {
     return joined;
   }
 
+  /// Leaves each partition its first rows. Returns what orders them after the keys of `role`.
+  arrow::Result<Exprs> KeepFirst(Growing& stage, const Role& role) {
+    Exprs order = stage.steps.root->TieBreakers();
+    std::vector<query::OrderKey> keys = role.order;
+    if (stage.spread == Spread::kEverywhere && !keys.empty() && role.count <= query::kMaxTopRows) {
+      // It visits the most promising morsels first, and breaks ties by their numbers.
+      order.push_back(Divide(stage, {Sharing::Kind::kClaimed}, true));
+      stage.steps.root =
+          query::MakeTop(std::move(stage.steps.root), std::move(keys), role.count, budget_);
+      return order;
+    }
+    const bool as_they_come = keys.empty() && order.empty();
+    order.push_back(Divide(stage, {.first_rows = as_they_come ? role.count : INT64_MAX}, true));
+    for (const ExprPtr& tie_breaker : order) keys.push_back({tie_breaker});
+    ARROW_RETURN_NOT_OK(Order(stage, std::move(keys), role.count));
+    return order;
+  }
+
   /// Each partition keeps its first rows, and so does each level of a tree.
   arrow::Result<Growing> PlaceFirst(NodePtr node, const Role& role, const Demand& demand) {
-    Demand wanted{node->Uses(demand.columns), true};
+    Demand wanted{node->Uses(demand.columns), true, {}, demand.steady};
     ARROW_ASSIGN_OR_RAISE(Growing stage, PlaceInput(*node, 0, wanted));
     const bool only_reads =
         stage.spread == Spread::kEverywhere && !stage.works && role.order.empty();
-    if (stage.spread == Spread::kSingle || only_reads || role.count == INT64_MAX ||
-        role.count == 0) {
+    if (role.count == INT64_MAX) {
+      ARROW_ASSIGN_OR_RAISE(stage, InOrder(std::move(stage), wanted, role.order));
+    } else if (stage.spread == Spread::kSingle || only_reads || role.count == 0) {
       stage = ToLeader(std::move(stage), wanted);
-      ARROW_RETURN_NOT_OK(Order(stage, role.order,
-                                role.count == INT64_MAX || role.order.empty()
-                                    ? std::nullopt
-                                    : std::optional(role.count)));
+      ARROW_RETURN_NOT_OK(
+          Order(stage, role.order, role.order.empty() ? std::nullopt : std::optional(role.count)));
     } else {
-      Exprs order = stage.steps.root->TieBreakers();
-      order.push_back(Divide(stage, Sharing::kFixed, true));
-      ARROW_RETURN_NOT_OK(Order(stage, role.order, role.count));
+      ARROW_ASSIGN_OR_RAISE(const Exprs order, KeepFirst(stage, role));
       if (stage.steps.name == "scan") stage.steps.name = "top";
       while (stage.spread != Spread::kSingle) {
         stage = Climb(std::move(stage), wanted.columns, order);

@@ -6,6 +6,7 @@
 #include <arrow/result.h>
 
 #include "cluster/exchange.h"
+#include "cluster/share.h"
 #include "query/query.h"
 
 namespace quire::cluster {
@@ -20,8 +21,6 @@ struct Fragment {
   /// The step that reads each of those.
   std::vector<Received*> receivers;
   Shipment shipment;
-  /// Whether its rows may depend on how a sum of floats was rounded, and so differ between runs.
-  bool varies = false;
 };
 
 /// Cuts a plan into stages for `slots` ranks, and takes its steps. The last stage has one

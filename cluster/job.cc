@@ -76,7 +76,7 @@ class Job {
   class RunningTask final : public Task {
    public:
     RunningTask(Job& job, int stage) : job_(job), stage_(stage) {}
-    arrow::Result<std::optional<int64_t>> NextMorsel(int64_t total) override {
+    arrow::Result<std::optional<Dealt>> NextMorsel(int64_t total) override {
       return job_.NextMorsel(stage_, partition, total);
     }
 
@@ -178,13 +178,13 @@ class Job {
     return stealing_.Handle(from, letter, format::ByteReader(bytes->span_as<uint8_t>()));
   }
 
-  arrow::Result<std::optional<int64_t>> NextMorsel(int stage, int partition, int64_t total) {
+  arrow::Result<std::optional<Dealt>> NextMorsel(int stage, int partition, int64_t total) {
     const std::lock_guard lock(mutex_);
     Morsels& morsels = stealing_.MorselsOf(stage, partition, total);
     while (true) {
       if (!outcome_) ARROW_RETURN_NOT_OK(mailbox_.Serve(handle_));
       if (outcome_ || mailbox_.doomed()) return Status::Cancelled("the statement has failed");
-      if (const std::optional<int64_t> morsel = morsels.Take(stash_)) {
+      if (const std::optional<Dealt> morsel = morsels.Take(stash_)) {
         ARROW_RETURN_NOT_OK(stealing_.RefuseIfShort(stage, total));
         if (options_.on_step) options_.on_step("morsel");
         return morsel;

@@ -46,6 +46,14 @@ struct Edge {
 /// One parcel, or for a shuffle one for each partition that reads it.
 using Output = std::vector<Parcel>;
 
+/// A morsel that a task is to scan.
+struct Dealt {
+  int64_t morsel = 0;
+  /// Whether it came in one stretch with the one before. Stretches are the same in every run of the
+  /// task, though their order is not.
+  bool follows = false;
+};
+
 /// One partition of a stage, while it runs.
 class Task {
  public:
@@ -53,7 +61,7 @@ class Task {
 
   /// The next of the stage's `total` morsels that this partition scans: its own piece, and then
   /// what others have not reached. Threads may call it together.
-  virtual arrow::Result<std::optional<int64_t>> NextMorsel(int64_t total) = 0;
+  virtual arrow::Result<std::optional<Dealt>> NextMorsel(int64_t total) = 0;
 
   int partition = 0;
   int partitions = 0;

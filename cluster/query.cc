@@ -98,11 +98,8 @@ class Statement {
     slots_ = lineage.slots();
     ARROW_RETURN_NOT_OK(AddCopy());
     for (const Fragment& fragment : copies_[0].fragments) {
-      // Its readers must all have the rows of one run.
-      const bool unrepeatable = fragment.varies && !fragment.shipment.hashed_by.empty();
       lineage.Add({fragment.name, DescribeSteps(fragment), fragment.stride, fragment.inputs,
-                   std::bind_front(&Statement::RunStage, this, lineage.size()),
-                   unrepeatable ? "its sums may round otherwise" : ""});
+                   std::bind_front(&Statement::RunStage, this, lineage.size())});
     }
     return lineage;
   }
@@ -146,12 +143,9 @@ class Statement {
 arrow::Status Cluster::Query(
     const Source& source, std::string_view sql, const QueryOptions& options,
     const std::function<arrow::Status(arrow::RecordBatchReader&)>& consume) {
-  while (true) {
-    cluster::Statement statement(*session_, source, sql, options);
-    arrow::Status computed = statement.Compute();
-    if (computed.ok()) return statement.Deliver(consume);
-    if (!cluster::IsLoss(computed) || !session_->options().recovery) return computed;
-  }
+  cluster::Statement statement(*session_, source, sql, options);
+  ARROW_RETURN_NOT_OK(statement.Compute());
+  return statement.Deliver(consume);
 }
 
 }  // namespace quire

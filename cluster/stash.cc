@@ -1,5 +1,8 @@
 #include "cluster/stash.h"
 
+#include <algorithm>
+#include <utility>
+
 namespace quire::cluster {
 
 void Stash::AppendTo(std::string& out) const {
@@ -22,24 +25,18 @@ void Stash::Merge(format::ByteReader& in) {
 }
 
 Morsels::Morsels(int stage, int partition, Span piece, const Stash& stash)
-    : stage_(stage), partition_(partition) {
-  std::set<Span> gone = {{piece.end, piece.end}};
+    : stage_(stage), partition_(partition), own_(piece) {
+  // Each grant came off the end, and whoever knows of one knows of those before it.
   for (const Grant& grant : stash.grants()) {
-    if (grant.stage == stage && grant.from == partition) gone.insert(grant.morsels);
-  }
-  for (const Span& gap : gone) {
-    if (piece.begin < gap.begin) own_.push_back({piece.begin, gap.begin});
-    piece.begin = gap.end;
+    if (grant.stage == stage && grant.from == partition) {
+      own_.end = std::min(own_.end, grant.morsels.begin);
+    }
   }
 }
 
-std::optional<int64_t> Morsels::Take(const Stash& stash) {
-  if (!own_.empty()) {
-    const int64_t morsel = own_.front().begin++;
-    if (own_.front().size() == 0) own_.pop_front();
-    ++taken_;
-    return morsel;
-  }
+std::optional<Dealt> Morsels::Take(const Stash& stash) {
+  if (own_.size() > 0) return Dealt{own_.begin++, taken_++ > 0};
+  const bool follows = given_.size() > 0;
   for (const Grant& grant : stash.grants()) {
     if (given_.size() > 0) break;
     if (grant.stage == stage_ && grant.to == partition_ && accepted_.insert(grant).second) {
@@ -49,13 +46,12 @@ std::optional<int64_t> Morsels::Take(const Stash& stash) {
   if (given_.size() == 0) return std::nullopt;
   ++taken_;
   ++stolen_;
-  return given_.begin++;
+  return Dealt{given_.begin++, follows};
 }
 
 Grant Morsels::Give(int to) {
-  Span& last = own_.back();
-  const int64_t end = std::exchange(last.end, last.end - last.size() / 2);
-  return {stage_, partition_, to, {last.end, end}};
+  const int64_t end = std::exchange(own_.end, own_.end - own_.size() / 2);
+  return {stage_, partition_, to, {own_.end, end}};
 }
 
 }  // namespace quire::cluster

@@ -1,8 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
-#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -45,10 +43,10 @@ class Morsels {
   Morsels(int stage, int partition, Span piece, const Stash& stash);
 
   /// Its own come first.
-  std::optional<int64_t> Take(const Stash& stash);
+  std::optional<Dealt> Take(const Stash& stash);
   /// Whether it is far enough from the end of its own, since whoever takes some must first read
   /// their dictionaries.
-  bool can_give() const { return !own_.empty() && own_.back().size() >= 2 + taken_ / 4; }
+  bool can_give() const { return own_.size() >= 2 + taken_ / 4; }
   /// The later half of those.
   Grant Give(int to);
 
@@ -58,7 +56,7 @@ class Morsels {
  private:
   int stage_;
   int partition_;
-  std::deque<Span> own_;
+  Span own_;
   Span given_;
   std::set<Grant> accepted_;
   int64_t taken_ = 0;

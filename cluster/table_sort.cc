@@ -1,4 +1,4 @@
-// MilliSort of a source into a table. A partition keeps its sorted rows as a run of small Quire
+// MilliSort of a source into a table. A partition keeps its sorted rows as runs of small Quire
 // files. Those go to their partitions as they are, and only one that a splitter falls in is opened.
 
 #include <algorithm>
@@ -37,13 +37,16 @@ constexpr int64_t kWriterShare = 16;
 constexpr int64_t kMinFileBytes = 64 << 10;
 constexpr int64_t kMaxFileBytes = 16 << 20;
 
-arrow::Result<Blob> EncodeRows(const BatchPtr& batch, Store& store) {
+/// Its label is the run.
+arrow::Result<Blob> EncodeRows(const BatchPtr& batch, int64_t run, Store& store) {
   ARROW_ASSIGN_OR_RAISE(const auto stream, arrow::io::BufferOutputStream::Create());
   ARROW_ASSIGN_OR_RAISE(const auto writer, FileWriter::Open(stream, batch->schema()));
   ARROW_RETURN_NOT_OK(writer->Write(batch));
   ARROW_RETURN_NOT_OK(writer->Finish());
   ARROW_ASSIGN_OR_RAISE(BufferPtr bytes, stream->Finish());
-  return store.Keep(std::move(bytes));
+  ARROW_ASSIGN_OR_RAISE(Blob blob, store.Keep(std::move(bytes)));
+  blob.label = run;
+  return blob;
 }
 
 arrow::Result<arrow::RecordBatchVector> DecodeRows(const Blob& blob) {
@@ -121,7 +124,7 @@ class TableSort {
   const std::optional<Change>& change() const { return change_; }
 
  private:
-  /// Consecutive rows of a partition's run.
+  /// Consecutive rows of a run.
   struct File {
     Blob blob;
     int64_t first_row = 0;
@@ -144,47 +147,39 @@ class TableSort {
     return Status::OK();
   }
 
-  /// Partitions hold consecutive rows and sort them stably, so this origin keeps the sort stable.
-  static std::string WithOrigin(std::string_view key, int partition, int64_t row) {
+  /// A run holds consecutive rows and is sorted stably, so this origin keeps the sort stable.
+  static std::string WithOrigin(std::string_view key, int64_t run, int64_t row) {
     std::string whole(key);
-    format::Put(whole, __builtin_bswap32(partition));
+    format::Put(whole, __builtin_bswap64(run));
     format::Put(whole, __builtin_bswap64(row));
     return whole;
   }
 
-  Status ReadPiece(const Task& task, index::Sorter& sorter, int64_t& rows) const {
-    ARROW_ASSIGN_OR_RAISE(const auto scan, reader::Scan::Make(source_.snapshot(), nullptr));
+  /// Returns how many rows it has.
+  arrow::Result<int64_t> AddMorsel(const reader::Scan& scan, int64_t number,
+                                   index::Sorter& sorter) const {
+    ARROW_ASSIGN_OR_RAISE(const auto morsel, scan.Open(number));
+    if (morsel->rows() == 0) return 0;
     std::vector<format::FieldPath> fields(plan_.schema->num_fields());
     for (int column = 0; column < std::ssize(fields); ++column) fields[column] = {column};
-    const Span piece = PieceOf(scan->num_morsels(), task.partition, task.partitions);
-    for (int64_t number = piece.begin; number < piece.end; ++number) {
-      ARROW_ASSIGN_OR_RAISE(const auto morsel, scan->Open(number));
-      if (morsel->rows() == 0) continue;
-      ARROW_ASSIGN_OR_RAISE(auto columns,
-                            morsel->ReadAll(fields, reader::Layout::kAsWritten, scan->workers()));
-      rows += morsel->rows();
-      ARROW_RETURN_NOT_OK(
-          sorter.Add(arrow::RecordBatch::Make(plan_.schema, morsel->rows(), std::move(columns))));
-    }
-    return Status::OK();
+    ARROW_ASSIGN_OR_RAISE(auto columns,
+                          morsel->ReadAll(fields, reader::Layout::kAsWritten, scan.workers()));
+    ARROW_RETURN_NOT_OK(
+        sorter.Add(arrow::RecordBatch::Make(plan_.schema, morsel->rows(), std::move(columns))));
+    return morsel->rows();
   }
 
-  arrow::Result<Output> Sort(const Task& task) {
-    ARROW_ASSIGN_OR_RAISE(
-        const auto sorter,
-        index::Sorter::Make(plan_.schema, plan_.columns, {memory_bytes_ / kSorterShare + 1}));
-    int64_t rows = 0;
-    ARROW_RETURN_NOT_OK(ReadPiece(task, *sorter, rows));
-    ARROW_ASSIGN_OR_RAISE(const RunPtr sorted, sorter->Finish());
+  /// Keeps a run as files, and adds to `pivots`.
+  Status KeepRun(const Task& task, int64_t run, int64_t rows, arrow::RecordBatchReader& sorted,
+                 std::string& pivots) {
     const std::vector<Sample> samples = Samples(rows, task);
     auto sample = samples.begin();
-    std::string pivots;
     for (int64_t first = 0; first < rows;) {
-      ARROW_ASSIGN_OR_RAISE(const BatchPtr batch, sorted->Next());
+      ARROW_ASSIGN_OR_RAISE(const BatchPtr batch, sorted.Next());
       const int64_t count = batch->num_rows();
       ARROW_ASSIGN_OR_RAISE(const auto keys, index::EncodeSortKeys(*batch, plan_.columns));
       const auto key_at = [&](int64_t row) {
-        return WithOrigin(keys.view().bytes(row - first), task.partition, row);
+        return WithOrigin(keys.view().bytes(row - first), run, row);
       };
       for (; sample != samples.end() && sample->position < first + count; ++sample) {
         AppendPivot(pivots, key_at(sample->position), sample->weight);
@@ -192,11 +187,34 @@ class TableSort {
       const int64_t files = std::min(count, 1 + index::BatchBytes(*batch) / plan_.batch_bytes);
       for (int64_t file = 0; file < files; ++file) {
         const auto [begin, end] = PieceOf(count, file, files);
-        ARROW_ASSIGN_OR_RAISE(Blob blob, EncodeRows(batch->Slice(begin, end - begin), *task.store));
-        runs_[task.partition].push_back(
+        ARROW_ASSIGN_OR_RAISE(Blob blob,
+                              EncodeRows(batch->Slice(begin, end - begin), run, *task.store));
+        files_[task.partition].push_back(
             {std::move(blob), first + begin, key_at(first + begin), key_at(first + end - 1)});
       }
       first += count;
+    }
+    return Status::OK();
+  }
+
+  /// Each stretch of morsels that it is dealt makes a run, whose number is that of the first.
+  arrow::Result<Output> Sort(Task& task) {
+    ARROW_ASSIGN_OR_RAISE(const auto scan, reader::Scan::Make(source_.snapshot(), nullptr));
+    std::string pivots;
+    ARROW_ASSIGN_OR_RAISE(std::optional<Dealt> next, task.NextMorsel(scan->num_morsels()));
+    while (next) {
+      ARROW_ASSIGN_OR_RAISE(
+          const auto sorter,
+          index::Sorter::Make(plan_.schema, plan_.columns, {memory_bytes_ / kSorterShare + 1}));
+      const int64_t run = next->morsel;
+      int64_t rows = 0;
+      do {
+        ARROW_ASSIGN_OR_RAISE(const int64_t added, AddMorsel(*scan, next->morsel, *sorter));
+        rows += added;
+        ARROW_ASSIGN_OR_RAISE(next, task.NextMorsel(scan->num_morsels()));
+      } while (next && next->follows);
+      ARROW_ASSIGN_OR_RAISE(const RunPtr sorted, sorter->Finish());
+      ARROW_RETURN_NOT_OK(KeepRun(task, run, rows, *sorted, pivots));
     }
     return OutputOf(pivots);
   }
@@ -209,13 +227,14 @@ class TableSort {
       ARROW_ASSIGN_OR_RAISE(const auto keys, index::EncodeSortKeys(*batch, plan_.columns));
       std::string key;
       const auto key_at = [&](int64_t row) -> std::string_view {
-        return key = WithOrigin(keys.view().bytes(row), task.partition, first + row);
+        return key = WithOrigin(keys.view().bytes(row), file.blob.label, first + row);
       };
       const std::vector<Span> pieces = splitters.Cut(batch->num_rows(), task.partitions, key_at);
       for (int to = 0; to < task.partitions; ++to) {
         if (pieces[to].size() == 0) continue;
-        ARROW_ASSIGN_OR_RAISE(
-            Blob blob, EncodeRows(batch->Slice(pieces[to].begin, pieces[to].size()), *task.store));
+        ARROW_ASSIGN_OR_RAISE(Blob blob,
+                              EncodeRows(batch->Slice(pieces[to].begin, pieces[to].size()),
+                                         file.blob.label, *task.store));
         output[to].push_back(std::move(blob));
       }
       first += batch->num_rows();
@@ -226,7 +245,7 @@ class TableSort {
   arrow::Result<Output> Cut(const Task& task) {
     ARROW_ASSIGN_OR_RAISE(const Splitters splitters, Splitters::Load(task.inputs[1]));
     Output output(task.partitions);
-    for (const File& file : std::exchange(runs_[task.partition], {})) {
+    for (const File& file : std::exchange(files_[task.partition], {})) {
       const int to = splitters.PartitionOf(file.first_key);
       if (to == splitters.PartitionOf(file.last_key)) {
         output[to].push_back(file.blob);
@@ -264,9 +283,13 @@ class TableSort {
   }
 
   arrow::Result<Output> Merge(const Task& task) const {
-    std::vector<RunPtr> runs;
+    std::map<int64_t, Parcel> by_run;
     for (const Parcel& parcel : task.inputs[0]) {
-      ARROW_ASSIGN_OR_RAISE(runs.emplace_back(), RunOf(parcel));
+      for (const Blob& blob : parcel) by_run[blob.label].push_back(blob);
+    }
+    std::vector<RunPtr> runs;
+    for (const auto& [run, files] : by_run) {
+      ARROW_ASSIGN_OR_RAISE(runs.emplace_back(), RunOf(files));
     }
     RunPtr merged = index::MergeRuns(plan_, std::move(runs),
                                      std::min(memory_bytes_ / kWriterShare + 1, 2 * kMaxFileBytes));
@@ -292,7 +315,7 @@ class TableSort {
   std::optional<Table> table_;
   index::SortPlan plan_;
   /// By partition.
-  std::map<int, std::vector<File>> runs_;
+  std::map<int, std::vector<File>> files_;
   std::optional<Change> change_;
 };
 

@@ -205,19 +205,74 @@ Cells Cells::FromKeys(const TypePtr& type, Vector<uint64_t> keys, Vector<uint8_t
   return cells;
 }
 
+void Cells::CopyWords(Positions positions, uint64_t* __restrict out) const {
+  const uint64_t* words = words_.data();
+  if (is_number()) {
+    for (const uint32_t row : positions) *out++ = words[row];
+    return;
+  }
+  for (const size_t row : positions) {
+    std::memcpy(out, words + 2 * row, 16);
+    out += 2;
+  }
+}
+
 Cells Cells::Pick(Positions positions) const {
   Cells picked(type_);
   picked.owners_ = owners_;
   picked.words_.resize(positions.size() * width_);
-  uint64_t* out = picked.words_.data();
-  if (is_number()) {
-    for (const uint32_t row : positions) *out++ = words_[row];
-  } else {
-    for (const size_t row : positions) out = std::copy_n(&words_[2 * row], 2, out);
-  }
+  CopyWords(positions, picked.words_.data());
   picked.nulls_.resize(nulls_.empty() ? 0 : positions.size());
   for (size_t i = 0; i < picked.nulls_.size(); ++i) picked.nulls_[i] = nulls_[positions[i]];
   return picked;
+}
+
+// Packed cells are the number of bytes that follow the words; whether there are NULLs; the words;
+// a byte for each row, if so; and the long values, whose pointers become offsets among these bytes.
+
+int64_t Cells::PackedWords(Positions positions) const {
+  size_t size_bytes = nulls_.empty() ? 0 : positions.size();
+  for (const size_t row : form_ == Form::kBytes ? positions : Positions()) {
+    size_bytes += IsPointer(&words_[2 * row]) ? words_[2 * row + 1] ^ kPointerTag : 0;
+  }
+  return static_cast<int64_t>(2 + positions.size() * width_ + (size_bytes + 7) / 8);
+}
+
+uint64_t* Cells::Pack(Positions positions, uint64_t* out) const {
+  uint64_t* words = out + 2;
+  CopyWords(positions, words);
+  uint64_t* after = words + positions.size() * width_;
+  auto* const rest = reinterpret_cast<char*>(after);
+  char* end = rest;
+  for (const uint32_t row : nulls_.empty() ? Positions() : positions)
+    *end++ = static_cast<char>(nulls_[row]);
+  for (size_t i = 0; form_ == Form::kBytes && i < positions.size(); ++i) {
+    if (!IsPointer(words + 2 * i)) continue;
+    words[2 * i] = end - rest;
+    end = std::ranges::copy(bytes(positions[i]), end).out;
+  }
+  out[0] = end - rest;
+  out[1] = nulls_.empty() ? 0 : 1;
+  std::fill_n(end, -out[0] % 8, 0);
+  return after + (out[0] + 7) / 8;
+}
+
+Cells Cells::Unpack(const TypePtr& type, int64_t rows, int64_t first, int64_t count,
+                    const uint64_t*& in) {
+  Cells cells(type);
+  const uint64_t* words = in + 2 + first * cells.width_;
+  const uint64_t* after = in + 2 + rows * cells.width_;
+  const auto* rest = reinterpret_cast<const uint8_t*>(after);
+  cells.words_.resize(count * cells.width_);
+  std::copy_n(words, cells.words_.size(), cells.words_.data());
+  if (in[1] != 0) cells.nulls_.assign(rest + first, rest + first + count);
+  const bool has_long_values = in[0] > in[1] * rows;
+  for (int64_t row = 0; has_long_values && row < count; ++row) {
+    uint64_t* cell = &cells.words_[2 * row];
+    if (IsPointer(cell)) cell[0] += std::bit_cast<uint64_t>(rest);
+  }
+  in = after + (in[0] + 7) / 8;
+  return cells;
 }
 
 const char* Cells::Store(std::string_view bytes) {

@@ -49,6 +49,14 @@ class Cells {
   /// Copies rows of `from`, with the bytes that they point to.
   void Append(const Cells& from, Positions positions);
 
+  /// Writes rows for another process of the same build, and returns the end of what it wrote.
+  uint64_t* Pack(Positions positions, uint64_t* out) const;
+  int64_t PackedWords(Positions positions) const;
+  /// `count` rows from `first` on, of the `rows` that were packed at `in`, which must outlive them.
+  /// Moves `in` past all of those.
+  static Cells Unpack(const TypePtr& type, int64_t rows, int64_t first, int64_t count,
+                      const uint64_t*& in);
+
   /// Mixes each row into its hash.
   void Hash(uint64_t* hashes) const;
   /// Sets `differs[i]` where row `first + i` is not row `rows[i]` of `other`, and leaves the rest.
@@ -70,6 +78,7 @@ class Cells {
   template <typename RowOf>
   void Fill(const arrow::ArrayData& values, int64_t rows, const RowOf& row_of);
   void SetNull(int64_t row);
+  void CopyWords(Positions positions, uint64_t* out) const;
   int CompareWide(int64_t row, const Cells& other, int64_t other_row) const;
   std::string_view bytes(int64_t row) const;
   const char* Store(std::string_view bytes);

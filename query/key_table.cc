@@ -1,6 +1,7 @@
 #include "query/key_table.h"
 
 #include <array>
+#include <functional>
 #include <numeric>
 
 // Open addressing on half of the hash. A block of rows first takes the slots whose hash matches,
@@ -12,6 +13,22 @@ namespace {
 constexpr int64_t kBlockRows = 256;
 /// Smaller tables stay in the cache: they gain more from empty slots than from prefetching.
 constexpr int64_t kCachedSlots = 1 << 14;
+
+template <typename T, typename PartitionOf>
+void ArrangeRows(Partitioning& out, std::span<const T> values, int partitions,
+                 PartitionOf partition_of) {
+  out.rows.resize(values.size());
+  out.starts.resize(partitions + 1);
+  uint32_t* const counts = out.starts.data() + 1;
+#pragma GCC unroll 4
+  for (const T value : values) ++counts[partition_of(value)];
+  std::partial_sum(out.starts.begin(), out.starts.end(), out.starts.begin());
+  std::vector<uint32_t*> ends(partitions);
+  for (int p = 0; p < partitions; ++p) ends[p] = out.rows.data() + out.starts[p];
+  uint32_t row = 0;
+#pragma GCC unroll 4
+  for (const T value : values) *ends[partition_of(value)]++ = row++;
+}
 
 }  // namespace
 
@@ -28,18 +45,13 @@ Keys Keys::Pick(Positions positions) const {
   return picked;
 }
 
-Partitioning::Partitioning(const Keys& keys, int partitions)
-    : rows(keys.rows()), starts(partitions + 1) {
-  const std::span<const uint64_t> hashes = keys.hashes;
-  uint32_t* const counts = starts.data() + 1;
-#pragma GCC unroll 4
-  for (const uint64_t hash : hashes) ++counts[Of(hash, partitions)];
-  std::partial_sum(starts.begin(), starts.end(), starts.begin());
-  std::vector<uint32_t*> ends(partitions);
-  for (int p = 0; p < partitions; ++p) ends[p] = rows.data() + starts[p];
-  uint32_t row = 0;
-#pragma GCC unroll 4
-  for (const uint64_t hash : hashes) *ends[Of(hash, partitions)]++ = row++;
+Partitioning::Partitioning(const Keys& keys, int partitions) {
+  ArrangeRows<uint64_t>(*this, keys.hashes, partitions,
+                        [partitions](uint64_t hash) { return Of(hash, partitions); });
+}
+
+Partitioning::Partitioning(Positions partition_of_row, int partitions) {
+  ArrangeRows(*this, partition_of_row, partitions, std::identity());
 }
 
 KeyTable::KeyTable(const std::vector<TypePtr>& types) : columns_(types.begin(), types.end()) {}

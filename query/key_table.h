@@ -21,9 +21,15 @@ struct Keys {
 /// Rows arranged by the hash of their keys.
 struct Partitioning {
   Partitioning(const Keys& keys, int partitions);
+  /// By the partition that is given for each row.
+  Partitioning(Positions partition_of_row, int partitions);
 
   /// Which of `partitions` takes a hash. Tables use its low half and this its high half.
   static uint32_t Of(uint64_t hash, int partitions) { return (hash >> 32) * partitions >> 32; }
+  /// Which of `processes` takes a hash. It is mixed again, since each of them goes on to use `Of`.
+  static uint32_t Across(uint64_t hash, int processes) {
+    return Of((hash ^ hash >> 29) * 0xbf58476d1ce4e5b9, processes);
+  }
 
   /// The rows of partition `p` ascend from `rows[starts[p]]` up to `rows[starts[p + 1]]`.
   Vector<uint32_t> rows;

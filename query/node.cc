@@ -166,14 +166,19 @@ arrow::Result<arrow::RecordBatchVector> OrderedReader::NextBatches(
   ARROW_RETURN_NOT_OK(format::ParallelFor(
       std::ssize(chunks), node_.workers(), [&](int64_t i, int) -> arrow::Status {
         const ChunkPtr chunk = std::move(chunks[i]);
-        std::vector<ArrayPtr> columns(values.size());
-        for (size_t column = 0; column < values.size(); ++column) {
-          ARROW_ASSIGN_OR_RAISE(columns[column], chunk->Materialize(*values[column]));
-        }
-        batches[i] = arrow::RecordBatch::Make(schema, chunk->rows(), std::move(columns));
-        return arrow::Status::OK();
+        return ToBatch(*chunk, values, schema).Value(&batches[i]);
       }));
   return batches;
+}
+
+arrow::Result<std::shared_ptr<arrow::RecordBatch>> ToBatch(
+    Chunk& chunk, const std::vector<ExprPtr>& values,
+    const std::shared_ptr<arrow::Schema>& schema) {
+  std::vector<ArrayPtr> columns(values.size());
+  for (size_t column = 0; column < values.size(); ++column) {
+    ARROW_ASSIGN_OR_RAISE(columns[column], chunk.Materialize(*values[column]));
+  }
+  return arrow::RecordBatch::Make(schema, chunk.rows(), std::move(columns));
 }
 
 std::string ListOf(const std::vector<ExprPtr>& exprs) {

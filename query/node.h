@@ -6,6 +6,7 @@
 #include <deque>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include <arrow/result.h>
@@ -63,6 +64,9 @@ class Node {
   virtual int64_t num_morsels() const { return input().num_morsels(); }
   /// How many threads should run its morsels.
   virtual int workers() const;
+  /// For a step above that visits the morsels in an order of its own: the place in that order to
+  /// visit at this turn, or nothing if the rest are left to other processes.
+  virtual arrow::Result<std::optional<int64_t>> Claim(int64_t turn) { return turn; }
   /// Threads may call it together, for different morsels.
   arrow::Result<Cursor> Open(int64_t morsel);
 
@@ -119,7 +123,7 @@ class OrderedReader {
   /// The next chunks, found on all cores; none at the end. Stops looking once it has `wanted_rows`
   /// or enough to keep every core busy.
   arrow::Result<std::vector<ChunkPtr>> Next(int64_t wanted_rows = INT64_MAX);
-  /// The same, decoded on all cores. Each of `values` makes a column of its `ResultType`.
+  /// The same, decoded on all cores by `ToBatch`.
   arrow::Result<arrow::RecordBatchVector> NextBatches(const std::vector<ExprPtr>& values,
                                                       const std::shared_ptr<arrow::Schema>& schema);
 
@@ -137,6 +141,10 @@ class OrderedReader {
   int64_t next_morsel_ = 0;
   std::deque<Started> started_;
 };
+
+/// Each of `values` makes a column of its `ResultType`.
+arrow::Result<std::shared_ptr<arrow::RecordBatch>> ToBatch(
+    Chunk& chunk, const std::vector<ExprPtr>& values, const std::shared_ptr<arrow::Schema>& schema);
 
 /// `a, b, c`, for `Describe`.
 std::string ListOf(const std::vector<ExprPtr>& exprs);

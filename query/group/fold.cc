@@ -1,5 +1,6 @@
 #include "query/group/fold.h"
 #include "query/group/kernels.h"
+#include "query/group/steady_sum.h"
 #include "reader/expression/narrow.h"
 
 #include <array>
@@ -160,21 +161,23 @@ class ExactSum final : public Fold {
   Vector<Int128> high_;
 };
 
+/// `Sum` is `double` or `SteadySum`.
+template <typename Sum>
 class FloatSum final : public Fold {
  public:
   int64_t size_bytes() const override { return SizeBytes(sums_); }
-  void Grow(int64_t groups) override { sums_.resize(groups, 0); }
+  void Grow(int64_t groups) override { sums_.resize(groups, Sum()); }
 
   void AddRows(const Operand& operand, int64_t begin, int64_t end, const uint32_t* ids) override {
-    double* sums = sums_.data();
+    Sum* sums = sums_.data();
     ForEachNumber(operand, begin, end, [sums, ids](int64_t row, std::floating_point auto value) {
       sums[ids[row]] += value;
     });
   }
 
   void AddRun(const Operand& operand, int64_t begin, int64_t end, uint32_t id) override {
-    double sum = 0;
-    if (operand.validity.all() && operand.numbers.type.width == 8) {
+    Sum sum = {};
+    if (std::is_same_v<Sum, double> && operand.validity.all() && operand.numbers.type.width == 8) {
       // Separate sums, so that no addition waits for the one before.
       const double* values = operand.numbers.numbers<double>().data();
       std::array<double, 8> lanes = {};
@@ -196,11 +199,12 @@ class FloatSum final : public Fold {
 
   arrow::Result<ArrayPtr> Finish(const TypePtr& type, Positions ids,
                                  Vector<uint8_t> nulls) const override {
-    return Tabulate<double>(type, ids, nulls, [&](uint32_t id) { return sums_[id]; });
+    return Tabulate<double>(type, ids, nulls,
+                            [&](uint32_t id) { return static_cast<double>(sums_[id]); });
   }
 
  private:
-  Vector<double> sums_;
+  Vector<Sum> sums_;
 };
 
 /// The greatest key of numbers, or the greatest of its complement, which gives the least.
@@ -325,7 +329,8 @@ std::unique_ptr<Fold> MakeFold(const States::Spec& spec) {
     if (IsNumber(type)) return std::make_unique<NumberExtreme>(spec.kind == FoldKind::kMax);
     return std::make_unique<CellExtreme>(type, spec.kind == FoldKind::kMax);
   }
-  if (arrow::is_floating(type->id())) return std::make_unique<FloatSum>();
+  if (spec.kind == FoldKind::kSteadySum) return std::make_unique<FloatSum<SteadySum>>();
+  if (arrow::is_floating(type->id())) return std::make_unique<FloatSum<double>>();
   return std::make_unique<ExactSum>();
 }
 
@@ -355,7 +360,8 @@ TypePtr FoldType(FoldKind kind, const TypePtr& argument) {
     return arrow::int64();
   }
   TypePtr type = expr::SqlType(argument);
-  if (kind != FoldKind::kSum) return Cells::Supports(type) ? type : nullptr;
+  if (kind == FoldKind::kMin || kind == FoldKind::kMax)
+    return Cells::Supports(type) ? type : nullptr;
   if (arrow::is_integer(type->id()) || type == expr::HugeInt()) return expr::HugeInt();
   if (arrow::is_floating(type->id())) return arrow::float64();
   if (type->id() != Type::DECIMAL128) return nullptr;

@@ -19,6 +19,8 @@ enum class FoldKind {
   /// Of counts: a BIGINT that is 0 where there are none.
   kTotal,
   kSum,
+  /// Of floats: slower, but it rounds the same in whatever order they come.
+  kSteadySum,
   kMin,
   kMax,
 };

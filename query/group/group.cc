@@ -43,11 +43,14 @@ arrow::Result<ArrayPtr> FromStatistics(const ScanNode& scan, const Aggregate& ag
 class Group final : public Node {
  public:
   Group(NodePtr input, std::vector<GroupKey> keys, std::vector<Aggregate> aggregates,
-        Budget& budget)
+        Budget& budget, PacketAt packet_at)
       : Node(std::move(input)),
         keys_(std::move(keys)),
         aggregates_(std::move(aggregates)),
-        budget_(budget) {}
+        budget_(budget),
+        packet_at_(std::move(packet_at)) {}
+
+  void SendTo(GroupShuffle shuffle) { shuffle_ = std::move(shuffle); }
 
   bool Provides(int column) const override {
     return IndexOf(keys_, column) >= 0 || IndexOf(aggregates_, column) >= 0;
@@ -117,7 +120,7 @@ class Group final : public Node {
 
   arrow::Status DoPrepare(const ColumnSet& needed) override {
     std::erase_if(aggregates_, [&](const Aggregate& aggregate) {
-      return !needed.contains(aggregate.column->index);
+      return !packet_at_ && !needed.contains(aggregate.column->index);
     });
     ARROW_RETURN_NOT_OK(UseStatistics());
     if (answered()) return arrow::Status::OK();
@@ -137,9 +140,16 @@ class Group final : public Node {
     const int64_t morsels = input().num_morsels();
     const int workers = std::clamp<int64_t>(morsels, 1, input().workers());
     grouper_.emplace(std::move(key_types), std::move(specs), workers, morsels, budget_);
-    ARROW_RETURN_NOT_OK(format::ParallelFor(morsels, workers, [&](int64_t morsel, int worker) {
-      return Drain(input(), morsel, [&](ChunkPtr chunk) { return Add(worker, values, *chunk); });
-    }));
+    if (shuffle_) grouper_->SendTo(*shuffle_);
+    ARROW_RETURN_NOT_OK(
+        format::ParallelFor(morsels, workers, [&](int64_t morsel, int worker) -> arrow::Status {
+          if (packet_at_) {
+            ARROW_ASSIGN_OR_RAISE(auto packet, packet_at_(morsel));
+            return grouper_->AddPacket(std::move(packet));
+          }
+          return Drain(input(), morsel,
+                       [&](ChunkPtr chunk) { return Add(worker, values, *chunk); });
+        }));
     ARROW_ASSIGN_OR_RAISE(tables_, grouper_->Finish());
     for (const auto& table : tables_) {
       for (int64_t first = 0; first < table->keys.size(); first += kChunkRows) {
@@ -217,6 +227,8 @@ class Group final : public Node {
   const std::vector<GroupKey> keys_;
   std::vector<Aggregate> aggregates_;
   Budget& budget_;
+  const PacketAt packet_at_;
+  std::optional<GroupShuffle> shuffle_;
 
   std::map<int, ArrayPtr> known_;
   std::vector<ExprPtr> known_columns_;
@@ -233,8 +245,14 @@ Aggregate Aggregate::Merging(ExprPtr partial) const {
 }
 
 NodePtr MakeGroup(NodePtr input, std::vector<GroupKey> keys, std::vector<Aggregate> aggregates,
-                  Budget& budget) {
-  return std::make_unique<Group>(std::move(input), std::move(keys), std::move(aggregates), budget);
+                  Budget& budget, PacketAt packet_at) {
+  return std::make_unique<Group>(std::move(input), std::move(keys), std::move(aggregates), budget,
+                                 std::move(packet_at));
+}
+
+arrow::Status SendGroups(Node& group, const ColumnSet& needed, GroupShuffle shuffle) {
+  dynamic_cast<Group&>(group).SendTo(std::move(shuffle));
+  return group.Prepare(needed);
 }
 
 }  // namespace quire::query

@@ -4,6 +4,7 @@
 
 #include "query/budget.h"
 #include "query/group/fold.h"
+#include "query/group/shuffle.h"
 #include "query/node.h"
 
 namespace quire::query {
@@ -28,12 +29,20 @@ struct Aggregate {
   Aggregate Merging(ExprPtr partial) const;
 };
 
-/// One row for each distinct key, or one in all if there are no keys. Its chunks have only the new
-/// columns. No aggregate is `distinct`.
-NodePtr MakeGroup(NodePtr input, std::vector<GroupKey> keys, std::vector<Aggregate> aggregates,
-                  Budget& budget);
+/// Gives the packet that a morsel stands for. Threads call it together.
+using PacketAt = std::function<arrow::Result<format::BufferPtr>(int64_t morsel)>;
 
-/// The same for any aggregates. Further columns take the numbers from `next_column` on.
+/// One row for each distinct key, or one in all if there are no keys. Its chunks have only the new
+/// columns. No aggregate is `distinct`. Given `packet_at`, it merges what `SendGroups` has sent,
+/// and `aggregates` are the `Merging` of all that were sent.
+NodePtr MakeGroup(NodePtr input, std::vector<GroupKey> keys, std::vector<Aggregate> aggregates,
+                  Budget& budget, PacketAt packet_at = nullptr);
+
+/// Runs a step of `MakeGroup`, in place of its `Prepare`, and sends its groups away with the
+/// aggregates among `needed`.
+arrow::Status SendGroups(Node& group, const ColumnSet& needed, GroupShuffle shuffle);
+
+/// `MakeGroup` for any aggregates. Further columns take the numbers from `next_column` on.
 arrow::Result<NodePtr> MakeGroupWithDistinct(NodePtr input, std::vector<GroupKey> keys,
                                              std::vector<Aggregate> aggregates, int& next_column,
                                              Budget& budget);

@@ -4,6 +4,7 @@
 
 #include <arrow/array/array_base.h>
 #include <arrow/array/util.h>
+#include <arrow/buffer.h>
 
 #include "encoding/kernels.h"
 #include "format/parallel.h"
@@ -15,7 +16,6 @@
 namespace quire::query {
 namespace {
 
-constexpr int kPartitions = 64;
 constexpr int64_t kMaxWaitingBytes = 64 << 20;
 /// About this many rows make a table of their own worth while.
 constexpr int64_t kRowsPerTable = 1 << 14;
@@ -112,7 +112,7 @@ struct Grouper::GridStates {
 /// Rows or groups, arranged by partition, on their way to the shared tables.
 struct Grouper::Waiting {
   explicit Waiting(const Keys& unarranged)
-      : partitioning(unarranged, kPartitions), keys(unarranged.Pick(partitioning.rows)) {}
+      : partitioning(unarranged, kGroupPartitions), keys(unarranged.Pick(partitioning.rows)) {}
 
   /// Adds what belongs to the partitions from `first` up to `end`.
   arrow::Status AddTo(GroupTable& table, int64_t first, int64_t end) {
@@ -133,6 +133,8 @@ struct Grouper::Waiting {
   /// Rows have the first, and groups the second.
   std::vector<Operand> operands;
   std::optional<States> states;
+  /// If set, it stands for all of the above.
+  format::BufferPtr packet;
 };
 
 struct Grouper::Worker {
@@ -154,7 +156,7 @@ Grouper::Grouper(std::vector<TypePtr> key_types, std::vector<States::Spec> specs
           kMaxGridSlots,
           budget.limit_bytes() / (4 * (workers + 1) * 16 * (std::ssize(specs_) + 1)))),
       max_waiting_bytes_(std::min(kMaxWaitingBytes, budget.limit_bytes() / 8 / workers)),
-      partitions_(kPartitions) {
+      partitions_(kGroupPartitions) {
   for (int worker = 0; worker < workers; ++worker) {
     workers_.push_back(std::make_unique<Worker>(Worker{.table = NewTable()}));
   }
@@ -291,8 +293,43 @@ arrow::Status Grouper::EmptyTable(Worker& worker) {
   return MergeShared(Keys(table->keys.columns(), groups), table->states, Range(0, groups));
 }
 
+void Grouper::SendTo(GroupShuffle shuffle) { sender_.emplace(std::move(shuffle), specs_.size()); }
+
+bool Grouper::SendsNow(const Keys& keys) {
+  // Which rows make a part depends on timing, and each part of a sum is rounded.
+  const auto is_steady = [](const States::Spec& spec) { return spec.kind == FoldKind::kSteadySum; };
+  return sender_ && std::ranges::none_of(specs_, is_steady) && !sender_->Repeat(keys);
+}
+
+arrow::Status Grouper::AddPacket(format::BufferPtr packet) {
+  auto groups = std::make_unique<Waiting>(Keys({}, 0));
+  const int64_t size_bytes = packet->size();
+  groups->packet = std::move(packet);
+  return Queue(std::move(groups), size_bytes);
+}
+
+arrow::Status Grouper::AddTo(GroupTable& table, const arrow::Buffer& packet, int64_t first,
+                             int64_t end) const {
+  ARROW_ASSIGN_OR_RAISE(const Unpacked some, Unpack(packet, key_types_, specs_, first, end));
+  const int64_t count = some.keys.rows();
+  if (count == 0) return arrow::Status::OK();
+  ARROW_ASSIGN_OR_RAISE(const auto operands, Operands(some.aggregates));
+  Vector<uint32_t> ids(count);
+  ARROW_RETURN_NOT_OK(table.Insert(some.keys, 0, count, ids.data()));
+  table.states.Add({0, count, ids.data()}, operands);
+  return arrow::Status::OK();
+}
+
 arrow::Status Grouper::AddShared(const Keys& keys, const std::vector<ArrayPtr>& key_arrays,
                                  const std::vector<ArrayPtr>& arguments) {
+  if (SendsNow(keys)) {
+    ARROW_ASSIGN_OR_RAISE(const auto operands, Operands(arguments));
+    const Vector<uint32_t> ids = Range(0, keys.rows());
+    States states(specs_);
+    states.Grow(keys.rows());
+    states.Add({0, keys.rows(), ids.data()}, operands);
+    return sender_->Send(keys, states, ids);
+  }
   auto rows = std::make_unique<Waiting>(keys);
   ARROW_ASSIGN_OR_RAISE(const auto arranged, TakeAll(arguments, rows->partitioning.rows));
   ARROW_ASSIGN_OR_RAISE(rows->operands, Operands(arranged));
@@ -305,6 +342,7 @@ arrow::Status Grouper::AddShared(const Keys& keys, const std::vector<ArrayPtr>& 
 }
 
 arrow::Status Grouper::MergeShared(const Keys& keys, const States& states, Positions ids) {
+  if (SendsNow(keys)) return sender_->Send(keys, states, ids);
   auto groups = std::make_unique<Waiting>(keys);
   States& arranged = groups->states.emplace(specs_);
   arranged.Grow(keys.rows());
@@ -324,28 +362,32 @@ arrow::Status Grouper::Queue(std::unique_ptr<Waiting> more, int64_t size_bytes) 
   const auto all = std::exchange(waiting_, {});
   waiting_bytes_ = 0;
   lock.unlock();
-  return Deliver(all, kPartitions);
+  return Deliver(all, kGroupPartitions);
 }
 
 arrow::Status Grouper::Deliver(std::span<const std::unique_ptr<Waiting>> all, int64_t tables) {
-  const int64_t step = kPartitions / tables;
+  const int64_t step = kGroupPartitions / tables;
   return format::ParallelFor(tables, [&](int64_t number) {
     auto& [mutex, table] = partitions_[number];
     const std::scoped_lock lock(mutex);
     if (!table) table = NewTable();
-    for (const auto& waiting : all)
-      ARROW_RETURN_NOT_OK(waiting->AddTo(*table, number * step, (number + 1) * step));
+    const int64_t first = number * step;
+    for (const auto& waiting : all) {
+      ARROW_RETURN_NOT_OK(waiting->packet ? AddTo(*table, *waiting->packet, first, first + step)
+                                          : waiting->AddTo(*table, first, first + step));
+    }
     return arrow::Status::OK();
   });
 }
 
 arrow::Result<std::vector<std::unique_ptr<GroupTable>>> Grouper::FinishShared() {
   int64_t rows = 0;
-  for (const auto& waiting : waiting_) rows += waiting->keys.rows();
+  for (const auto& waiting : waiting_)
+    rows += waiting->packet ? GroupsIn(*waiting->packet) : waiting->keys.rows();
   const auto wanted = static_cast<int64_t>(std::bit_ceil<uint64_t>(rows / kRowsPerTable + 1));
-  ARROW_RETURN_NOT_OK(
-      Deliver(std::exchange(waiting_, {}),
-              partitions_[0].table ? kPartitions : std::min<int64_t>(kPartitions, wanted)));
+  ARROW_RETURN_NOT_OK(Deliver(
+      std::exchange(waiting_, {}),
+      partitions_[0].table ? kGroupPartitions : std::min<int64_t>(kGroupPartitions, wanted)));
   std::vector<std::unique_ptr<GroupTable>> tables;
   for (Partition& partition : partitions_) {
     if (partition.table) tables.push_back(std::move(partition.table));
@@ -354,6 +396,24 @@ arrow::Result<std::vector<std::unique_ptr<GroupTable>>> Grouper::FinishShared() 
 }
 
 arrow::Result<std::vector<std::unique_ptr<GroupTable>>> Grouper::Finish() {
+  ARROW_ASSIGN_OR_RAISE(auto tables, FinishTables());
+  if (!sender_) return tables;
+  ARROW_RETURN_NOT_OK(format::ParallelFor(std::ssize(tables), [&](int64_t i) {
+    const auto table = std::move(tables[i]);
+    for (int64_t first = 0; first < table->keys.size(); first += kChunkRows) {
+      const Vector<uint32_t> ids = Range(first, std::min(first + kChunkRows, table->keys.size()));
+      std::vector<Cells> keys;
+      for (const Cells& column : table->keys.columns()) keys.push_back(column.Pick(ids));
+      ARROW_RETURN_NOT_OK(
+          sender_->Send(Keys(std::move(keys), std::ssize(ids)), table->states, ids));
+    }
+    return arrow::Status::OK();
+  }));
+  tables.clear();
+  return tables;
+}
+
+arrow::Result<std::vector<std::unique_ptr<GroupTable>>> Grouper::FinishTables() {
   const auto for_each_worker = [&](const std::function<arrow::Status(Worker&)>& work) {
     return format::ParallelFor(std::ssize(workers_), [&](int64_t i) { return work(*workers_[i]); });
   };

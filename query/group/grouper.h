@@ -4,12 +4,14 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <vector>
 
 #include <arrow/result.h>
 
 #include "query/budget.h"
 #include "query/group/fold.h"
+#include "query/group/shuffle.h"
 #include "query/key_table.h"
 
 namespace quire::query {
@@ -48,6 +50,12 @@ class Grouper {
   arrow::Status Add(int worker, int64_t rows, std::vector<ArrayPtr> keys,
                     const std::vector<ArrayPtr>& arguments);
 
+  /// Adds the groups that another grouper has sent, whose aggregates its specs fold again.
+  arrow::Status AddPacket(format::BufferPtr packet);
+
+  /// From now on it sends all groups away, some of them in several parts, and finishes with none.
+  void SendTo(GroupShuffle shuffle);
+
   /// Every group, in one table each. With no keys there is one group, even of no rows. The grouper
   /// must outlive the tables.
   arrow::Result<std::vector<std::unique_ptr<GroupTable>>> Finish();
@@ -64,6 +72,10 @@ class Grouper {
   std::unique_ptr<GroupTable> NewTable() const;
   arrow::Result<std::vector<Operand>> Operands(const std::vector<ArrayPtr>& arguments) const;
 
+  /// Adds what belongs to the partitions from `first` up to `end`.
+  arrow::Status AddTo(GroupTable& table, const arrow::Buffer& packet, int64_t first,
+                      int64_t end) const;
+
   /// Null if the keys do not fit a grid.
   arrow::Result<GridStates*> GridFor(Worker& worker, const std::vector<ArrayPtr>& keys);
   arrow::Status EmptyGrid(Worker& worker, GridStates grid);
@@ -76,11 +88,14 @@ class Grouper {
                           const std::vector<ArrayPtr>& arguments);
   /// Row `i` of `keys` brings group `ids[i]` of `states`.
   arrow::Status MergeShared(const Keys& keys, const States& states, Positions ids);
+  /// Whether groups with these keys are better sent as they are than merged first.
+  bool SendsNow(const Keys& keys);
   /// `size_bytes` is what it keeps alive beside its keys.
   arrow::Status Queue(std::unique_ptr<Waiting> more, int64_t size_bytes);
   /// Fills this many shared tables, a power of two, from as many stretches of the partitions.
   arrow::Status Deliver(std::span<const std::unique_ptr<Waiting>> all, int64_t tables);
   arrow::Result<std::vector<std::unique_ptr<GroupTable>>> FinishShared();
+  arrow::Result<std::vector<std::unique_ptr<GroupTable>>> FinishTables();
 
   const std::vector<TypePtr> key_types_;
   const std::vector<States::Spec> specs_;
@@ -95,6 +110,7 @@ class Grouper {
   int64_t waiting_bytes_ = 0;
   std::mutex parking_;
   std::vector<GridStates> parked_;
+  std::optional<GroupSender> sender_;
 };
 
 }  // namespace quire::query

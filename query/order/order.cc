@@ -9,9 +9,6 @@
 namespace quire::query {
 namespace {
 
-/// Past this many rows, a sort beats keeping the best.
-constexpr int64_t kMaxTopRows = kChunkRows;
-
 class Limit final : public Node {
  public:
   Limit(NodePtr input, int64_t offset, int64_t end)

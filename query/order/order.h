@@ -9,9 +9,14 @@
 /// The steps that `MakeOrdered` chooses among. Ties keep the order in which they came.
 namespace quire::query {
 
+/// Past this many rows, a sort beats keeping the best.
+inline constexpr int64_t kMaxTopRows = kChunkRows;
+
 /// The first `count` rows in the order of `keys`.
 NodePtr MakeTop(NodePtr input, std::vector<OrderKey> keys, int64_t count, Budget& budget);
 NodePtr MakeSort(NodePtr input, std::vector<OrderKey> keys, Budget& budget);
+/// The same for an input each of whose morsels is in that order. It holds only a little of each.
+NodePtr MakeMerge(NodePtr input, std::vector<OrderKey> keys, Budget& budget);
 
 /// `columns`, and those that `keys` use.
 ColumnSet WithKeys(ColumnSet columns, const std::vector<OrderKey>& keys);

@@ -2,8 +2,10 @@
 
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
+#include <arrow/util/iterator.h>
 
 #include "format/leaf.h"
+#include "index/sort/run.h"
 #include "index/sort/sorter.h"
 #include "query/order/order.h"
 #include "query/role.h"
@@ -13,10 +15,25 @@
 namespace quire::query {
 namespace {
 
+constexpr int64_t kMergeStepBytes = 8 << 20;
+
+/// The rows of a cursor as batches of `values`.
+arrow::Result<index::RunPtr> AsRun(Cursor cursor, std::vector<ExprPtr> values,
+                                   const std::shared_ptr<arrow::Schema>& schema) {
+  auto next = [cursor = std::move(cursor), values = std::move(values),
+               schema]() -> arrow::Result<index::BatchPtr> {
+    ARROW_ASSIGN_OR_RAISE(const ChunkPtr chunk, cursor());
+    if (!chunk) return nullptr;
+    return ToBatch(*chunk, values, schema);
+  };
+  return arrow::RecordBatchReader::MakeFromIterator(arrow::MakeFunctionIterator(std::move(next)),
+                                                    schema);
+}
+
 class Sort final : public Node {
  public:
-  Sort(NodePtr input, std::vector<OrderKey> keys, Budget& budget)
-      : Node(std::move(input)), keys_(std::move(keys)), budget_(budget) {}
+  Sort(NodePtr input, std::vector<OrderKey> keys, Budget& budget, bool merges)
+      : Node(std::move(input)), keys_(std::move(keys)), budget_(budget), merges_(merges) {}
 
   std::vector<ExprPtr> TieBreakers() const override { return {}; }
   ColumnSet Uses(const ColumnSet& needed) const override { return WithKeys(needed, keys_); }
@@ -46,6 +63,7 @@ class Sort final : public Node {
     arrow::FieldVector fields;
     for (const ExprPtr& value : values) fields.push_back(arrow::field("", ResultType(*value)));
     const auto schema = arrow::schema(std::move(fields));
+    if (merges_) return Merge({schema, std::move(order), kMergeStepBytes / 2}, values);
     // It spills what does not fit, so it never fails for want of memory.
     const index::SortOptions options{.memory_bytes = budget_.limit_bytes() / 2};
     ARROW_ASSIGN_OR_RAISE(const auto sorter,
@@ -56,6 +74,16 @@ class Sort final : public Node {
       if (batches.empty()) return sorter->Finish().Value(&sorted_);
       for (const auto& batch : batches) ARROW_RETURN_NOT_OK(sorter->Add(batch));
     }
+  }
+
+  arrow::Status Merge(const index::SortPlan& plan, const std::vector<ExprPtr>& values) {
+    std::vector<index::RunPtr> runs(input().num_morsels());
+    for (int64_t morsel = 0; morsel < std::ssize(runs); ++morsel) {
+      ARROW_ASSIGN_OR_RAISE(Cursor cursor, input().Open(morsel));
+      ARROW_ASSIGN_OR_RAISE(runs[morsel], AsRun(std::move(cursor), values, plan.schema));
+    }
+    sorted_ = index::MergeRuns(plan, std::move(runs), kMergeStepBytes);
+    return arrow::Status::OK();
   }
 
   arrow::Result<Cursor> DoOpen(int64_t /*morsel*/) override {
@@ -69,12 +97,13 @@ class Sort final : public Node {
   }
 
   void Describe(QueryStep& step) const override {
-    step.name = "sort";
+    step.name = merges_ ? "merge" : "sort";
     step.detail = "by " + ListOf(keys_);
   }
 
   const std::vector<OrderKey> keys_;
   Budget& budget_;
+  const bool merges_;
   /// The plan's numbers for the first columns of the sorted batches.
   std::vector<int> columns_;
   std::shared_ptr<arrow::RecordBatchReader> sorted_;
@@ -83,7 +112,11 @@ class Sort final : public Node {
 }  // namespace
 
 NodePtr MakeSort(NodePtr input, std::vector<OrderKey> keys, Budget& budget) {
-  return std::make_unique<Sort>(std::move(input), std::move(keys), budget);
+  return std::make_unique<Sort>(std::move(input), std::move(keys), budget, false);
+}
+
+NodePtr MakeMerge(NodePtr input, std::vector<OrderKey> keys, Budget& budget) {
+  return std::make_unique<Sort>(std::move(input), std::move(keys), budget, true);
 }
 
 }  // namespace quire::query

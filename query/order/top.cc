@@ -129,8 +129,10 @@ class Top final : public Node {
     Vector<uint32_t> morsels = Range(0, input().num_morsels());
     std::ranges::stable_sort(
         morsels, [&](uint32_t a, uint32_t b) { return Compare(keys_, bounds, a, bounds, b) < 0; });
-    const auto visit = [&](int64_t task, int) {
-      const int64_t morsel = morsels[task];
+    const auto visit = [&](int64_t turn, int) -> arrow::Status {
+      ARROW_ASSIGN_OR_RAISE(const auto place, input().Claim(turn));
+      if (!place) return arrow::Status::OK();
+      const int64_t morsel = morsels[*place];
       if (RuledOut(bounds, morsel)) return arrow::Status::OK();
       return Drain(input(), morsel, [&, sequence = 0](ChunkPtr chunk) mutable {
         return Offer(std::move(chunk), morsel, sequence++);

@@ -1,7 +1,11 @@
 // Whole clusters in one process, with seeded schedules and deaths.
 
 #include <algorithm>
+#include <array>
+#include <cmath>
+#include <numeric>
 #include <random>
+#include <set>
 
 #include <arrow/buffer.h>
 #include <arrow/record_batch.h>
@@ -10,6 +14,7 @@
 #include <gtest/gtest.h>
 
 #include "cluster/simulation.h"
+#include "query/group/steady_sum.h"
 #include "quire/cluster.h"
 #include "tests/support/check.h"
 #include "tests/support/events.h"
@@ -164,11 +169,11 @@ void CheckQueryWithDeaths(const std::string& sql, int threads, int seeds) {
       EXPECT_TRUE(table->Equals(*expected));
       return arrow::Status::OK();
     };
-    const auto run = [&](Cluster& cluster) {
+    const auto run = [&](Cluster& cluster) -> arrow::Status {
       ARROW_RETURN_NOT_OK(cluster.Query(source, sql, {}, compare));
-      return cluster.Report()
-          .Map([](const auto& stages) { return CheckNothingRedone(stages), 0; })
-          .status();
+      ARROW_ASSIGN_OR_RAISE(const auto stages, cluster.Report());
+      CheckNothingRedone(stages);
+      return arrow::Status::OK();
     };
     const auto statuses =
         RunRanks(simulation, {.threads = threads, .group_size = 2, .shuffle_rows = 100}, run);
@@ -195,6 +200,46 @@ TEST(Recovery, GivesTheSameRowsOnceWhoeverDiesWhenever) {
   CheckQueryWithDeaths(kJoinAndGroup, 1, 30);
   CheckQueryWithDeaths(
       "SELECT s, count(*) FROM (SELECT user, sum(id / 4) s FROM t GROUP BY 1) GROUP BY s", 1, 30);
+  CheckQueryWithDeaths("SELECT id FROM t ORDER BY host", 1, 20);
+  CheckQueryWithDeaths("SELECT id FROM t ORDER BY host LIMIT 500", 1, 20);
+  CheckQueryWithDeaths("SELECT id FROM t WHERE noise % 3 = 0 LIMIT 500", 1, 20);
+}
+
+/// Sums that round otherwise would go to other partitions, and be counted twice or never.
+TEST(Recovery, RepeatsSumsOfFloatsExactlyOnThreads) {
+  CheckQueryWithDeaths(
+      "SELECT sum(n) FROM (SELECT s, count(*) n FROM (SELECT user, sum(1 / (id + 0.1)) s FROM t "
+      "GROUP BY 1) GROUP BY s)",
+      2, 20);
+}
+
+TEST(SteadySum, IsCloseAndTheSameInAnyOrderAndParts) {
+  std::mt19937_64 random(1);
+  for (const int least_exponent : {-1074, -100, -20, 900}) {
+    std::vector<double> terms(200);
+    for (double& term : terms) {
+      term = std::ldexp(static_cast<double>(static_cast<int32_t>(random())),
+                        least_exponent + static_cast<int>(random() % 80));
+    }
+    std::set<double> sums;
+    for (int order = 0; order < 20; ++order) {
+      std::ranges::shuffle(terms, random);
+      std::array<query::SteadySum, 2> parts;
+      for (const double term : terms) parts[random() % 2] += term;
+      parts[0] += parts[1];
+      sums.insert(static_cast<double>(parts[0]));
+    }
+    const auto plain = static_cast<double>(std::accumulate(terms.begin(), terms.end(), 0.0L));
+    EXPECT_THAT(sums,
+                ::testing::ElementsAre(::testing::DoubleNear(plain, std::abs(plain) * 1e-13)));
+  }
+  query::SteadySum sum;
+  for (const double term : {1e3, -0.25, -1e3}) sum += term;
+  EXPECT_EQ(static_cast<double>(sum), -0.25);
+  sum += HUGE_VAL;
+  EXPECT_EQ(static_cast<double>(sum), HUGE_VAL);
+  sum += -HUGE_VAL;
+  EXPECT_TRUE(std::isnan(static_cast<double>(sum)));
 }
 
 TEST(Recovery, WorksWithThreadsInEachRank) { CheckQueryWithDeaths(kJoinAndGroup, 3, 8); }

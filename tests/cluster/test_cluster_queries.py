@@ -1,5 +1,6 @@
 """MilliQuery under a real mpirun, against the same statements in one process."""
 
+import numpy as np
 import pyarrow as pa
 import pytest
 from tests.query.test_statements import spelt, statements, tables
@@ -19,6 +20,12 @@ IN_STORED_ORDER = [
     "SELECT * FROM (SELECT n, count(*) FROM t GROUP BY n) JOIN (SELECT id, n FROM t) USING (n) LIMIT 90",
     "SELECT * FROM (SELECT id, team FROM t ORDER BY n LIMIT 9) JOIN visits USING (team)",
     "SELECT count(DISTINCT now()), count(*) FROM t WHERE n > 0",
+    "SELECT id, parts, path FROM t ORDER BY lower(city) DESC NULLS FIRST, n % 3",
+    "SELECT id FROM t ORDER BY city OFFSET 100",
+    "SELECT id FROM t WHERE n > 5 ORDER BY city LIMIT 100000",
+    "SELECT a.id, b.id FROM t a JOIN t b ON a.n = b.n ORDER BY a.ok",
+    "SELECT a.id, b.id FROM t a, t b WHERE a.n > 900 LIMIT 7 OFFSET 5000",
+    "SELECT repeat(path, 3), n, min(city || path), max(odd), count(ok) FROM t GROUP BY ALL",
 ]
 
 
@@ -121,13 +128,39 @@ def test_an_error_is_printed_once_and_the_next_statement_runs(cluster, tmp_path)
 
 def test_idle_ranks_take_work_from_a_straggler(cluster, generated):
     source = generated("edits", 24_000)
-    done = cluster(
-        3, "query", source, "--delay=1:morsel:100", "--format=arrow", "--trace", stdin=QUERIES["Q2"]
-    )
-    assert_same(done.tables, [QUERIES["Q2"]], source)
-    morsels = {task["rank"]: task["morsels"] for task in done.traces[0][0]["tasks"]}
-    assert sum(morsels.values()) == 48
-    assert morsels[1] < 16
+    scripts = [
+        QUERIES["Q2"].rstrip("; \n"),
+        "SELECT * FROM t ORDER BY bytes % 5 DESC LIMIT 300",
+        "SELECT * FROM t ORDER BY ts DESC LIMIT 10",
+        "SELECT * FROM t WHERE bytes % 50 = 0 LIMIT 250",
+        "SELECT * FROM t ORDER BY bytes % 5",
+    ]
+    options = ["--delay=1:morsel:100", "--format=arrow", "--trace"]
+    done = cluster(3, "query", source, *options, stdin=";".join(scripts))
+    assert_same(done.tables, scripts, source)
+    for stages in done.traces:
+        morsels = {task["rank"]: task["morsels"] for task in stages[0]["tasks"]}
+        assert sum(morsels.values()) == 48
+        assert morsels[1] < 16
+
+
+def test_many_groups_and_coded_text_cross_ranks(cluster, tmp_path):
+    """Enough rows for every way that a grouping takes, with keys that repeat and that do not."""
+    ids = np.arange(600_000)
+    kinds = np.array(["a rather long kind of thing", "short", None], object)
+    data = {"id": ids, "often": ids * 7919 % 50_000 * 10**9, "kind": kinds[ids % 3]}
+    quire.write(pa.table(data), tmp_path / "t.quire", row_group_rows=200_000, blocklet_rows=40_000)
+    scripts = [
+        "SELECT often, count(kind) c, sum(id) s, max(kind) FROM t GROUP BY 1 ORDER BY s LIMIT 99",
+        "SELECT id // 2 AS k, kind, min(id) m FROM t GROUP BY ALL ORDER BY m % 9973, k LIMIT 99",
+        "SELECT a.kind, b.kind, sum(a.id) FROM t a JOIN t b ON a.id = b.id + 1 GROUP BY ALL",
+        "SELECT kind FROM t WHERE id % 2 = 0",
+    ]
+    options = ["--threads=2", "--shuffle-rows=0", "--format=arrow", "--trace"]
+    done = cluster(2, "query", tmp_path / "t.quire", *options, stdin=";".join(scripts))
+    for result, sql in zip(done.tables, scripts, strict=True):
+        assert result.equals(quire.open(tmp_path / "t.quire").query(sql)), sql
+    assert sum(task["bytes"] for task in done.traces[-1][0]["tasks"]) < 5 * len(done.tables[-1])
 
 
 @pytest.fixture

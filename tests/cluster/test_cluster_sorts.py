@@ -77,6 +77,17 @@ def test_a_table_larger_than_memory(cluster, run_cli, tmp_path):
     assert f"{tmp_path}/missing" in done.stderr
 
 
+@pytest.mark.parametrize("kills", [[], ["--kill=0:merge"]])
+def test_a_sort_takes_work_from_a_straggler_and_stays_stable(cluster, generated, tmp_path, kills):
+    source, table = generated("pageviews", 24_000), tmp_path / "sorted"
+    options = ["--by=language", "--delay=1:morsel:100", "--trace", *kills]
+    [stages] = cluster(3, "sort", source, table, *options).traces
+    assert_sorted(table, source, "language")
+    morsels = {task["partition"]: task["morsels"] for task in stages[0]["tasks"]}
+    assert sum(morsels.values()) == 48
+    assert morsels[1] < 16
+
+
 @pytest.mark.parametrize(
     "kills",
     [

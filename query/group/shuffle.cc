@@ -1,0 +1,96 @@
+#include "query/group/shuffle.h"
+
+#include <algorithm>
+
+#include <arrow/buffer.h>
+
+namespace quire::query {
+namespace {
+
+/// One key in this many is sampled, with all of its rows.
+constexpr uint64_t kSampledKeyShare = 256;
+/// Looking a row up costs about as much as sending a few.
+constexpr int64_t kMaxSentRowsPerGroup = 3;
+
+}  // namespace
+
+bool GroupSender::Repeat(const Keys& keys) {
+  std::vector<uint64_t> sample;
+  std::ranges::copy_if(keys.hashes, std::back_inserter(sample),
+                       [](uint64_t hash) { return hash % kSampledKeyShare == 0; });
+  const std::scoped_lock lock(mutex_);
+  sampled_hashes_.insert(sample.begin(), sample.end());
+  sampled_rows_ += std::ssize(sample);
+  return sampled_rows_ > kMaxSentRowsPerGroup * std::ssize(sampled_hashes_);
+}
+
+Partitioning GroupSender::Arrange(const Keys& keys) const {
+  const std::vector<int>& hashed = shuffle_.hashed_keys;
+  const bool by_all = hashed.size() == keys.columns.size() && std::ranges::is_sorted(hashed);
+  Vector<uint64_t> of_some(by_all ? 0 : keys.rows(), 0);
+  for (size_t i = 0; !by_all && i < hashed.size(); ++i)
+    keys.columns[hashed[i]].Hash(of_some.data());
+  Vector<uint32_t> partitions(keys.rows());
+  std::ranges::transform(by_all ? keys.hashes : of_some, keys.hashes, partitions.begin(),
+                         [receivers = shuffle_.receivers](uint64_t route, uint64_t hash) {
+                           return Partitioning::Across(route, receivers) * kGroupPartitions +
+                                  Partitioning::Of(hash, kGroupPartitions);
+                         });
+  return {partitions, shuffle_.receivers * kGroupPartitions};
+}
+
+arrow::Status GroupSender::Send(const Keys& keys, const States& states, Positions ids) const {
+  std::vector<ArrayPtr> results(aggregates_);
+  for (int i = 0; i < aggregates_; ++i)
+    ARROW_RETURN_NOT_OK(states.Finish(i, ids).Value(&results[i]));
+  ARROW_ASSIGN_OR_RAISE(const auto aggregates, Cells::Make(results));
+  std::vector<const Cells*> columns;
+  for (const auto* list : {&keys.columns, &aggregates}) {
+    for (const Cells& column : *list) columns.push_back(&column);
+  }
+  const Partitioning arranged = Arrange(keys);
+  for (int to = 0; to < shuffle_.receivers; ++to) {
+    const uint32_t* starts = &arranged.starts[static_cast<size_t>(to) * kGroupPartitions];
+    const Positions rows =
+        Positions(arranged.rows).subspan(starts[0], starts[kGroupPartitions] - starts[0]);
+    if (rows.empty()) continue;
+    int64_t words = 1 + std::ssize(rows);
+    for (const Cells* column : columns) words += column->PackedWords(rows);
+    ARROW_ASSIGN_OR_RAISE(format::BufferPtr packet, format::Allocate(words * sizeof(uint64_t)));
+    auto* out = packet->mutable_data_as<uint64_t>();
+    *out++ = rows.size();
+    for (const uint32_t row : rows) *out++ = keys.hashes[row];
+    for (const Cells* column : columns) out = column->Pack(rows, out);
+    ARROW_RETURN_NOT_OK(shuffle_.send(to, std::move(packet)));
+  }
+  return arrow::Status::OK();
+}
+
+int64_t GroupsIn(const arrow::Buffer& packet) { return *packet.data_as<int64_t>(); }
+
+arrow::Result<Unpacked> Unpack(const arrow::Buffer& packet, const std::vector<TypePtr>& key_types,
+                               const std::vector<States::Spec>& specs, int64_t first, int64_t end) {
+  const int64_t groups = GroupsIn(packet);
+  const uint64_t* hashes = packet.data_as<uint64_t>() + 1;
+  const uint64_t* in = hashes + groups;
+  const auto start_of = [&](int64_t partition) {
+    const auto is_before = [&](uint64_t hash) {
+      return Partitioning::Of(hash, kGroupPartitions) < partition;
+    };
+    return std::partition_point(hashes, in, is_before) - hashes;
+  };
+  const int64_t begin = start_of(first);
+  const int64_t count = start_of(end) - begin;
+  Unpacked some{Keys({}, 0)};
+  some.keys.hashes.assign(hashes + begin, hashes + begin + count);
+  for (const TypePtr& type : key_types) {
+    some.keys.columns.push_back(Cells::Unpack(type, groups, begin, count, in));
+  }
+  for (const States::Spec& spec : specs) {
+    const Cells results = Cells::Unpack(spec.argument, groups, begin, count, in);
+    ARROW_ASSIGN_OR_RAISE(some.aggregates.emplace_back(), results.ToArray(Range(0, count)));
+  }
+  return some;
+}
+
+}  // namespace quire::query
