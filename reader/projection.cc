@@ -105,4 +105,21 @@ arrow::Result<Projection> Projection::Make(const Snapshot& snapshot, const ReadO
   return projection;
 }
 
+void Projection::UseCodes(std::span<const std::string> names) {
+  if (names.empty()) return;
+  arrow::FieldVector typed = schema->fields();
+  for (const std::string& name : names) {
+    for (const int i : schema->GetAllFieldIndices(name)) {
+      typed[i] = typed[i]->WithType(TypeInLayout(typed[i]->type(), Layout::kDictionary));
+    }
+  }
+  schema = arrow::schema(std::move(typed), schema->metadata());
+}
+
+Layout Projection::LayoutAt(size_t field) const {
+  // A column that was written as a dictionary is the same in either layout.
+  const bool is_coded = schema->fields()[field]->type()->id() == arrow::Type::DICTIONARY;
+  return is_coded ? Layout::kDictionary : layout;
+}
+
 }  // namespace quire::reader

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <memory>
+#include <span>
+#include <string>
 #include <vector>
 
 #include <arrow/result.h>
@@ -16,6 +18,10 @@ namespace quire::reader {
 /// The fields that `ReadOptions` ask for, and the schema that they come back in.
 struct Projection {
   static arrow::Result<Projection> Make(const Snapshot& snapshot, const ReadOptions& options);
+
+  /// Makes dictionaries of the strings among the fields of these names, whatever `layout` is.
+  void UseCodes(std::span<const std::string> names);
+  Layout LayoutAt(size_t field) const;
 
   std::vector<format::FieldPath> fields;
   Layout layout = Layout::kAsWritten;

@@ -10,6 +10,7 @@
 #include <arrow/table.h>
 
 #include "format/parallel.h"
+#include "reader/coded_scan.h"
 #include "reader/projection.h"
 #include "reader/scan.h"
 
@@ -36,10 +37,12 @@ arrow::Status CheckRowGroup(const reader::Snapshot& snapshot, RowGroup group) {
 class ScanReader : public arrow::RecordBatchReader {
  public:
   static arrow::Result<std::shared_ptr<ScanReader>> Make(
-      const std::shared_ptr<const reader::Snapshot>& snapshot, const ReadOptions& options) {
+      const std::shared_ptr<const reader::Snapshot>& snapshot, const ReadOptions& options,
+      std::span<const std::string> coded = {}) {
     if (options.limit.value_or(0) < 0) return arrow::Status::Invalid("the limit is negative");
     auto reader = std::make_shared<ScanReader>();
     ARROW_ASSIGN_OR_RAISE(reader->projection_, Projection::Make(*snapshot, options));
+    reader->projection_.UseCodes(coded);
     expr::ExprPtr filter;
     if (!options.where.empty()) {
       ARROW_ASSIGN_OR_RAISE(filter,
@@ -103,8 +106,10 @@ class ScanReader : public arrow::RecordBatchReader {
       std::iota(first.begin(), first.end(), 0);
       morsel->Keep(first);
     }
-    ARROW_ASSIGN_OR_RAISE(auto columns,
-                          morsel->ReadAll(projection_.fields, projection_.layout, workers));
+    arrow::ArrayVector columns(projection_.fields.size());
+    ARROW_RETURN_NOT_OK(format::ParallelFor(std::ssize(columns), workers, [&](int64_t i, int) {
+      return morsel->Read(projection_.fields[i], projection_.LayoutAt(i)).Value(&columns[i]);
+    }));
     return arrow::RecordBatch::Make(projection_.schema, morsel->rows(), std::move(columns));
   }
 
@@ -163,6 +168,11 @@ arrow::Result<std::shared_ptr<arrow::Table>> Source::Read(const ReadOptions& opt
 arrow::Result<std::shared_ptr<arrow::RecordBatchReader>> Source::Batches(
     const ReadOptions& options) const {
   return ScanReader::Make(snapshot_, options);
+}
+
+arrow::Result<std::shared_ptr<arrow::RecordBatchReader>> reader::ScanCoded(
+    const Source& source, const ReadOptions& options, std::span<const std::string> coded) {
+  return ScanReader::Make(source.snapshot(), options, coded);
 }
 
 arrow::Result<std::shared_ptr<arrow::Table>> Source::Take(std::span<const int64_t> rows,

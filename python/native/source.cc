@@ -1,12 +1,16 @@
 #include "quire/source.h"
 
+#include <algorithm>
 #include <filesystem>
 #include <string>
 
+#include <arrow/type.h>
+#include <arrow/type_traits.h>
 #include <nanobind/stl/pair.h>
 
 #include "format/checksum.h"
 #include "python/native/bridge.h"
+#include "reader/coded_scan.h"
 #include "reader/segment.h"
 #include "reader/snapshot.h"
 
@@ -23,19 +27,45 @@ Strings ParseStrings(const std::optional<std::string>& name) {
   throw nb::value_error("strings must be None, 'view' or 'dictionary'");
 }
 
-/// The capsule of all rows, read at once, or else a `Stream` that reads them on demand.
-nb::object Scan(const Source& source, Columns columns, std::string where,
-                const std::optional<nb::capsule>& parameters, std::optional<int64_t> limit,
-                const std::optional<std::string>& strings, std::optional<Place> row_group,
-                bool at_once) {
+ReadOptions ToReadOptions(Columns columns, std::string where,
+                          const std::optional<nb::capsule>& parameters,
+                          std::optional<int64_t> limit, const std::optional<std::string>& strings,
+                          std::optional<Place> row_group) {
   ReadOptions options{.columns = std::move(columns),
                       .where = std::move(where),
                       .limit = limit,
                       .strings = ParseStrings(strings),
                       .parameters = Check(ImportValues(parameters))};
   if (row_group) options.row_group = {row_group->first, row_group->second};
-  if (at_once) return ExportTable(Run([&] { return source.Read(options); }));
-  return nb::cast(Stream(EndingUnlocked(Run([&] { return source.Batches(options); }))));
+  return options;
+}
+
+Stream Scan(const Source& source, const ReadOptions& options,
+            const std::vector<std::string>& coded) {
+  return Stream(EndingUnlocked(Run([&] { return reader::ScanCoded(source, options, coded); })));
+}
+
+/// The string columns that the largest segment stores as codes of at most `most` values.
+arrow::Result<std::vector<std::string>> CodedColumns(const reader::Snapshot& snapshot,
+                                                     int64_t most) {
+  std::vector<std::string> names;
+  if (snapshot.parts().empty()) return names;
+  const auto& part = std::ranges::max(snapshot.parts(), {}, &reader::Part::live_rows);
+  ARROW_ASSIGN_OR_RAISE(const auto segment, part->segment());
+  const auto has_few = [&](const format::ChunkInfo& chunk) {
+    return chunk.num_codes() > 0 && chunk.dictionary_entries <= most;
+  };
+  for (int column = 0; column < snapshot.num_columns(); ++column) {
+    const std::optional<int> stored = part->FileColumn(column);
+    if (!stored) continue;
+    ARROW_ASSIGN_OR_RAISE(const auto* info, segment->column(*stored));
+    const arrow::Type::type id = info->field->type()->id();
+    if ((arrow::is_string(id) || id == arrow::Type::STRING_VIEW) &&
+        std::ranges::all_of(info->chunks[0], has_few)) {
+      names.emplace_back(snapshot.column_name(column));
+    }
+  }
+  return names;
 }
 
 nb::capsule Take(const Source& source, const std::vector<int64_t>& rows, Columns columns,
@@ -65,6 +95,8 @@ arrow::Result<uint64_t> Fingerprint(const Source& source) {
 
 void BindSource(nb::module_& module) {
   const auto maybe = nb::arg().none();
+  nb::class_<ReadOptions>(module, "ReadOptions")
+      .def(nb::new_(&ToReadOptions), maybe, nb::arg(), maybe, maybe, maybe, maybe);
   nb::class_<Stream>(module, "Stream")
       .def("schema", &Stream::Schema)
       .def("next", &Stream::Next)
@@ -77,7 +109,15 @@ void BindSource(nb::module_& module) {
       .def("row_groups", &RowGroups)
       .def("fingerprint",
            [](const Source& source) { return Run([&] { return Fingerprint(source); }); })
-      .def("scan", &Scan, maybe, nb::arg(), maybe, maybe, maybe, maybe, nb::arg())
+      .def("coded_columns",
+           [](const Source& source, int64_t most) {
+             return Run([&] { return CodedColumns(*source.snapshot(), most); });
+           })
+      .def("read",
+           [](const Source& source, const ReadOptions& options) {
+             return ExportTable(Run([&] { return source.Read(options); }));
+           })
+      .def("scan", &Scan)
       .def("take", &Take, nb::arg(), maybe, maybe);
   module.def(
       "open",

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -15,6 +16,9 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from quire import _native
+
+
+_GATHERED_ROWS = 65_536
 
 
 class _Exported:
@@ -95,6 +99,12 @@ def _scalar(value: Any) -> pa.Scalar:
     if isinstance(value, int) and not -(2**63) <= value < 2**63:
         fits_unsigned = 0 <= value < 2**64
         return pa.scalar(value, pa.uint64()) if fits_unsigned else pa.scalar(decimal.Decimal(value))
+    if hasattr(value, "__array__") and getattr(value, "ndim", None) == 0:
+        return pa.array(value.reshape(1))[0]  # pyarrow takes some NumPy types only in arrays.
+    if "pandas" in sys.modules and any(
+        value is missing for missing in (sys.modules["pandas"].NaT, sys.modules["pandas"].NA)
+    ):
+        return pa.scalar(None)
     if getattr(value, "nanosecond", 0):
         # pyarrow would cut a pandas timestamp to microseconds.
         return pa.scalar(value, pa.timestamp("ns", value.tzinfo))
@@ -154,6 +164,9 @@ def _reader(data: Any) -> pa.RecordBatchReader:
     if isinstance(data, pa.RecordBatchReader):
         return data
     if isinstance(data, Mapping):
+        for name, column in data.items():
+            if not _is_column(column):
+                raise TypeError(f"column {name!r} is a single value: give rows as a list of dicts")
         return pa.table(dict(data)).to_reader()
     if "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].DataFrame):
         return _from_pandas(data).to_reader()
@@ -163,12 +176,57 @@ def _reader(data: Any) -> pa.RecordBatchReader:
         return _chain(itertools.chain([data.clear().collect()], data.collect_batches()))
     if hasattr(data, "to_arrow_reader"):  # A DuckDB connection after `execute`.
         return data.to_arrow_reader()
-    if isinstance(data, Iterable) and not isinstance(data, str | bytes):
-        return _chain(iter(data))
+    if isinstance(data, str | os.PathLike):
+        raise TypeError(
+            "expected rows, not a path: the command `quire convert` reads other formats"
+        )
+    if isinstance(data, Iterable) and not isinstance(data, bytes):
+        return _chain(_pieces(data))
     raise TypeError(
-        "expected a table, a data frame, an Arrow stream, a dict of columns or an iterable of"
-        f" those, not {type(data).__name__}"
+        "expected a table, a data frame, an Arrow stream, a dict of columns, or an iterable of"
+        f" those or of dicts that are rows, not {type(data).__name__}"
     )
+
+
+def _is_column(value: Any) -> bool:
+    if isinstance(value, str | bytes | bytearray | Mapping):
+        return False
+    return isinstance(value, Iterable) or hasattr(value, "__arrow_c_array__")
+
+
+def _is_row(piece: Any) -> bool:
+    return isinstance(piece, Mapping) and not all(map(_is_column, piece.values()))
+
+
+def _pieces(data: Iterable[Any]) -> Iterator[Any]:
+    """The items as they are or, if they are rows, gathered into tables."""
+    if isinstance(data, Sequence) and any(map(_is_row, data)):
+        yield _from_rows(data)
+        return
+    items = iter(data)
+    for first in items:
+        items = itertools.chain([first], items)
+        yield from _gathered(items) if _is_row(first) else items
+        return
+
+
+def _gathered(rows: Iterator[Any]) -> Iterator[pa.Table]:
+    """Tables in the types of the first. A later one may lack a column, or have only nulls in it."""
+    import pyarrow as pa
+
+    empty: list[pa.Table] = []
+    while some := [dict(row) for row in itertools.islice(rows, _GATHERED_ROWS)]:
+        table = pa.concat_tables([*empty, _from_rows(some)], promote_options="default")
+        empty = [table.schema.empty_table()]
+        yield table
+
+
+def _from_rows(rows: Sequence[Any]) -> pa.Table:
+    """`Table.from_pylist` would drop the keys that the first row lacks."""
+    import pyarrow as pa
+
+    keys = dict.fromkeys(itertools.chain.from_iterable(rows))
+    return pa.table({key: [row.get(key) for row in rows] for key in keys})
 
 
 def _chain(pieces: Iterator[Any]) -> pa.RecordBatchReader:

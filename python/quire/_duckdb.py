@@ -7,7 +7,6 @@ translated, never run by pyarrow, and a column that it could misdescribe is hidd
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -31,6 +30,12 @@ from quire._pushdown import (
 
 Node = tuple[Any, ...]
 
+# DuckDB 2 passes only filters that it can spell exactly. Before it, some were hints or near misses.
+_IS_EXACT = int(duckdb.__version__.split(".")[0]) >= 2
+
+# DuckDB is quicker on codes than on strings, but converts the whole dictionary for each batch.
+_MOST_ENTRIES = 8192
+
 _OPERATORS = {
     "equal": "=",
     "not_equal": "<>",
@@ -50,7 +55,6 @@ _FORMS = {
 
 
 def relation(rows: Filtered, connection: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyRelation:
-    _pushes_is_null()  # Settled now, and not in the middle of a query.
     dataset = _Dataset(rows)
     scan = connection.from_arrow(dataset)
     hidden = [column.hidden for column in dataset.columns.values()]
@@ -61,28 +65,6 @@ def relation(rows: Filtered, connection: duckdb.DuckDBPyConnection) -> duckdb.Du
         for name, is_hidden in zip(scan.columns, hidden, strict=True)
     )
     return scan.project(", ".join(items))
-
-
-@functools.cache
-def _pushes_is_null() -> bool:
-    """Whether this DuckDB ever leaves a query's IS NULL to the dataset.
-
-    If not, an IS NULL that it passes is only half of the hint `x IS NULL OR x < bound`, which comes
-    from ORDER BY x NULLS FIRST LIMIT n. Obeying that half would lose rows.
-    """
-
-    class Unfiltered(pyarrow.dataset.Dataset):  # type: ignore[misc]
-        rows = pa.table({"x": [1, None]})
-        schema = rows.schema
-
-        def __init__(self) -> None:
-            pass
-
-        def scanner(self, **_: Any) -> pa.Table:
-            return self.rows
-
-    with duckdb.connect(config={"threads": 1}) as connection:
-        return len(connection.from_arrow(Unfiltered()).filter("x IS NULL").fetchall()) == 2
 
 
 @dataclass(frozen=True)
@@ -116,8 +98,8 @@ def _shown_type(kind: pa.DataType) -> pa.DataType:
         return pa.float32()
     if pa.types.is_dictionary(kind) and kind.value_type.num_fields:
         return kind.value_type
-    # DuckDB holds instants as microseconds, and would cut a filter's value to a coarser unit.
-    if pa.types.is_timestamp(kind) and kind.tz:
+    # DuckDB 1 holds instants as microseconds, and would cut a filter's value to a coarser unit.
+    if pa.types.is_timestamp(kind) and kind.tz and not _IS_EXACT:
         return pa.timestamp("us", kind.tz)
     return kind
 
@@ -128,6 +110,8 @@ def _is_pushable(kind: pa.DataType) -> bool:
         return all(_is_pushable(child.type) for child in kind)
     if pa.types.is_dictionary(kind):
         return _is_pushable(kind.value_type)
+    if _IS_EXACT and pa.types.is_primitive(kind):
+        return True
     if pa.types.is_timestamp(kind):
         return not kind.tz or kind.unit == "us"
     if pa.types.is_time(kind):
@@ -142,8 +126,10 @@ class _Dataset(pyarrow.dataset.Dataset):  # type: ignore[misc]
 
     def __init__(self, rows: Filtered) -> None:
         self._rows = rows
-        self.columns = {field.name: _Column.of(field) for field in rows.source.schema}
-        if len(self.columns) < len(rows.source.schema):
+        self._coded = rows.source._native.coded_columns(_MOST_ENTRIES)
+        schema = rows.batches(None, limit=0, coded=self._coded).schema
+        self.columns = {field.name: _Column.of(field) for field in schema}
+        if len(self.columns) < len(schema):
             raise ValueError(f"{rows.source.path} has several columns of one name")
         self._schema = pa.schema(column.field for column in self.columns.values())
 
@@ -158,8 +144,11 @@ class _Dataset(pyarrow.dataset.Dataset):  # type: ignore[misc]
         rows = self._rows.copy()
         if filter is not None:
             serialized = filter.__reduce__()[1][0].to_pybytes()
-            rows.terms.append(_Translator(rows, names).sql(_native.read_expression(serialized)))
-        return _Scanner(rows.batches(names), [self.columns[name] for name in names])
+            translator = _Translator(rows) if _IS_EXACT else _FirstVersionTranslator(rows, names)
+            rows.terms.append(translator.sql(_native.read_expression(serialized)))
+        return _Scanner(
+            rows.batches(names, coded=self._coded), [self.columns[name] for name in names]
+        )
 
 
 @dataclass
@@ -179,28 +168,46 @@ class _Scanner:
 
 
 class _Translator:
-    def __init__(self, rows: Filtered, columns: list[str]) -> None:
+    def __init__(self, rows: Filtered) -> None:
         self._rows = rows
+
+    def sql(self, node: Node) -> str:
+        match node:
+            case "field", *path:
+                return reference(path)
+            case "values", _:
+                return self._rows.bind(_values(node)[0])
+            case "if_else", ("is_valid", _), test, _:
+                return self.sql(test)  # This makes pyarrow's IN null for a null, as Quire's is.
+            case "is_in", field, values:
+                return self._rows.among(self.sql(field), _values(values))
+            case name, operand if name in _FORMS:
+                return f"({_FORMS[name].format(self.sql(operand))})"
+            case name, left, right if name in _OPERATORS:
+                return f"({self.sql(left)} {_OPERATORS[name]} {self.sql(right)})"
+        raise NotImplementedError(f"DuckDB pushed down an unknown function: {node[0]}")
+
+
+class _FirstVersionTranslator(_Translator):
+    """Also reads what DuckDB 1 passes in place of the filter that it means."""
+
+    def __init__(self, rows: Filtered, columns: list[str]) -> None:
+        super().__init__(rows)
         self._schema = rows.source.schema
         self._columns = columns
 
     def sql(self, node: Node) -> str:
-        name, *arguments = node
-        if name == "field":
-            return reference(arguments)
-        if name == "values":
-            return self._at_most_nan() if _values(node)[0].as_py() else "false"
-        if name == "is_in":
-            return self._among(arguments[0], _values(arguments[1]))
-        if name == "is_null" and not _pushes_is_null():
-            return "true"
-        if name in _FORMS:
-            return f"({_FORMS[name].format(self.sql(arguments[0]))})"
-        if name not in _OPERATORS:
-            raise NotImplementedError(f"DuckDB pushed down an unknown function: {name}")
-        if arguments[0][0] == "field":
-            return self._compare(arguments[0], _OPERATORS[name], _values(arguments[1])[0])
-        return f"({self.sql(arguments[0])} {_OPERATORS[name]} {self.sql(arguments[1])})"
+        match node:
+            case "values", _:
+                return self._at_most_nan() if _values(node)[0].as_py() else "false"
+            case "is_in", field, values:
+                return self._among(field, _values(values))
+            case "is_null", _:
+                # Half of the hint `x IS NULL OR x < bound`, from ORDER BY x NULLS FIRST LIMIT n.
+                return "true"
+            case name, ("field", *_) as field, value if name in _OPERATORS:
+                return self._compare(field, _OPERATORS[name], _values(value)[0])
+        return super().sql(node)
 
     def _compare(self, field: Node, operator: str, value: pa.Scalar) -> str:
         kind = value_type(self._schema, field[1:])

@@ -6,6 +6,18 @@ from typing import Any, TypeAlias
 
 __version__: str
 
+class ReadOptions:
+    def __init__(
+        self,
+        columns: Sequence[str] | None,
+        where: str,
+        parameters: object,
+        limit: int | None,
+        strings: str | None,
+        row_group: tuple[int, int] | None,
+        /,
+    ) -> None: ...
+
 class Stream:
     def schema(self) -> object: ...
     def next(self) -> object: ...
@@ -19,17 +31,9 @@ class Source:
     def schema(self) -> object: ...
     def row_groups(self) -> list[tuple[int, int]]: ...
     def fingerprint(self) -> int: ...
-    def scan(
-        self,
-        columns: Sequence[str] | None,
-        where: str,
-        parameters: object,
-        limit: int | None,
-        strings: str | None,
-        row_group: tuple[int, int] | None,
-        at_once: bool,
-        /,
-    ) -> Any: ...
+    def coded_columns(self, most: int, /) -> list[str]: ...
+    def read(self, options: ReadOptions, /) -> object: ...
+    def scan(self, options: ReadOptions, coded: Sequence[str], /) -> Stream: ...
     def take(
         self, rows: Sequence[int], columns: Sequence[str] | None, strings: str | None, /
     ) -> object: ...

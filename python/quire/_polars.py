@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import io
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -26,11 +27,14 @@ from quire._pushdown import (
 
 Node = dict[str, Any]
 
+_FRAME_ROWS = 65_536
 _COMPARISONS = {"Eq": "=", "NotEq": "<>", "Lt": "<", "LtEq": "<=", "Gt": ">", "GtEq": ">="}
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 _CONNECTIVES = {"And": "AND", "LogicalAnd": "AND", "Or": "OR", "LogicalOr": "OR"}
 _BOUNDS = {"Both": (">=", "<="), "Left": (">=", "<"), "Right": (">", "<="), "None": (">", "<")}
-_REGEX_SIGNS = set(r"\.^$*+?()[]{}|")
+# The regular expressions that LIKE can spell. `.` is any character only after `(?s)`.
+_PLAIN = r"\\[-\\.^$*+?()[\]{}|#&~/]|[^\\.^$*+?()[\]{}|]"
+_BRANCH = re.compile(rf"(\^?)(?:\(\?s\)((?:{_PLAIN}|\.\*?)*)|((?:{_PLAIN})*))(\$?)(\||\Z)")
 
 
 def lazy_frame(rows: Filtered) -> pl.LazyFrame:
@@ -44,11 +48,33 @@ def lazy_frame(rows: Filtered) -> pl.LazyFrame:
         if predicate is not None and limit is None and _push(predicate, pushed, empty.schema):
             predicate = None
         yield empty if columns is None else empty.select(columns)
-        for batch in _for_polars(pushed.batches(columns, limit=limit, strings="view")):
-            frame = pl.DataFrame(batch)
-            yield frame if predicate is None else frame.filter(predicate)
+        batches = _for_polars(pushed.batches(columns, limit=limit, strings="view"))
+        if predicate is None:
+            for run in _runs(batches, _FRAME_ROWS):
+                yield _frame(run)
+        else:
+            # Polars waits for this generator on one thread, so the others are put to work here.
+            for run in _runs(batches, 2 * _FRAME_ROWS * pl.thread_pool_size()):
+                yield from pl.collect_all(_frame([each]).lazy().filter(predicate) for each in run)
 
     return register_io_source(scan, schema=empty.schema, is_pure=True)
+
+
+def _runs(batches: pa.RecordBatchReader, most_rows: int) -> Iterator[list[pa.RecordBatch]]:
+    """Gathers batches, since each frame has a cost. The first come soon, as they may be enough."""
+    run, rows, most_batches = [], 0, 1
+    for batch in batches:
+        run.append(batch)
+        rows += batch.num_rows
+        if rows >= most_rows or len(run) == most_batches:
+            yield run
+            run, rows, most_batches = [], 0, 2 * most_batches
+    if run:
+        yield run
+
+
+def _frame(batches: list[pa.RecordBatch]) -> pl.DataFrame:
+    return pl.DataFrame(pa.Table.from_batches(batches).combine_chunks())
 
 
 def _for_polars(batches: pa.RecordBatchReader) -> pa.RecordBatchReader:
@@ -136,8 +162,11 @@ class _Translator:
                     return f"starts_with({operand}, {self._rows.bind(pattern[0])})"
                 case "EndsWith":
                     return f"ends_with({operand}, {self._rows.bind(pattern[0])})"
-                case {"Contains": {"literal": plain}} if plain or not _REGEX_SIGNS & {*pattern[0]}:
+                case {"Contains": {"literal": True}}:
                     return f"contains({operand}, {self._rows.bind(pattern[0])})"
+                case {"Contains": _}:
+                    likes = map(self._rows.bind, _like_patterns(pattern[0]))
+                    return "(" + " OR ".join(f"{operand} LIKE {x} ESCAPE '!'" for x in likes) + ")"
         raise Untranslatable(function)
 
     def _operand(self, node: Node, meets: pl.DataType | None) -> str:
@@ -165,6 +194,22 @@ class _Translator:
             return self._schema[node["Column"]]
         frame = pl.LazyFrame(schema=self._schema).select(_expression(node))
         return frame.collect_schema().dtypes()[0]
+
+
+def _like_patterns(regex: str) -> Iterator[str]:
+    """A pattern, with `!` as its escape, for each branch of `a|b`. Polars writes its own LIKE so."""
+    at, has_more = 0, True
+    while has_more:
+        branch = _BRANCH.match(regex, at)
+        if branch is None:
+            raise Untranslatable(regex)
+        start, wild, plain, end, bar = branch.groups()
+        pieces = [
+            {".*": "%", ".": "_"}.get(piece) or re.sub("[%_!]", r"!\g<0>", piece[-1])
+            for piece in re.findall(r"\\.|\.\*|.", wild or plain or "", re.DOTALL)
+        ]
+        yield ("" if start else "%") + "".join(pieces) + ("" if end else "%")
+        at, has_more = branch.end(), bool(bar)
 
 
 def _path(node: Node) -> list[str]:

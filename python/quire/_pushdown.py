@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from quire import _arrow
+from quire import _arrow, _native
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -65,12 +65,12 @@ class Filtered:
         limit: int | None = None,
         strings: Strings = None,
         row_group: tuple[int, int] | None = None,
+        coded: Sequence[str] = (),
     ) -> pa.RecordBatchReader:
-        """A stream that an engine's threads read without the GIL."""
+        """A stream that an engine's threads read without the GIL. `coded` become dictionaries."""
         values = _arrow.export_values(self.parameters)
-        scan = self.source._native.scan
-        stream = scan(columns, self.where, values, limit, strings, row_group, False)
-        return _arrow.import_stream(stream.rest())
+        options = _native.ReadOptions(columns, self.where, values, limit, strings, row_group)
+        return _arrow.import_stream(self.source._native.scan(options, coded).rest())
 
 
 def quote(*path: str) -> str:
@@ -104,6 +104,8 @@ def retyped(kind: pa.DataType, change: Callable[[pa.DataType], pa.DataType]) -> 
     def inner(child: pa.Field) -> pa.Field:
         return child.with_type(retyped(child.type, change))
 
+    if pa.types.is_map(kind):
+        return change(pa.map_(inner(kind.key_field), inner(kind.item_field), kind.keys_sorted))
     children = [inner(kind.field(i)) for i in range(kind.num_fields)]
     if pa.types.is_dictionary(kind):
         kind = pa.dictionary(kind.index_type, retyped(kind.value_type, change), kind.ordered)
@@ -111,8 +113,6 @@ def retyped(kind: pa.DataType, change: Callable[[pa.DataType], pa.DataType]) -> 
         pass
     elif pa.types.is_struct(kind):
         kind = pa.struct(children)
-    elif pa.types.is_map(kind):
-        kind = pa.map_(*children[0].type)
     elif hasattr(kind, "value_field"):
         kind = pa.list_(children[0], getattr(kind, "list_size", -1))
     return change(kind)

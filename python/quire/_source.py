@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 from quire import _arrow, _native
-from quire._arguments import Names, Path, location, names
+from quire._arguments import Names, Path, location, names, predicate
 from quire._pushdown import Filtered, plain_decimal, retyped_stream
 
 if TYPE_CHECKING:
@@ -74,9 +74,10 @@ class Source:
         or of `$1`, `$2` and so on. `strings="view"` or `"dictionary"` saves copying.
         """
         values = _arrow.export_values(parameters)
-        return _arrow.import_table(
-            self._native.scan(names(columns), where or "", values, limit, strings, row_group, True)
+        options = _native.ReadOptions(
+            names(columns), predicate(where), values, limit, strings, row_group
         )
+        return _arrow.import_table(self._native.read(options))
 
     def batches(
         self,
@@ -90,9 +91,10 @@ class Source:
     ) -> pa.RecordBatchReader:
         """The rows of `read` as a stream, in bounded memory."""
         values = _arrow.export_values(parameters)
-        return _arrow.import_pieces(
-            self._native.scan(names(columns), where or "", values, limit, strings, row_group, False)
+        options = _native.ReadOptions(
+            names(columns), predicate(where), values, limit, strings, row_group
         )
+        return _arrow.import_pieces(self._native.scan(options, []))
 
     def take(
         self, rows: Iterable[int], columns: Names | None = None, *, strings: Strings = None
@@ -172,7 +174,14 @@ class Source:
         """
         values = _arrow.export_values(parameters)
         rows, _ = _native.search(
-            self._native, words, names(column), where or "", values, limit, names(columns), False
+            self._native,
+            words,
+            names(column),
+            predicate(where),
+            values,
+            limit,
+            names(columns),
+            False,
         )
         return _arrow.import_table(rows)
 
@@ -187,7 +196,7 @@ class Source:
         """How many rows `search` would return with no limit."""
         values = _arrow.export_values(parameters)
         _, total = _native.search(
-            self._native, words, names(column), where or "", values, 0, [], True
+            self._native, words, names(column), predicate(where), values, 0, [], True
         )
         return total or 0
 
@@ -266,6 +275,8 @@ def as_source(source: Source | Path) -> Source:
 
 def _numbers(rows: Any) -> list[int]:
     """A list of integers from any iterable of them, NumPy and Arrow arrays included."""
+    if isinstance(rows, int):
+        raise TypeError(f"expected a list of row numbers, such as [{rows}]")
     if not isinstance(rows, list):
         to_list = getattr(rows, "to_pylist", None) or getattr(rows, "tolist", None)
         rows = to_list() if to_list else list(rows)

@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, Unpack
 
 from quire import _arrow, _native, _source
-from quire._arguments import Names, Path, location, names
+from quire._arguments import Names, Path, location, names, predicate
 from quire._writer import WriteOptions, native_options
 
 if TYPE_CHECKING:
@@ -94,6 +94,9 @@ class Table:
     def __repr__(self) -> str:
         return f"quire.Table({self.path!r})"
 
+    def _repr_html_(self) -> str | None:
+        return None if self._native.info() is None else self.open()._repr_html_()
+
     def __reduce__(self) -> tuple[type[Self], tuple[str]]:
         return type(self), (self.path,)
 
@@ -177,7 +180,9 @@ class Table:
         self, where: str, parameters: Sequence[Any] | None = None, *, dry_run: bool = False
     ) -> Change:
         """Deletes the rows for which the SQL predicate is true. Each `?` takes a parameter."""
-        return _change(self._native.delete(where, _arrow.export_values(parameters), dry_run))
+        return _change(
+            self._native.delete(predicate(where), _arrow.export_values(parameters), dry_run)
+        )
 
     def alter(self, *, drop: Names = (), rename: Mapping[str, str] | None = None) -> Change:
         """Drops columns, then renames others, without rewriting anything."""

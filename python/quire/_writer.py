@@ -48,8 +48,9 @@ def write(
     """Writes `data` as one file, in bounded memory and on all cores.
 
     `data` is a pyarrow table, batch or reader, a pandas or Polars frame, a DuckDB result, anything
-    else with `__arrow_c_stream__`, a dict of columns, or an iterable of any of those. The file
-    appears whole or not at all. `FileExistsError` is raised unless `overwrite` is set.
+    else with `__arrow_c_stream__`, a dict of columns, an iterable of any of those, or an iterable
+    of dicts that are rows. The file appears whole or not at all. `FileExistsError` is raised unless
+    `overwrite` is set.
     """
     native = native_options(options, overwrite)
     with _arrow.export_stream(data) as stream:

@@ -22,12 +22,7 @@ from pyspark.sql.types import StructType
 
 import quire
 from quire._arguments import location
-from quire._pushdown import (
-    Filtered,
-    cast,
-    plain_decimal,
-    plain_text,
-)
+from quire._pushdown import Filtered, cast, plain_decimal, plain_text, retyped
 
 _WIDER = {
     pa.uint8(): pa.int16(),
@@ -57,7 +52,8 @@ class QuireDataSource(ds.DataSource):  # type: ignore[misc]
 
     def schema(self) -> StructType:
         schema = self._open().source.batches(self._list("columns"), limit=0).schema
-        return from_arrow_schema(pa.schema(map(_for_spark, schema)), prefer_timestamp_ntz=True)
+        shown = pa.schema(retyped(pa.struct(schema), _for_spark))
+        return from_arrow_schema(shown, prefer_timestamp_ntz=True)
 
     def reader(self, schema: StructType) -> _Reader:
         return _Reader(self._open(), _to_arrow(schema))
@@ -81,8 +77,8 @@ class QuireDataSource(ds.DataSource):  # type: ignore[misc]
 
 @dataclass
 class _Reader(ds.DataSourceReader):  # type: ignore[misc]
-    """It has no `pushFilters`. Spark 4.3 keeps one reader for all queries on a frame, so the filters
-    of one query would take rows from the next.
+    """It has no `pushFilters`. Spark keeps one reader for all queries on a frame, and does not tell
+    it of a query without filters, which would then get only the rows of the query before.
     """
 
     rows: Filtered
@@ -121,20 +117,19 @@ class _Writer(ds.DataSourceArrowWriter):  # type: ignore[misc]
         quire.Table(self.path).commit(drafts, replace=self.overwrite)
 
 
-def _for_spark(field: pa.Field) -> pa.Field:
-    """The field in types that Spark has. Nulls are allowed, as Arrow does not enforce the flag."""
-    kind = plain_text(plain_decimal(field.type))
+def _for_spark(kind: pa.DataType) -> pa.DataType:
+    """The nearest type that Spark has. Nulls are allowed, as Arrow does not enforce the flag."""
     if pa.types.is_dictionary(kind):
-        return _for_spark(field.with_type(kind.value_type))
+        return kind.value_type
     if isinstance(kind, pa.BaseExtensionType):
-        return _for_spark(field.with_type(kind.storage_type))
+        return retyped(kind.storage_type, _for_spark)
     if pa.types.is_struct(kind):
-        kind = pa.struct(map(_for_spark, kind))
-    elif pa.types.is_map(kind):
-        kind = pa.map_(_for_spark(kind.key_field).type, _for_spark(kind.item_field).type)
-    elif hasattr(kind, "value_field"):
-        kind = pa.list_(_for_spark(kind.value_field))
-    return pa.field(field.name, _WIDER.get(kind, kind))
+        return pa.struct((child.name, child.type) for child in kind)
+    if pa.types.is_map(kind):
+        return pa.map_(kind.key_type, kind.item_type)
+    if hasattr(kind, "value_field"):
+        return pa.list_(kind.value_type)
+    return _WIDER.get(kind, plain_text(plain_decimal(kind)))
 
 
 def _to_arrow(schema: StructType) -> pa.Schema:

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -19,7 +20,8 @@ BARE = {"PATH": "/usr/bin:/bin", "AWS_EC2_METADATA_DISABLED": "true"}
 
 PYTHON_JOB = """
 import sys
-import {first}, quire, pyarrow.compute, pyarrow.parquet
+{first}
+import quire, pyarrow.compute, pyarrow.parquet
 assert quire.__file__.startswith(sys.prefix)
 events = quire.open("events.quire")
 pyarrow.parquet.write_table(events.read(), "back.parquet")
@@ -28,9 +30,9 @@ again = quire.open("again.quire")
 assert again.query("SELECT sum(id)::INT AS n FROM t WHERE id > ?", [1]).to_pylist() == [dict(n=5)]
 assert again.search("timeout")["id"].to_pylist() == [2]
 try:
-    again.read(where="id >")
-except ValueError:
-    print("done")
+    again.take([7])
+except IndexError as error:  # Formatting a number fails where two C++ runtimes have mixed.
+    print("no row 7" in str(error))
 """
 
 
@@ -71,10 +73,10 @@ def use_command(quire, folder):
 
 def use_package(venv, folder):
     use_command(venv / "bin/quire", folder)
-    # Both bring an Arrow library, and either may be loaded first.
-    for first in ("quire", "pyarrow"):
+    # Both bring an Arrow library and a C++ runtime, and either may be loaded first.
+    for first in ("import quire", "import pyarrow.parquet; str(pyarrow.table({'a': [1.5]}))"):
         job = PYTHON_JOB.format(first=first)
-        assert run(venv / "bin/python", "-c", job, cwd=folder, env=BARE) == "done\n"
+        assert run(venv / "bin/python", "-c", job, cwd=folder, env=BARE) == "True\n"
 
 
 def loaded_libraries(venv):
@@ -93,19 +95,52 @@ def use_example(folder, *options):
         assert "100" in run("build/ingest", "events", cwd=folder, env=BARE).split()
 
 
-def test_self_contained_wheel(repository, tmp_path):
-    run(sys.executable, CHECKOUT / "tools/setup/build_wheel.py", repository, "dist", cwd=tmp_path)
-    venv = tmp_path / "venv"
-    run(sys.executable, "-m", "venv", venv, cwd=tmp_path)
-    run(venv / "bin/pip", "install", "--no-compile", *tmp_path.glob("dist/*.whl"), cwd=tmp_path)
+@pytest.fixture(scope="module")
+def wheel(repository, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dist")
+    run(sys.executable, CHECKOUT / "tools/setup/build_wheel.py", repository, ".", cwd=folder)
+    return next(folder.glob("*.whl"))
+
+
+def create_environment(file, prefix):
+    create = CHECKOUT / "tools/setup/create_environment.py"
+    run(sys.executable, create, file, prefix, cwd=prefix.parent)
+
+
+def use_wheel(wheel, python, folder, requirements):
+    """Runs the job in a plain virtual environment, and then the Python tests beside the engines."""
+    venv = folder / "venv"
+    run(python, "-m", "venv", venv, cwd=folder)
+    install = [venv / "bin/pip", "install", "--no-compile"]
+    run(*install, wheel, *requirements[:1], cwd=folder)
     assert sys.base_prefix not in loaded_libraries(venv)
-    use_package(venv, tmp_path)
+    use_package(venv, folder)
+
+    run(*install, *requirements, "pandas", "pytest", "pytz", cwd=folder)
+    tests = shutil.copytree(CHECKOUT / "tests/python", folder / "tests")
+    shutil.copy(CHECKOUT / "tests/conftest.py", tests)
+    pytest_options = ["-q", "-m", "not engine", tests]
+    run(venv / "bin/python", "-m", "pytest", *pytest_options, cwd=folder, env=BARE)
+    shutil.rmtree(venv)
+
+
+def test_wheel_with_the_newest_libraries(wheel, tmp_path):
+    use_wheel(wheel, sys.executable, tmp_path, ["pyarrow", "duckdb", "polars[cloudpickle]"])
+
+
+def test_wheel_with_the_oldest_python_and_libraries(wheel, tmp_path):
+    project = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]
+    extras = project["optional-dependencies"]
+    floors = [*project["dependencies"], *extras["duckdb"], *extras["polars"]]
+    (tmp_path / "old.yml").write_text("channels: [conda-forge]\ndependencies: [python=3.12]\n")
+    create_environment(tmp_path / "old.yml", tmp_path / "old")
+    oldest = [floor.replace(">=", "==") for floor in floors]
+    use_wheel(wheel, tmp_path / "old/bin/python", tmp_path, oldest)
 
 
 def test_pip_install_from_git(repository, tmp_path):
     prefix = tmp_path / "environment"
-    create = repository / "tools/setup/create_environment.py"
-    run(sys.executable, create, repository / "environment.yml", prefix, cwd=tmp_path)
+    create_environment(repository / "environment.yml", prefix)
     # What activating it leaves: nothing points to the checkout's own environment.
     active = {k: v for k, v in BUILDING.items() if k not in ("CC", "CXX", "CMAKE_PREFIX_PATH")}
     active |= {"PATH": f"{prefix}/bin:{BARE['PATH']}", "CONDA_PREFIX": str(prefix)}

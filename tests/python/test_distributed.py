@@ -47,6 +47,8 @@ def events(tmp_path):
         "x": pa.array([math.nan, None, -0.0, 0.1] * 2, pa.float32()),
         "at": pa.array(range(8), pa.timestamp("s", "Asia/Tokyo")),
         "message": pa.array(["Timeout!", "ok", None, "it's ok"] * 2, pa.string_view()),
+        "labels": pa.array([[("a", 1)], None] * 4, pa.map_(pa.string(), pa.uint8())),
+        "level": pa.array(["low", "high"] * 4).dictionary_encode(),
         "tags": pa.array([[1], [], None, [2, None]] * 2, pa.large_list(pa.uint8())),
     }
     table.append(rows, row_group_rows=4)
@@ -66,6 +68,7 @@ def test_spark_reads_one_snapshot_and_agrees_with_its_own_rows(spark, events):
     assert own.rdd.getNumPartitions() == 2
     first = own.first()
     assert (first.at.astimezone(datetime.UTC).timestamp(), first.tags) == (0, [1])
+    assert (first.labels, first.level) == ({"a": 1}, "low")
     for where in [
         "x > 0 AND id NOT IN (0, 1)",
         "x IN (0, float('nan')) AND at >= TIMESTAMP '1970-01-01 00:00:00.5Z'",

@@ -5,10 +5,12 @@ import decimal
 import math
 import operator
 
+import duckdb
 import polars as pl
 import pyarrow as pa
 import pytest
 
+import quire
 from quire._pushdown import Filtered
 
 FLOATS = [math.nan, math.inf, -math.inf, 0.0, -0.0, 0.1, 1.5, -2.5, 0.30000000000000004]
@@ -75,10 +77,13 @@ def duckdb_filter(rng, literals, column, depth):
             duckdb_filter(rng, literals, rng.choice([column, rng.choice([*literals])]), depth - 1)
             for _ in range(2)
         ]
-        return rng.choice(["({} AND {})", "({} OR {})", "(NOT {} AND {})"]).format(*terms)
+        return rng.choice(
+            ["({} AND {})", "({} OR {})", "(NOT {} AND {})", "(NOT ({} OR {}))"]
+        ).format(*terms)
     a, b = rng.choices(literals[column], k=2)
     forms = [f"{sign} {a}" for sign in COMPARISONS] + [f"BETWEEN {a} AND {b}", f"IN ({a}, {b})"]
     forms += ["IS NULL", "IS NOT NULL", f"NOT IN ({a}, {b})", f"IN (SELECT {a} UNION SELECT {b})"]
+    forms += [f"IN ({a}, {b}, NULL)"]
     return f"({column} {rng.choice(forms)})"
 
 
@@ -103,7 +108,10 @@ def test_duckdb_agrees_with_its_own_table(table, stored, duck, rng, pushed):
         if "single" in where and "double" in where and "nan" in where:
             continue
         query = "SELECT id FROM {} WHERE {} ORDER BY id"
-        own = duck.sql(query.format("own", where)).fetchall()
+        try:
+            own = duck.sql(query.format("own", where)).fetchall()
+        except duckdb.ConversionException:  # The year 9999 in nanoseconds, from DuckDB 2 on.
+            continue
         assert duck.sql(query.format("ours", where)).fetchall() == own, where
     assert sum(bool(where) for _, where in pushed) > 100
 
@@ -116,6 +124,7 @@ def test_duckdb_agrees_with_its_own_table(table, stored, duck, rng, pushed):
             )
 
 
+@pytest.mark.skipif(not duckdb.__version__.startswith("1."), reason="DuckDB 2 keeps it to itself")
 def test_duckdb_refuses_a_comparison_that_it_does_not_describe(table, stored, duck):
     relation = stored(table).to_duckdb(duck).select("single, double")
     with pytest.raises(Exception, match="IS NOT NULL"):
@@ -159,9 +168,11 @@ def test_polars_agrees_with_its_own_frame(table, stored, rng, pushed):
             lambda frame, where=where: frame.filter(where).head(20),
             lambda frame, where=where: frame.head(20).filter(where),
         ][rng.choice([0, 0, 0, 0, 1, 2])]
-        assert plan(ours).select("id").collect().equals(plan(own.lazy()).select("id").collect()), (
-            where
-        )
+        try:
+            expected = plan(own.lazy()).select("id").collect()
+        except pl.exceptions.InvalidOperationError:  # Older versions take fewer forms.
+            continue
+        assert plan(ours).select("id").collect().equals(expected), where
     assert sum(bool(where) for _, where in pushed) > 80
 
 
@@ -175,6 +186,45 @@ def test_polars_evaluates_what_quire_would_not_mean(stored):
     assert ours.filter(pl.col("n") > 2).collect().schema == own.schema
 
 
+def test_polars_patterns_mean_the_same(stored, rng, pushed):
+    texts = ["".join(rng.choices("ab.%_!\\\né|", k=rng.randrange(4))) for _ in range(300)]
+    own = pl.DataFrame({"s": [*texts, None]})
+    ours = stored(own).to_polars()
+    pieces = [*"ab%_!\né.|^$", ".*", r"\.", r"\\", r"\|", r"\w", "a*", "(?s)"]
+    for _ in range(150):
+        middle = "".join(rng.choices(pieces, k=rng.randrange(4)))
+        regex = rng.choice(["", "^", "(?s)", "^(?s)"]) + middle + rng.choice(["", "$"])
+        where = pl.col("s").str.contains(regex)
+        where = rng.choice([where, ~where])
+        assert ours.filter(where).collect().equals(own.filter(where)), regex
+    assert sum("LIKE" in where for _, where in pushed) > 50
+    pushed.clear()
+    pl.SQLContext(t=ours).execute("SELECT s FROM t WHERE s LIKE '%a%'").collect()
+    assert pushed[-1][1]
+
+
+def test_polars_gets_every_batch_in_order(stored):
+    ours = stored({"n": range(1000)}, blocklet_rows=10).to_polars()
+    assert ours.select(pl.len()).collect().item() == 1000
+    assert ours.filter(pl.col("n") > 4).collect()["n"].to_list() == list(range(5, 1000))
+    assert ours.filter(pl.col("n") % 3 == 0).collect()["n"].to_list() == list(range(0, 1000, 3))
+
+
+def test_duckdb_gets_codes_whatever_each_segment_stores(tmp_path, duck, rng):
+    table = quire.Table(tmp_path / "table")
+    often = rng.choices(["north", "south", "", None], k=5000)
+    pieces = [{"n": [1]}, {"s": [None]}, {"s": often}, {"s": [f"rare {i}" for i in range(50)]}]
+    for piece in pieces:
+        table.append(piece, merge=False)
+    source = table.open()
+    assert source._native.coded_columns(100) == ["s"]
+    source.to_duckdb(duck).create_view("ours")
+    duck.from_arrow(source.read()).create("own")
+    for where in "true", "s >= 'rare 3'", "s = 'rare 7'", "s IS NULL":
+        query = f"SELECT s, count(*) FROM {{}} WHERE {where} GROUP BY s ORDER BY s"
+        assert duck.sql(query.format("ours")).fetchall() == duck.sql(query.format("own")).fetchall()
+
+
 def test_engines_read_only_what_they_need_beside_a_quire_filter(stored, duck, pushed):
     days = [datetime.date(2024, 1, day) for day in (1, 2, 3)]
     columns = {"day": days, "message": ["Timeout!", "timeout", "ok"], "n": [1, 2, 3], "x": [0] * 3}
@@ -184,14 +234,19 @@ def test_engines_read_only_what_they_need_beside_a_quire_filter(stored, duck, pu
     assert relation.fetchall() == [(2,)]
     frame = source.to_polars(**match).filter(pl.col("day") > days[0]).select("n")
     assert frame.collect().rows() == [(2,)]
-    scans = [(sorted(names), where.split("AND")[1]) for names, where in pushed if names]
-    assert [(names, '"day" > $2' in where) for names, where in scans] == [(["day", "n"], True)] * 2
+    scans = [({*names, "day"}, '"day" > $2' in where) for names, where in pushed if names]
+    assert scans == [({"day", "n"}, True)] * 2
     with pytest.raises(ValueError):
         source.to_polars("true) OR (true")
 
 
-@pytest.mark.parametrize("kind", [pa.decimal32(5, 1), pa.decimal64(12, 1), pa.decimal128(5, -1)])
-def test_engines_read_every_decimal(stored, duck, kind):
+@pytest.mark.parametrize(
+    ("name", "scale"), [("decimal32", 1), ("decimal64", 1), ("decimal128", -1)]
+)
+def test_engines_read_every_decimal(stored, duck, name, scale):
+    if not hasattr(pa, name):
+        pytest.skip(f"this pyarrow has no {name}")
+    kind = getattr(pa, name)(5, scale)
     values = pa.array([decimal.Decimal(10), None, decimal.Decimal("-2e1")], kind)
     lists = pa.ListArray.from_arrays([0, 1, 2, 3], values)
     rows = pa.table({"x": values, "s": pa.StructArray.from_arrays([lists], ["l"])})

@@ -28,6 +28,8 @@ def test_writes_whatever_holds_rows(stored, duck):
     makers = [
         lambda: ROWS,
         lambda: table,
+        table.to_pylist,
+        lambda: iter(table.to_pylist()),
         lambda: table.to_batches()[0],
         lambda: table.to_reader(1),
         lambda: (table.slice(row, 1) for row in range(3)),
@@ -41,6 +43,16 @@ def test_writes_whatever_holds_rows(stored, duck):
     for make in makers:
         assert stored(make()).read().to_pydict() == ROWS
     assert stored(pl.LazyFrame(ROWS).filter(False)).schema.names == ["id", "name"]
+
+
+def test_rows_keep_every_key_and_whole_strings(stored):
+    rows = [{"tags": ["a", "b"]}, {"tags": None, "name": "xy"}, {"user": {"id": 1}}]
+    expected = [dict.fromkeys(["tags", "name", "user"]) | row for row in rows]
+    assert stored(rows).read().to_pylist() == expected
+    many = ({"id": n, "name": "xy"} if n == 0 else {"id": n} for n in range(70_000))
+    assert stored(many).take([0, 69_999]).to_pydict() == {"id": [0, 69_999], "name": ["xy", None]}
+    with pytest.raises(TypeError, match="schema changed"):
+        stored({"id": n} if n < 70_000 else {"late": n} for n in range(70_001))
 
 
 def test_pandas_frames_keep_their_index_and_categories(stored):
@@ -89,6 +101,9 @@ def test_parameters_are_values_and_never_sql(stored):
         assert source.read("id", "x = ?", parameters=[value])["id"].to_pylist() == [0]
         assert source.query("SELECT id FROM t WHERE x = $1", (value,))["id"].to_pylist() == [0]
         assert source.read("id", "x = ?", parameters=[None]).num_rows == 0
+    source = stored({"x": [datetime.date(2024, 5, 6)]})
+    for value, rows in (np.datetime64("2024-05-06"), 1), (pd.NaT, 0), (pd.NA, 0):
+        assert source.read(where="x = ?", parameters=[value]).num_rows == rows
     with pytest.raises(TypeError, match="list or tuple"):
         source.read(where="x = ?", parameters="a")
 
@@ -113,6 +128,11 @@ def test_failures_are_ordinary_exceptions(stored, tmp_path):
         (ValueError, "strings must be", lambda: source.read(strings="views")),
         (IndexError, "no row 3", lambda: source.take([3])),
         (TypeError, "not int", lambda: stored(7)),
+        (TypeError, "quire convert", lambda: stored("rows.csv")),
+        (TypeError, "'name' is a single value", lambda: stored({"name": "xy"})),
+        (TypeError, "name of a column", lambda: stored(ROWS, index=True)),
+        (TypeError, "SQL text", lambda: source.read(where=pl.col("id") > 1)),
+        (TypeError, r"such as \[2\]", lambda: source.take(2)),
         (TypeError, "'sorted'", lambda: stored(ROWS, sorted="id")),
         (TypeError, "schema changed", lambda: stored([{"id": [1]}, {"id": ["1"]}])),
         (ValueError, "no schema", lambda: stored([])),
@@ -147,10 +167,14 @@ def test_a_writer_publishes_only_on_success(tmp_path):
         writer.write(table)
 
 
-@pytest.fixture(params=["query", "query_batches"])
+@pytest.fixture(params=["query", "query_batches", "batches"])
 def endless_query(stored, request):
-    """A join that would run for hours."""
+    """A join that would run for hours, or a filter for minutes, before its first row."""
     source = stored({"k": np.zeros(1_000_000, "i1"), "n": np.arange(1_000_000)})
+    if request.param == "batches":
+        source = stored({"n": np.arange(2_000_000)}, blocklet_rows=500)
+        where = "reverse(upper(repeat(n::VARCHAR, 5000))) = 'x'"
+        return lambda: source.batches(where=where).read_all()
     sql = "SELECT count(*) FROM t a JOIN t b USING (k) WHERE a.n + b.n = 7"
     return lambda: list(getattr(source, request.param)(sql))
 
@@ -192,6 +216,14 @@ def test_the_notebook_summary_is_short_and_escaped(stored):
     html = source._repr_html_()
     assert "1 rows, 102 columns" in html and "and 62 more" in html and "&lt;script&gt;" in html
     assert "<script>" not in html and "<b>" not in html and len(html) < 10_000
+
+
+def test_a_table_shows_its_newest_version_and_may_lie_at_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    table = quire.Table("~/events")
+    assert table._repr_html_() is None
+    table.append(ROWS)
+    assert f"{tmp_path}/events, version 1: 3 rows" in table._repr_html_()
 
 
 def test_importing_loads_no_other_package():
