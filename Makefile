@@ -13,7 +13,7 @@ ENV := $(CURDIR)/.conda
 LINT := $(CURDIR)/.conda-lint
 S3 := $(CURDIR)/.conda-s3
 PYTHON := $(ENV)/bin/python
-TARGETS ?= footer pages indexes manifest sql search
+TARGETS ?= footer pages indexes manifest sql search text
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 
 export PATH := $(ENV)/bin:$(PATH)

@@ -22,15 +22,15 @@ foreach(source IN LISTS test_sources)
     add_dependencies(quire_tests ${program})
     target_link_libraries(${program} PRIVATE quire_test_support GTest::gtest_main
                           $<$<STREQUAL:${folder},cluster>:quire_cluster>
-                          $<$<STREQUAL:${folder},tools>:quire_convert>)
+                          $<$<STREQUAL:${folder},tools>:quire_fuzz_targets>)
     add_test(NAME ${program} COMMAND ${program} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
     set_tests_properties(${program} PROPERTIES ENVIRONMENT AWS_EC2_METADATA_DISABLED=true)
   endif()
   target_sources(${program} PRIVATE ${source})
 endforeach()
 
-add_library(quire_fuzz_targets STATIC fuzz/targets.cc)
-target_link_libraries(quire_fuzz_targets PUBLIC quire_test_support)
+add_library(quire_fuzz_targets STATIC fuzz/targets.cc fuzz/text_target.cc)
+target_link_libraries(quire_fuzz_targets PUBLIC quire_test_support quire_convert)
 target_link_libraries(test_fuzz PRIVATE quire_fuzz_targets)
 # Needs Clang: see `make fuzz`.
 add_executable(fuzzer EXCLUDE_FROM_ALL fuzz/fuzzer.cc)

@@ -22,6 +22,7 @@
 #include "quire/search.h"
 #include "quire/table.h"
 #include "reader/snapshot.h"
+#include "tests/fuzz/text_target.h"
 #include "tests/support/check.h"
 #include "tests/support/events.h"
 #include "tests/support/memory_storage.h"
@@ -271,7 +272,8 @@ constexpr Target kTargets[] = {
     {"indexes", BlockSeeds<Part::kIndexes>, DamageBlock<Part::kIndexes>},
     {"manifest", ManifestSeeds, DamageManifest},
     {"sql", SqlSeeds, RunSql},
-    {"search", SearchSeeds, RunSearch}};
+    {"search", SearchSeeds, RunSearch},
+    {"text", TextSeeds, RunText}};
 
 }  // namespace
 

@@ -4,6 +4,7 @@ import csv
 import datetime as dt
 import gzip
 import io
+import lzma
 from decimal import Decimal
 
 import pyarrow as pa
@@ -63,6 +64,9 @@ SAME = {
     "unfinished.csv": CLEAN[:-1],
     "blank_rows.csv": "\n" + CLEAN.replace("\n", "\n\n  \n"),
     "padded_rows.csv": CLEAN + ",,,,,\n" * 3,
+    "padded_unfinished.csv": (CLEAN + ",,,,,\n,,,,,").replace("\n", "\r\n"),
+    "padded_raggedly.csv": CLEAN + ",,\n\n,,,,,,,,\n\n",
+    "minus_sign.csv": CLEAN.replace("-0.25", "\u22120.25"),
     "padded_columns.csv": CLEAN.replace("\n", ",,\n"),
     "title.csv": "Staff list\n\n" + CLEAN,
     "sheet_title.csv": "Staff list,,,,,\n,,,,,\n" + CLEAN,
@@ -129,6 +133,8 @@ COLUMNS = [
         [local("9999-12-31 23:59:59"), local("2024-02-29")],
     ),
     (["1/13/2025 12:05 AM"], [local("2025-01-13 00:05:00")]),
+    (["3rd Sept 2025", "May 22nd 2025"], [dt.date(2025, 9, 3), dt.date(2025, 5, 22)]),
+    (["1970-01-01 00:00:01 +0000 UTC"], instant(10**6, "us")),
     (["10:30:00.25"], [dt.time(10, 30, 0, 250_000)]),
     (['5" disk', '"Big" Al', '"a ""b""\r\nc"'], ['5" disk', '"Big" Al', 'a "b"\r\nc']),
 ]
@@ -189,7 +195,33 @@ def test_padding_of_any_length_is_left_out_only_at_the_end(put, load):
     padding = ",,,,,,,,,\n" * MANY
     table, notes = load(put("a.csv", "a,b,c,d,e,f,g,h,i,j\n" + padding + "1" + padding))
     assert table.num_rows == MANY + 1 and table["a"][-1].as_py() == 1
-    assert "rows of empty fields" in notes
+    assert f"left out {MANY - 1:,} rows" in notes and f"NULLs of {MANY:,} rows" in notes
+
+
+def test_empty_rows_are_counted_and_can_be_chosen(put, load):
+    name = put("a.csv", "a,b\n1,2\n,\n3,4\n,\n,\n")
+    table, notes = load(name)
+    assert table["a"].to_pylist() == [1, None, 3]
+    assert "left out 2 rows" in notes and "NULLs of 1 row" in notes and "--empty-rows" in notes
+    for choice, expected in (("keep", [1, None, 3, None, None]), ("skip", [1, 3])):
+        table, notes = load(name, "--empty-rows", choice)
+        assert (table["a"].to_pylist(), notes) == (expected, "")
+
+
+@pytest.mark.parametrize("last", ["2,b", "0.5,b", ",", "x"])
+def test_a_file_gets_the_table_that_a_pipe_gets(put, load, run_cli, refusal, last):
+    # Large enough for its types to be guessed from its start.
+    text = "Title\n\nn,text\n" + f"1,{'a' * 997}\n" * 18_000 + last + "\n"
+    if last == "x":
+        assert "line 18004: it has 1 field, but line 3 has 2" in refusal(put("a.csv", text))
+        return
+    notes = run_cli("convert", "-", "--from", "csv", "a.quire", input=text).stderr
+    assert (load("a.quire")[0], notes) == load("-", "--from", "csv", input=text.encode())
+
+
+def test_an_archive_is_named_as_one(put, refusal):
+    assert "workbook" in refusal(put("a.csv", b"PK\3\4\x14\0\xff"))
+    assert "xz" in refusal(put("b.csv", lzma.compress(CLEAN.encode())))
 
 
 def test_repeated_and_empty_names_become_distinct(put, load):
@@ -272,17 +304,6 @@ def test_a_truncated_archive_is_refused(put, refusal):
 
 def test_too_many_columns_are_refused(put, refusal):
     assert "limit is 1,000,000" in refusal(put("a.csv", "a," * 1_000_000 + "a\n"))
-
-
-def test_mangled_files_give_a_table_or_a_message(put, start_cli, rng):
-    for number in range(15):
-        content = bytearray(rng.choice([*SAME.values()][:-2]).encode())
-        for _ in range(rng.randrange(1, 12)):
-            content.insert(rng.randrange(len(content)), rng.choice(b'",;\t\r\n\0 0e-'))
-        name = put(f"{number}.csv", content)
-        assert start_cli("convert", name, f"{number}.quire", "--rejects", f"{number}.txt").wait(
-            60
-        ) in (0, 1)
 
 
 def test_a_tables_number_types_take_no_codes(put, run_cli):

@@ -1,6 +1,7 @@
 """Directories, globs and partitions, in and out."""
 
 import datetime as dt
+import json
 import signal
 import time
 
@@ -56,6 +57,22 @@ def test_text_files_are_typed_together(put, load):
         "n": [1, 2],
     }
     assert "skipped 1 file" in notes
+
+
+@pytest.mark.parametrize("kind", ["csv", "jsonl", "parquet"])
+def test_each_file_may_bring_a_new_column(put, put_parquet, load, kind):
+    rows = []
+    for i in range(30):
+        own = [{"id": i, f"c{i}": f"v{n}" if i % 2 else n} for n in range(i % 3 + 1)]
+        name = f"lake/day={i + 10}/a.{kind}"
+        if kind == "parquet":
+            put_parquet(name, **pa.Table.from_pylist(own).to_pydict())
+        elif kind == "csv":
+            put(name, f"id,c{i}\n" + "".join(f"{i},{row[f'c{i}']}\n" for row in own))
+        else:
+            put(name, "".join(json.dumps(row) + "\n" for row in own))
+        rows += [{f"c{n}": None for n in range(30)} | row | {"day": i + 10} for row in own]
+    assert load("lake")[0].to_pylist() == rows
 
 
 def test_unifying_changes_no_value(put_parquet, refusal):

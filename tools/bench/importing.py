@@ -21,6 +21,7 @@ from tools.bench.harness import (
     ratio,
     seconds,
 )
+from tools.bench.memory import peak_bytes_and_seconds
 
 import quire
 
@@ -80,8 +81,9 @@ def importing(bench: Bench) -> Table:
     table = Table(
         "Converting text",
         "`quire convert` without options, start-up and flushing to disk included, beside DuckDB's"
-        " `COPY` to Parquet with zstd in a running process. Quire reads the text twice, to type it"
-        " from every row; DuckDB types it from a sample, and is told the CSV's quoting. Of paths"
+        " `COPY` to Parquet with zstd in a running process. Both take the types from a sample;"
+        " Quire also checks that no later value would change them. DuckDB is told the CSV's"
+        " quoting. Of paths"
         " and logs, the first 2M rows.",
         ["Input", "Text, MB", "Quire, MB", "DuckDB, MB", "Quire, ms", "DuckDB, ms", "Ratio"],
     )
@@ -156,11 +158,18 @@ def write_files(folder: Path, kind: str, files: int = 1, **shape: int) -> None:
         (folder / f"{number}.{kind}").write_text(text)
 
 
+def write_new_columns(folder: Path, kind: str, files: int) -> None:
+    for number in range(files):
+        text = "".join(lines(kind, rows=10))
+        (folder / f"{number}.{kind}").write_text(text.replace("c3", f"new{number}"))
+
+
 # What grows, its smaller size, and how to write an input of a given size.
 GROWTH: list[tuple[str, int, Callable[[Path, str, int], None]]] = [
     ("rows", 300_000, lambda folder, kind, n: write_files(folder, kind, rows=n)),
     ("columns", 1_000, lambda folder, kind, n: write_files(folder, kind, rows=500, columns=n)),
     ("files", 500, lambda folder, kind, n: write_files(folder, kind, files=n, rows=100)),
+    ("files with a new column", 100, write_new_columns),
     (
         "bytes a value",
         400_000,
@@ -191,18 +200,6 @@ def scaling(bench: Bench) -> Table:
     return table
 
 
-def peak_bytes(bench: Bench, sources: list[Path]) -> int:
-    """A child starts out with its parent's peak, so a small process stands between."""
-    report = bench.path("peak.txt")
-    converting = [bench.build / "quire", "convert", *sources, "-", "--to", "quire"]
-    subprocess.run(
-        ["time", "-f", "%M", "-o", report, *map(str, converting)],
-        stdout=subprocess.DEVNULL,
-        check=True,
-    )
-    return int(report.read_text()) * 1024
-
-
 def memory(bench: Bench) -> Table:
     table = Table(
         "Memory",
@@ -213,7 +210,10 @@ def memory(bench: Bench) -> Table:
         source = prepared(bench, name)
         size_bytes = source.stat().st_size
         copies = LARGE_BYTES // size_bytes + 1
-        table.rows.append([name, mb(copies * size_bytes), mb(peak_bytes(bench, [source] * copies))])
+        peak_bytes, _ = peak_bytes_and_seconds(
+            bench.build / "quire", "convert", *[source] * copies, bench.path("out.quire"), "--force"
+        )
+        table.rows.append([name, mb(copies * size_bytes), mb(peak_bytes)])
     return table
 
 

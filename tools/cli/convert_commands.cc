@@ -78,10 +78,21 @@ class Convert final : public Command {
     input.version = version_;
     if (path == "-" && TerminalWidth()) input.progress = nullptr;
 
+    const auto write = [&](arrow::RecordBatchReader& batches) {
+      return Write(batches, path, output, input);
+    };
+    if (path != "-") return convert::ReadInputs(paths_, input, write);
+    // What has gone into a pipe cannot be taken back.
     ARROW_ASSIGN_OR_RAISE(const auto batches, convert::OpenInputs(paths_, input));
-    convert::IndexImportedNetworks(path, *batches->schema(), output);
-    ARROW_ASSIGN_OR_RAISE(const auto writer, convert::OpenOutput(path, batches->schema(), output));
-    for (const auto& batch : *batches) {
+    return write(*batches);
+  }
+
+ private:
+  Status Write(arrow::RecordBatchReader& batches, const std::string& path,
+               convert::OutputOptions output, const convert::InputOptions& input) {
+    convert::IndexImportedNetworks(path, *batches.schema(), output);
+    ARROW_ASSIGN_OR_RAISE(const auto writer, convert::OpenOutput(path, batches.schema(), output));
+    for (const auto& batch : batches) {
       ARROW_RETURN_NOT_OK(batch);
       ARROW_RETURN_NOT_OK(writer->Write(*batch));
     }
@@ -95,7 +106,6 @@ class Convert final : public Command {
     return writer->Finish();
   }
 
- private:
   std::vector<std::string> paths_;
   std::optional<int64_t> version_;
   OutputArguments output_{*this};

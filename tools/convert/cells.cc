@@ -1,7 +1,7 @@
 #include "tools/convert/cells.h"
 
 #include <algorithm>
-#include <array>
+#include <bit>
 #include <cmath>
 #include <iterator>
 #include <ranges>
@@ -17,6 +17,7 @@
 
 #include "format/bytes.h"
 #include "tools/convert/text/calendar.h"
+#include "tools/convert/text/digits.h"
 #include "tools/convert/text/json_tape.h"
 
 namespace quire::convert {
@@ -29,8 +30,8 @@ using arrow::Type;
 template <typename Spell>
 CellReader Spelled(const ArrayData& array, Spell spell) {
   const uint8_t* validity = array.buffers[0] ? array.buffers[0]->data() : nullptr;
-  return [validity, offset = array.offset, spell = std::move(spell),
-          out = std::string()](int64_t row) mutable {
+  return [validity, offset = array.offset, spell = std::move(spell), out = std::string()](
+             int64_t row, char*) mutable {
     if (validity && !arrow::bit_util::GetBit(validity, offset + row)) return Cell{};
     out.clear();
     const Cell::Kind kind = spell(row, out);
@@ -43,9 +44,9 @@ CellReader Spelled(const ArrayData& array, Spell spell) {
 template <typename Write>
 CellReader Written(const ArrayData& array, Cell::Kind kind, Write write) {
   const uint8_t* validity = array.buffers[0] ? array.buffers[0]->data() : nullptr;
-  return [=, offset = array.offset, out = std::array<char, 80>()](int64_t row) mutable {
+  return [=, offset = array.offset](int64_t row, char* room) mutable {
     if (validity && !arrow::bit_util::GetBit(validity, offset + row)) return Cell{};
-    const std::string_view text(out.data(), write(row, out.data()));
+    const std::string_view text(room, write(row, room));
     return Cell{text.back() > '9' ? Cell::kFormatted : kind, text};
   };
 }
@@ -82,8 +83,9 @@ struct Integers {
 CellReader IntegerCells(const ArrayData& array, const arrow::DataType& type) {
   return Written(array, Cell::kLiteral, [values = Integers(array, type)](int64_t row, char* out) {
     const int64_t value = values(row);
-    return values.is_signed ? fmt::format_to(out, FMT_COMPILE("{}"), value)
-                            : fmt::format_to(out, FMT_COMPILE("{}"), static_cast<uint64_t>(value));
+    const bool negative = values.is_signed && value < 0;
+    *out = '-';
+    return WriteInteger(negative ? -static_cast<uint64_t>(value) : value, out + negative);
   });
 }
 
@@ -94,15 +96,32 @@ char* WriteFloat(T value, char* out) {
     const std::string_view name = std::isnan(value) ? "NaN" : value > 0 ? "Infinity" : "-Infinity";
     return std::ranges::copy(name, out).out;
   }
-  char* const end = fmt::format_to(out, FMT_COMPILE("{}"), value);
+  char text[32];
+  char* const end = std::copy(text, fmt::format_to(text, FMT_COMPILE("{}"), value), out);
   const bool is_marked = std::any_of(out, end, [](char c) { return c == '.' || c == 'e'; });
   return is_marked ? end : std::copy_n(".0", 2, end);
+}
+
+/// Prices and measurements mostly have few digits, and a decimal of up to 15 that gives the same
+/// double is its shortest text.
+char* WriteDouble(double value, char* out) {
+  constexpr int64_t kMillion = 1'000'000;
+  const double size = std::abs(value);
+  if (!(size >= 1e-4 && size < 1e9)) return WriteFloat(value, out);
+  const auto millionths = static_cast<int64_t>((size * 2 * kMillion + 1) / 2);
+  if (static_cast<double>(millionths) / kMillion != size) return WriteFloat(value, out);
+  *out = '-';
+  out = WriteInteger(millionths / kMillion, out + (value < 0));
+  *out++ = '.';
+  const uint64_t digits = EightDigits(millionths % kMillion) >> 16;
+  WriteDigits(digits, out);
+  return out + 8 - std::countl_zero(digits | 1) / 8;
 }
 
 CellReader FloatCells(const ArrayData& array, int width) {
   return Written(array, Cell::kLiteral, [&array, width](int64_t row, char* out) {
     const uint8_t* value = ValueAt(array, width, row);
-    if (width == 8) return WriteFloat(format::Load<double>(value), out);
+    if (width == 8) return WriteDouble(format::Load<double>(value), out);
     return WriteFloat(
         width == 4 ? format::Load<float>(value) : arrow::util::Float16::FromBytes(value).ToFloat(),
         out);
@@ -136,7 +155,8 @@ CellReader TimeCells(const ArrayData& array, const arrow::DataType& type) {
   const bool zoned =
       id == Type::TIMESTAMP && !static_cast<const arrow::TimestampType&>(type).timezone().empty();
   return Written(array, Cell::kFormatted,
-                 [=, values = Integers(array, type)](int64_t row, char* out) {
+                 [=, values = Integers(array, type), stamps = TimestampWriter(ticks)](
+                     int64_t row, char* out) mutable {
                    const int64_t value = values(row);
                    if (id == Type::DATE32) return WriteDate(value, out);
                    if (id == Type::DATE64 && value % (kSecondsPerDay * ticks) == 0) {
@@ -144,7 +164,7 @@ CellReader TimeCells(const ArrayData& array, const arrow::DataType& type) {
                    }
                    if (id != Type::TIMESTAMP && id != Type::DATE64)
                      return WriteTime(value, ticks, out);
-                   out = WriteTimestamp(value, ticks, out);
+                   out = stamps.Write(value, out);
                    if (zoned) *out++ = 'Z';
                    return out;
                  });
@@ -168,7 +188,7 @@ CellReader IntervalCells(const ArrayData& array, const arrow::DataType& type) {
 CellReader ByteCells(const ArrayData& array, const arrow::DataType& type) {
   const auto make = [&array](auto bytes_at) -> CellReader {
     const uint8_t* validity = array.buffers[0] ? array.buffers[0]->data() : nullptr;
-    return [validity, offset = array.offset, bytes_at](int64_t row) {
+    return [validity, offset = array.offset, bytes_at](int64_t row, char*) {
       if (validity && !arrow::bit_util::GetBit(validity, offset + row)) return Cell{};
       return Cell{Cell::kText, bytes_at(row)};
     };
@@ -205,8 +225,8 @@ CellReader HexCells(const ArrayData& array, const arrow::DataType& type, bool as
 
 /// JSON text is written as the value that it spells, or as a string if it spells none.
 CellReader JsonCells(CellReader texts) {
-  return [texts = std::move(texts), tape = std::make_shared<JsonTape>(),
-          out = std::string()](int64_t row) mutable {
+  return [texts = std::move(texts), tape = std::make_shared<JsonTape>(), out = std::string()](
+             int64_t row, char*) mutable {
     const Cell cell = texts(row);
     if (cell.kind == Cell::kNull || !tape->ParseValue(cell.text).ok()) return cell;
     out.clear();
@@ -237,7 +257,7 @@ CellReader ListCells(const ArrayData& array, const arrow::DataType& type) {
   const ArrayData& child = *array.child_data[0];
   const bool is_map = id == Type::MAP;
   return Spelled(array, [range_at, is_map, shift = is_map ? child.offset : 0,
-                         keys = is_map ? CellsOf(*child.child_data[0]) : nullptr,
+                         keys = is_map ? CellsOf(*child.child_data[0]) : CellReader(),
                          items = CellsOf(is_map ? *child.child_data[1] : child)](int64_t row,
                                                                                  std::string& out) {
     out += is_map ? '{' : '[';
@@ -278,25 +298,26 @@ CellReader StructCells(const ArrayData& array, const arrow::DataType& type) {
 }
 
 CellReader UnionCells(const ArrayData& array, const arrow::UnionType& type) {
-  return [&array, &type, children = ChildCells(array)](int64_t row) {
+  return [&array, &type, children = ChildCells(array)](int64_t row, char* room) {
     const CellReader& child = children[type.child_ids()[array.GetValues<uint8_t>(1)[row]]];
-    return child(type.id() == Type::DENSE_UNION ? array.GetValues<int32_t>(2)[row]
-                                                : array.offset + row);
+    return child(
+        type.id() == Type::DENSE_UNION ? array.GetValues<int32_t>(2)[row] : array.offset + row,
+        room);
   };
 }
 
 CellReader DictionaryCells(const ArrayData& array, const arrow::DictionaryType& type) {
   return [&array, codes = Integers(array, *type.index_type()),
-          entries = CellsOf(*array.dictionary)](int64_t row) {
-    return array.IsNull(row) ? Cell{} : entries(codes(row));
+          entries = CellsOf(*array.dictionary)](int64_t row, char* room) {
+    return array.IsNull(row) ? Cell{} : entries(codes(row), room);
   };
 }
 
 CellReader RunCells(const ArrayData& array) {
   return [ends = Integers(*array.child_data[0], *array.child_data[0]->type), &array,
-          values = CellsOf(*array.child_data[1])](int64_t row) {
+          values = CellsOf(*array.child_data[1])](int64_t row, char* room) {
     const auto runs = std::views::iota(int64_t{0}, array.child_data[0]->length);
-    return values(*std::ranges::upper_bound(runs, array.offset + row, {}, ends));
+    return values(*std::ranges::upper_bound(runs, array.offset + row, {}, ends), room);
   };
 }
 
@@ -314,7 +335,7 @@ CellReader CellsAs(const ArrayData& array, const arrow::DataType& type) {
   if (arrow::is_union(id)) return UnionCells(array, static_cast<const arrow::UnionType&>(type));
   switch (id) {
     case Type::NA:
-      return [](int64_t) { return Cell{}; };
+      return [](int64_t, char*) { return Cell{}; };
     case Type::BOOL:
       return Spelled(array, [&array](int64_t row, std::string& out) {
         out = arrow::bit_util::GetBit(array.buffers[1]->data(), array.offset + row) ? "true"

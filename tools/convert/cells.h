@@ -1,9 +1,12 @@
 #pragma once
 
+#include <array>
+#include <concepts>
 #include <cstdint>
 #include <functional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include <arrow/type_fwd.h>
 
@@ -27,7 +30,22 @@ struct Cell {
 };
 
 /// Spells one row. The cell is valid until the next call, so each thread needs its own.
-using CellReader = std::function<Cell(int64_t row)>;
+class CellReader {
+ public:
+  static constexpr size_t kRoomBytes = 80;
+
+  CellReader() = default;
+  template <std::invocable<int64_t, char*> Spell>
+  CellReader(Spell spell) : spell_(std::move(spell)) {}
+
+  Cell operator()(int64_t row) const { return spell_(row, room_.data()); }
+  /// Numbers and times are written at `room`, which has `kRoomBytes`, and so need no copy.
+  Cell operator()(int64_t row, char* room) const { return spell_(row, room); }
+
+ private:
+  std::function<Cell(int64_t, char*)> spell_;
+  mutable std::array<char, kRoomBytes> room_{};
+};
 
 /// `array`, of any type, must outlive the result.
 CellReader CellsOf(const arrow::ArrayData& array);

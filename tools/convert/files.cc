@@ -129,7 +129,15 @@ Result<std::shared_ptr<arrow::io::InputStream>> OpenDecompressed(const FilePtr& 
   ARROW_ASSIGN_OR_RAISE(const int64_t size_bytes, file->GetSize());
   ARROW_ASSIGN_OR_RAISE(const auto start, file->ReadAt(0, std::min<int64_t>(size_bytes, 10)));
   ARROW_RETURN_NOT_OK(file->Seek(0));
-  const auto compression = CompressionOfBytes(std::string_view(*start));
+  const std::string_view magic(*start);
+  if (magic.starts_with("PK\x03\x04")) {
+    return Status::Invalid(
+        "it is a zip archive or a workbook; unpack it, or save the sheet as CSV");
+  }
+  if (magic.starts_with("\xfd"
+                        "7zXZ"))
+    return Status::Invalid("it is packed with xz; unpack it first");
+  const auto compression = CompressionOfBytes(magic);
   if (compression == arrow::Compression::UNCOMPRESSED) return file;
   // The stream takes its decompressor from the codec, and does not keep the codec.
   ARROW_ASSIGN_OR_RAISE(const auto codec, arrow::util::Codec::Create(compression));

@@ -33,6 +33,8 @@ struct Input {
 
   /// Whether Parquet's INT96 timestamps are read as microseconds if that changes none of them.
   bool prefers_microseconds = false;
+  /// Whether the types of a large text may be guessed from its start.
+  bool allows_guess = false;
 
   arrow::Result<FilePtr> Open() const;
   /// Whether each read costs a round trip.
@@ -48,6 +50,8 @@ struct Part {
   std::function<arrow::Result<BatchStream>()> open;
   /// Whether it has INT96 timestamps beyond the years that nanoseconds cover.
   bool needs_microseconds = false;
+  /// Whether the schema is a guess. The stream then fails at any value that puts it in doubt.
+  bool is_guess = false;
 };
 
 /// Binary formats are opened one file at a time. The caller adds the path to errors.
@@ -62,6 +66,11 @@ arrow::Result<std::vector<Part>> ImportCsv(std::span<const Input> inputs,
                                            const InputOptions& options);
 arrow::Result<std::vector<Part>> ImportJson(std::span<const Input> inputs,
                                             const InputOptions& options);
+
+/// Reads the parts in turn, and gives each batch the columns of `schema`: its own, cast if need be,
+/// those of its row in `partitions`, and NULLs.
+BatchStream Concatenate(std::vector<Input> inputs, std::vector<Part> parts, BatchPtr partitions,
+                        SchemaPtr schema, const InputOptions& options);
 
 /// The files and tables that `paths` stand for, in order.
 arrow::Result<std::vector<Input>> ListInputs(const std::vector<std::string>& paths,

@@ -1,13 +1,10 @@
 #include "tools/convert/input.h"
 
 #include <algorithm>
+#include <set>
 #include <unordered_map>
 
-#include <arrow/array/array_base.h>
-#include <arrow/array/util.h>
-#include <arrow/compute/cast.h>
 #include <arrow/record_batch.h>
-#include <arrow/scalar.h>
 #include <arrow/type.h>
 
 #include "format/parallel.h"
@@ -20,7 +17,6 @@ namespace {
 
 using arrow::Result;
 using arrow::Status;
-using ArrayPtr = std::shared_ptr<arrow::Array>;
 
 Result<Part> ImportOne(const Input& input, const InputOptions& options) {
   switch (input.format) {
@@ -140,85 +136,14 @@ Result<SchemaPtr> CompleteSchema(const SchemaPtr& schema, const arrow::Schema& p
   return arrow::schema(std::move(fields), schema->metadata());
 }
 
-/// Reads the parts in turn, and gives each batch the common schema.
-class Concatenation {
- public:
-  Concatenation(std::vector<Input> inputs, std::vector<Part> parts, BatchPtr partitions,
-                SchemaPtr schema, const InputOptions& options)
-      : inputs_(std::move(inputs)),
-        parts_(std::move(parts)),
-        partitions_(std::move(partitions)),
-        schema_(std::move(schema)),
-        progress_(options.progress) {
-    for (const Part& part : parts_) {
-      total_rows_ = part.rows < 0 || total_rows_ < 0 ? -1 : total_rows_ + part.rows;
-    }
-  }
-
-  Result<BatchPtr> operator()() {
-    for (; index_ < parts_.size(); ++index_) {
-      ARROW_ASSIGN_OR_RAISE(BatchPtr batch, At(inputs_[index_].path, NextOfPart()));
-      if (batch) return batch;
-      stream_ = nullptr;
-      parts_[index_] = {};
-    }
-
-    return nullptr;
-  }
-
- private:
-  Result<BatchPtr> NextOfPart() {
-    if (!stream_) {
-      ARROW_ASSIGN_OR_RAISE(stream_, parts_[index_].open());
-    }
-    ARROW_ASSIGN_OR_RAISE(BatchPtr batch, stream_());
-    if (!batch) return batch;
-    rows_ += batch->num_rows();
-    if (progress_) {
-      progress_("converting", rows_,
-                total_rows_ > 0 ? static_cast<double>(rows_) / total_rows_ : -1);
-    }
-    if (batch->schema()->Equals(schema_)) {
-      return arrow::RecordBatch::Make(schema_, batch->num_rows(), batch->column_data());
-    }
-    arrow::ArrayVector columns;
-    for (const auto& field : schema_->fields()) {
-      Result<ArrayPtr> column = ColumnOf(*batch, *field);
-      if (!column.ok()) return At("column " + Quoted(field->name()), column.status());
-      columns.push_back(column.MoveValueUnsafe());
-    }
-    return arrow::RecordBatch::Make(schema_, batch->num_rows(), std::move(columns));
-  }
-
-  Result<ArrayPtr> ColumnOf(const arrow::RecordBatch& batch, const arrow::Field& field) const {
-    if (batch.schema()->GetAllFieldIndices(field.name()).size() > 1) {
-      return Status::Invalid("two columns have this name");
-    }
-    ArrayPtr column = batch.GetColumnByName(field.name());
-    if (const ArrayPtr values = column ? nullptr : partitions_->GetColumnByName(field.name())) {
-      ARROW_ASSIGN_OR_RAISE(const auto value, values->GetScalar(index_));
-      ARROW_ASSIGN_OR_RAISE(column, arrow::MakeArrayFromScalar(*value, batch.num_rows()));
-    }
-    if (!column || column->type_id() == arrow::Type::NA) {
-      return arrow::MakeArrayOfNull(field.type(), batch.num_rows());
-    }
-    if (column->type()->Equals(field.type())) return column;
-    // The cast is checked: a value that the common type cannot hold is an error.
-    auto cast = arrow::compute::Cast(*column, field.type());
-    if (cast.ok()) return cast;
-    return Status::Invalid(cast.status().message(), "; --types can give the column another type");
-  }
-
-  std::vector<Input> inputs_;
-  std::vector<Part> parts_;
-  BatchPtr partitions_;
-  SchemaPtr schema_;
-  decltype(InputOptions::progress) progress_;
-  size_t index_ = 0;
-  BatchStream stream_;
-  int64_t rows_ = 0;
-  int64_t total_rows_ = 0;
-};
+Result<ReaderPtr> OpenParts(const std::vector<Input>& inputs, std::vector<Part> parts,
+                            const InputOptions& options) {
+  ARROW_ASSIGN_OR_RAISE(BatchPtr partitions, PartitionValues(inputs, options));
+  ARROW_ASSIGN_OR_RAISE(SchemaPtr schema, UnifySchemas(inputs, parts));
+  ARROW_ASSIGN_OR_RAISE(schema, CompleteSchema(schema, *partitions->schema(), options));
+  return ReadAhead(schema,
+                   Concatenate(inputs, std::move(parts), std::move(partitions), schema, options));
+}
 
 Result<Source> OpenSource(const Input& input, std::optional<int64_t> version) {
   if (input.spooled) return Source::Open(AsArrowFile(input.spooled));
@@ -251,13 +176,29 @@ Result<Part> ImportQuire(const Input& input, const InputOptions& options) {
 }
 
 Result<ReaderPtr> OpenInputs(const std::vector<std::string>& paths, const InputOptions& options) {
-  ARROW_ASSIGN_OR_RAISE(std::vector<Input> inputs, ListInputs(paths, options));
+  ARROW_ASSIGN_OR_RAISE(const std::vector<Input> inputs, ListInputs(paths, options));
   ARROW_ASSIGN_OR_RAISE(std::vector<Part> parts, Import(inputs, options));
-  ARROW_ASSIGN_OR_RAISE(BatchPtr partitions, PartitionValues(inputs, options));
-  ARROW_ASSIGN_OR_RAISE(SchemaPtr schema, UnifySchemas(inputs, parts));
-  ARROW_ASSIGN_OR_RAISE(schema, CompleteSchema(schema, *partitions->schema(), options));
-  return ReadAhead(schema, Concatenation(std::move(inputs), std::move(parts), std::move(partitions),
-                                         schema, options));
+  return OpenParts(inputs, std::move(parts), options);
+}
+
+Status ReadInputs(const std::vector<std::string>& paths, const InputOptions& options,
+                  const std::function<Status(arrow::RecordBatchReader&)>& consume) {
+  ARROW_ASSIGN_OR_RAISE(std::vector<Input> inputs, ListInputs(paths, options));
+  std::set<std::string> noted;
+  InputOptions noting_once = options;
+  noting_once.notify = [&](const std::string& note) {
+    if (options.notify && noted.insert(note).second) options.notify(note);
+  };
+  // A record that was set aside, or that a table's types refuse, would be taken for a wrong guess.
+  for (bool may_guess = !options.reject && !options.known;; may_guess = false) {
+    for (Input& input : inputs) input.allows_guess = may_guess;
+    ARROW_ASSIGN_OR_RAISE(std::vector<Part> parts, Import(inputs, noting_once));
+    const bool is_guess = std::ranges::any_of(parts, &Part::is_guess);
+    const Result<ReaderPtr> reader = OpenParts(inputs, std::move(parts), noting_once);
+    Status status = reader.ok() ? consume(**reader) : reader.status();
+    // The consumer too may fail on account of a guess, as for a column that comes late.
+    if (!is_guess || status.ok() || status.IsIOError() || status.IsCancelled()) return status;
+  }
 }
 
 }  // namespace quire::convert

@@ -36,6 +36,14 @@ struct BadRecord {
 /// How `03/04/2025` reads.
 enum class DateOrder { kUnknown, kDayFirst, kMonthFirst };
 
+/// What becomes of CSV rows that hold nothing but delimiters.
+enum class EmptyRows {
+  /// Those that end a file are a spreadsheet's padding; the others are rows of NULLs.
+  kSkipAtEnd,
+  kKeep,
+  kSkip
+};
+
 /// Callbacks may come from any thread, but one at a time for each.
 struct InputOptions {
   /// By each file's extension if unset.
@@ -54,6 +62,7 @@ struct InputOptions {
   bool header = true;
   /// Lines to pass over before the header of a CSV file.
   std::optional<int64_t> skip_lines;
+  EmptyRows empty_rows = EmptyRows::kSkipAtEnd;
   /// Unquoted CSV fields that mean NULL, as the empty one does.
   std::vector<std::string> nulls;
   /// Columns that must exist and get exactly these types.
@@ -66,6 +75,9 @@ struct InputOptions {
   /// Takes bad records, in order. If unset, the first one is an error.
   std::function<arrow::Status(const BadRecord&)> reject;
 
+  /// Text is shared out among threads in blocks of about this size, which changes no result.
+  size_t block_bytes = size_t{2} << 20;
+
   Notify notify;
   /// `fraction` of `stage` is done; it is negative if the total is unknown.
   std::function<void(std::string_view stage, int64_t rows, double fraction)> progress;
@@ -76,6 +88,13 @@ struct InputOptions {
 /// works ahead of its caller on all cores, in bounded memory.
 arrow::Result<ReaderPtr> OpenInputs(const std::vector<std::string>& paths,
                                     const InputOptions& options = {});
+
+/// Gives `consume` the rows that `OpenInputs` would, and mostly reads large text only once: types
+/// are guessed from its start, and every later value is checked against them. If one would have
+/// made a difference, the reader fails and `consume` is called again, so a failed call must leave
+/// no trace.
+arrow::Status ReadInputs(const std::vector<std::string>& paths, const InputOptions& options,
+                         const std::function<arrow::Status(arrow::RecordBatchReader&)>& consume);
 
 /// A type as `--types` spells it: `int32`, `string`, `decimal(12,2)`, `timestamptz` and so on.
 arrow::Result<TypePtr> ParseType(std::string_view name);

@@ -6,6 +6,7 @@
 
 #include <arrow/util/string.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "format/table_store.h"
 #include "tools/convert/cells.h"
@@ -102,7 +103,8 @@ class Lister {
   Result<Format> FormatOfNamed(const std::string& path, const std::string& name) const {
     if (const auto format = options_.format ? options_.format : FormatOfPath(path)) return *format;
     return Status::Invalid(name,
-                           ": no extension tells its format; give --from, such as --from csv");
+                           ": its name tells no format that can be read; give --from with one of ",
+                           fmt::format("{}", fmt::join(FormatNames(), ", ")));
   }
 
   Status AddPipe(const std::string& path) {

@@ -22,8 +22,8 @@ bool IsText(Format format) { return IsCsv(format) || IsJson(format); }
 Result<Format> FormatOf(const std::string& path, const OutputOptions& options) {
   if (const auto format = options.format ? options.format : FormatOfPath(path)) return *format;
   return Status::Invalid(path == "-" ? "standard output" : path,
-                         ": no extension tells its format; give --to, such as --to ",
-                         options.partition_by.empty() ? "jsonl" : "parquet");
+                         ": its name tells no format that can be written; give --to with quire, "
+                         "parquet, arrow, orc, csv, tsv, jsonl or json");
 }
 
 /// Owns the destination of an exporter, and publishes it once the exporter has finished.

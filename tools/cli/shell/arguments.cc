@@ -51,10 +51,7 @@ Result<Source> SourceArguments::Open() const {
     ARROW_ASSIGN_OR_RAISE(auto file, convert::Spool(path_));
     return Source::Open(convert::AsArrowFile(std::move(file)));
   }
-  Result<Source> source = Source::Open(path_, {version_});
-  const auto format = convert::FormatOfPath(path_);
-  if (!source.status().IsInvalid() || !format || format == convert::Format::kQuire) return source;
-  return Status::Invalid(source.status().message(), "; `quire convert` makes a Quire file of it");
+  return Source::Open(path_, {version_});
 }
 
 PrintArguments::PrintArguments(Command& command) {
@@ -100,6 +97,11 @@ InputArguments::InputArguments(Command& command) {
   command.Add({"--skip", "N", "CSV has this many lines before its header", &skip_lines_});
   command.Add({"--delimiter", "CHAR", "What separates CSV fields", &delimiter_});
   command.Add({"--null", "TEXT,...", "CSV fields that mean NULL, such as NA", &nulls_});
+  command.Add({"--empty-rows",
+               "ACTION",
+               "What to do with CSV rows of bare delimiters",
+               &empty_rows_,
+               {"keep", "skip"}});
   command.Add({"--decimal", "MARK", "The decimal mark in CSV", &decimal_, {"point", "comma"}});
   command.Add({"--date-order", "ORDER", "How 03/04/2025 reads", &date_order_, {"dmy", "mdy"}});
 }
@@ -118,6 +120,10 @@ Result<convert::InputOptions> InputArguments::Options() {
   if (!date_order_.empty()) {
     options.date_order =
         date_order_ == "dmy" ? convert::DateOrder::kDayFirst : convert::DateOrder::kMonthFirst;
+  }
+  if (!empty_rows_.empty()) {
+    options.empty_rows =
+        empty_rows_ == "keep" ? convert::EmptyRows::kKeep : convert::EmptyRows::kSkip;
   }
   if (!rejects_path_.empty()) {
     options.reject = [this](const convert::BadRecord& record) { return Reject(record); };

@@ -73,7 +73,7 @@ class InputArguments {
  private:
   arrow::Status Reject(const convert::BadRecord& record);
 
-  std::string format_, encoding_, delimiter_, decimal_, date_order_, rejects_path_;
+  std::string format_, encoding_, delimiter_, decimal_, date_order_, empty_rows_, rejects_path_;
   std::vector<std::string> types_, nulls_;
   std::optional<int64_t> skip_lines_;
   bool no_header_ = false;

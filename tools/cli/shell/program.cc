@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <csignal>
 #include <cstdio>
 #include <type_traits>
@@ -161,6 +162,22 @@ Status ParseAndRun(const Program& program, Command& command, std::vector<std::st
   return convert::Caught([&] { return command.Run(); });
 }
 
+/// A hint at the command that has most of the letters of `name`, if any has nearly all.
+std::string Suggestion(const Program& program, std::string name) {
+  std::ranges::sort(name);
+  size_t least = std::min<size_t>(name.size() / 2, 2) + 1;
+  std::string hint;
+  for (const auto& command : program.commands) {
+    std::string letters = command->name, differing;
+    std::ranges::sort(letters);
+    std::ranges::set_symmetric_difference(name, letters, std::back_inserter(differing));
+    if (differing.size() >= least) continue;
+    least = differing.size();
+    hint = "; did you mean " + command->name + "?";
+  }
+  return hint;
+}
+
 int Finish(const Status& status, const std::string& invocation) {
   ClearProgress();
   if (status.ok() || convert::ReaderHasGone()) return kDone;
@@ -195,7 +212,9 @@ int RunProgram(const Program& program, int argc, const char* const* argv) {
     return Finish(ParseAndRun(program, *command, {words.rbegin(), words.rend() - 1}),
                   program.name + " " + name);
   }
-  return Finish(UsageError("there is no command " + convert::Quoted(name)), program.name);
+  return Finish(
+      UsageError("there is no command " + convert::Quoted(name) + Suggestion(program, name)),
+      program.name);
 }
 
 }  // namespace quire::cli

@@ -96,7 +96,7 @@ class Table {
   /// Cuts the widest text columns first, and drops columns from the right if that is not enough.
   void Shrink(int room) {
     const auto capped = [&](size_t i, int cap) {
-      return headings_[i].align_right ? widths_[i] : std::min(widths_[i], cap);
+      return headings_[i].is_whole() ? widths_[i] : std::min(widths_[i], cap);
     };
     const auto columns_that_fit = [&](int cap) {
       size_t count = 0;
@@ -118,8 +118,8 @@ class Table {
     for (size_t i = 0; i < widths_.size(); ++i) {
       std::string_view cell = row[i];
       int width = Measure(cell).width;
-      // A number is never cut: it would read as another number.
-      const bool cut = terminal_width_ && width > widths_[i] && !headings_[i].align_right;
+
+      const bool cut = terminal_width_ && width > widths_[i] && !headings_[i].is_whole();
       if (cut) {
         const Fit fit = Measure(cell, widths_[i] - 1);
         cell = cell.substr(0, fit.bytes);
@@ -155,7 +155,8 @@ Status PrintTable(arrow::RecordBatchReader& batches) {
   const auto schema = batches.schema();
   for (const auto& field : schema->fields()) {
     const auto id = field->type()->id();
-    headings.push_back({field->name(), arrow::is_numeric(id) || arrow::is_decimal(id)});
+    headings.push_back(
+        {field->name(), arrow::is_numeric(id) || arrow::is_decimal(id), arrow::is_temporal(id)});
   }
   Table table(std::move(headings));
   for (const auto& batch : batches) {

@@ -40,6 +40,10 @@ arrow::Status PrintTable(arrow::RecordBatchReader& batches);
 struct Heading {
   std::string name;
   bool align_right = false;
+  bool is_time = false;
+
+  /// Numbers and times are never cut, since they would read as others.
+  bool is_whole() const { return align_right || is_time; }
 };
 /// The same for a report whose cells are already text.
 arrow::Status PrintTable(const std::vector<Heading>& headings,

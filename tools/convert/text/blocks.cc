@@ -118,8 +118,8 @@ Result<Block> BlockReader::Next(size_t size_bytes,
 }
 
 double BlockReader::fraction() const {
-  return static_cast<double>(file_->Tell().ValueOr(0)) /
-         std::max<int64_t>(file_->GetSize().ValueOr(0), 1);
+  const int64_t read_bytes = stream_ == file_ ? position_ : file_->Tell().ValueOr(0);
+  return static_cast<double>(read_bytes) / std::max<int64_t>(file_->GetSize().ValueOr(0), 1);
 }
 
 int64_t CountLines(std::string_view text) {

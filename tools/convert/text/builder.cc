@@ -13,6 +13,7 @@
 #include <arrow/util/string.h>
 #include <fmt/format.h>
 
+#include "reader/expression/types.h"
 #include "tools/convert/cells.h"
 #include "tools/convert/files.h"
 
@@ -30,6 +31,9 @@ class FixedBuilder final : public ColumnBuilder {
   FixedBuilder(const TypePtr& type, std::string path, int64_t expected_rows, Parse parse)
       : ColumnBuilder(type, std::move(path)),
         width_(std::max(type->byte_width(), 1)),
+        usual_kind_(type->id() == Type::BOOL         ? Token::kBool
+                    : arrow::is_temporal(type->id()) ? Token::kString
+                                                     : Token::kNumber),
         values_(expected_rows * width_),
         parse_(parse) {}
 
@@ -49,8 +53,7 @@ class FixedBuilder final : public ColumnBuilder {
   }
 
   bool AppendToken(const Token& token) override {
-    return (token.kind != Token::kNull && token.kind <= Token::kString && Append(token.text)) ||
-           ColumnBuilder::AppendToken(token);
+    return (token.kind == usual_kind_ && Append(token.text)) || ColumnBuilder::AppendToken(token);
   }
 
   void AppendNull() override {
@@ -82,6 +85,7 @@ class FixedBuilder final : public ColumnBuilder {
   }
 
   const int width_;
+  const Token::Kind usual_kind_;
   Bytes values_;
   const Parse parse_;
 };
@@ -93,9 +97,10 @@ BuilderPtr MakeFixed(const TypePtr& type, std::string path, int64_t expected_row
 
 /// Whether a number such as `007` would have stayed text. Only a type that the user gave, which may
 /// also round, makes a number of it.
-HWY_INLINE bool LosesCode(std::string_view text, const Number& number, const Spelling& spelling) {
-  return !spelling.may_round && (number.has_leading_zero || number.has_plus || number.has_groups) &&
-         !LooksTyped(text);
+HWY_INLINE bool LosesCode(const Number& number, const Spelling& spelling) {
+  const bool is_odd = number.has_leading_zero || number.has_plus || number.has_groups ||
+                      (spelling.is_guess && number.has_exponent);
+  return !spelling.may_round && is_odd && IsCode(Number(number));
 }
 
 /// Integers and decimals: the number times ten to the `scale`, from `min` to `max`.
@@ -114,8 +119,12 @@ struct ScaledParser {
   __int128 Rescale(std::string_view text) const {
     Number number;
     const bool parsed = ParsePaddedNumber(text, spelling.decimal_mark, number) &&
-                        !LosesCode(text, number, spelling);
+                        !LosesCode(number, spelling) && (!spelling.is_guess || KeepsType(number));
     return parsed ? ToScaled(number, scale).value_or(max + 1) : max + 1;
+  }
+
+  bool KeepsType(const Number& number) const {
+    return !number.has_exponent && number.scale <= scale && (scale > 0 || !number.has_groups);
   }
 
   Spelling spelling;
@@ -138,8 +147,7 @@ ScaledParser ScaledParserFor(const arrow::DataType& type, const Spelling& spelli
 struct FloatParser {
   HWY_INLINE bool operator()(std::string_view text, double& value) const {
     Number number;
-    if (!ParsePaddedNumber(text, spelling.decimal_mark, number) ||
-        LosesCode(text, number, spelling))
+    if (!ParsePaddedNumber(text, spelling.decimal_mark, number) || LosesCode(number, spelling))
       return false;
     value = ToDouble(number);
     return spelling.may_round ? std::isfinite(value) == number.is_finite : FitsDouble(number);
@@ -166,29 +174,44 @@ struct TickParser {
   bool operator()(std::string_view text, int64_t& value) const {
     Moment moment;
     if (!ParseMoment(text, moment) || moment.has_date != has_date) return false;
+    if (spelling.is_guess && !KeepsType(moment)) return false;
+    const DateOrder order = spelling.date_order;
     int32_t days = order == DateOrder::kMonthFirst ? moment.month_first : moment.day_first;
     if (order == DateOrder::kUnknown && moment.month_first != kNoDate) {
       if (days != kNoDate && days != moment.month_first) return false;
       days = moment.month_first;
     }
     if (!has_date) days = 0;
-    if (days == kNoDate || moment.nanos % tick_nanos != 0) return false;
-    const __int128 ticks = __int128{days} * day_ticks + moment.nanos / tick_nanos;
+    // Dividing by a constant is much quicker, and nearly all times are in microseconds.
+    const int64_t of_day = tick_nanos == 1000 ? moment.nanos / 1000 : moment.nanos / tick_nanos;
+    if (days == kNoDate || of_day * tick_nanos != moment.nanos) return false;
+    const __int128 ticks = __int128{days} * day_ticks + of_day;
     value = static_cast<int64_t>(ticks);
     return value == ticks;
   }
 
-  DateOrder order;
-  bool has_date;
+  bool KeepsType(const Moment& moment) const {
+    if (moment.short_year || (tick_nanos == 1 && moment.is_beyond_nanoseconds())) return false;
+    const bool has_time = day_ticks > 1;
+    if (spelling.is_uniform_iso)
+      return moment.is_iso && moment.has_time == has_time && moment.has_offset == has_zone;
+    return (has_time || !moment.has_time) && (has_zone || !moment.has_offset) &&
+           (spelling.date_order != DateOrder::kUnknown || moment.day_first == moment.month_first);
+  }
+
+  Spelling spelling;
+  bool has_date, has_zone;
   int64_t tick_nanos;
   int64_t day_ticks = kSecondsPerDay * kNanosPerSecond / tick_nanos;
 };
 
-TickParser TickParserFor(const arrow::DataType& type, DateOrder order) {
+TickParser TickParserFor(const arrow::DataType& type, const Spelling& spelling) {
   const Type::type id = type.id();
-  return {order, id == Type::DATE32 || id == Type::DATE64 || id == Type::TIMESTAMP,
-          id == Type::DATE32 ? kSecondsPerDay * kNanosPerSecond
-                             : kNanosPerSecond / TicksPerSecond(type)};
+  return {
+      spelling, id == Type::DATE32 || id == Type::DATE64 || id == Type::TIMESTAMP,
+      id == Type::TIMESTAMP && !static_cast<const arrow::TimestampType&>(type).timezone().empty(),
+      id == Type::DATE32 ? kSecondsPerDay * kNanosPerSecond
+                         : kNanosPerSecond / TicksPerSecond(type)};
 }
 
 /// Strings, bytes and JSON text.
@@ -224,7 +247,7 @@ class TextBuilder final : public ColumnBuilder {
   bool AppendToken(const Token& token) override {
     if (is_string_ && token.kind == Token::kString) return AppendPadded(token.text);
     if (token.kind == Token::kNull ||
-        (type_->id() != Type::EXTENSION && token.kind <= Token::kString)) {
+        (type_->id() != Type::EXTENSION && (is_guess_ || token.kind <= Token::kString))) {
       return ColumnBuilder::AppendToken(token);
     }
     scratch_.clear();
@@ -327,17 +350,11 @@ class CastBuilder final : public ColumnBuilder {
 };
 
 /// What `CastBuilder` builds for `type`; null if it is not needed.
-TypePtr PlainerType(const arrow::DataType& type) {
+TypePtr PlainerType(const TypePtr& wanted) {
+  const arrow::DataType& type = *wanted;
   switch (type.id()) {
-    case Type::LARGE_STRING:
-    case Type::STRING_VIEW:
-      return arrow::utf8();
-    case Type::LARGE_BINARY:
-    case Type::BINARY_VIEW:
-    case Type::FIXED_SIZE_BINARY:
-      return arrow::binary();
-    case Type::HALF_FLOAT:
-      return arrow::float32();
+    case Type::RUN_END_ENCODED:
+      return nullptr;
     case Type::DECIMAL256:
       return arrow::decimal128(kMaxDecimalDigits,
                                static_cast<const arrow::DecimalType&>(type).scale());
@@ -347,18 +364,21 @@ TypePtr PlainerType(const arrow::DataType& type) {
       return type.Equals(JsonType())
                  ? nullptr
                  : static_cast<const arrow::ExtensionType&>(type).storage_type();
-    default:
-      return nullptr;
+    default: {
+      // Strings, bytes and floats are built as SQL computes on them.
+      const TypePtr sql = expr::SqlType(wanted);
+      const bool serves = arrow::is_binary_like(sql->id()) || arrow::is_floating(sql->id());
+      return serves && !arrow::is_decimal(type.id()) && sql->id() != type.id() ? sql : nullptr;
+    }
   }
 }
 
-}  // namespace
-
-BuilderPtr ColumnBuilder::Make(const TypePtr& type, std::string path, const Spelling& spelling,
-                               int64_t expected_rows) {
+BuilderPtr BuilderFor(const TypePtr& type, std::string path, const Spelling& spelling,
+                      int64_t expected_rows) {
   const Type::type id = type->id();
-  if (const TypePtr plainer = PlainerType(*type)) {
-    return std::make_unique<CastBuilder>(type, path, Make(plainer, path, spelling, expected_rows));
+  if (const TypePtr plainer = PlainerType(type)) {
+    return std::make_unique<CastBuilder>(
+        type, path, ColumnBuilder::Make(plainer, path, spelling, expected_rows));
   }
   if (arrow::is_integer(id)) {
     return MakeFixed<uint64_t>(type, path, expected_rows, ScaledParserFor(*type, spelling));
@@ -367,7 +387,7 @@ BuilderPtr ColumnBuilder::Make(const TypePtr& type, std::string path, const Spel
     return MakeFixed<__int128>(type, path, expected_rows, ScaledParserFor(*type, spelling));
   }
   if (arrow::is_temporal(id) || id == Type::DURATION) {
-    return MakeFixed<int64_t>(type, path, expected_rows, TickParserFor(*type, spelling.date_order));
+    return MakeFixed<int64_t>(type, path, expected_rows, TickParserFor(*type, spelling));
   }
   if (id == Type::STRUCT || arrow::is_list_like(id)) {
     return MakeNestedBuilder(type, path, spelling, expected_rows);
@@ -378,12 +398,13 @@ BuilderPtr ColumnBuilder::Make(const TypePtr& type, std::string path, const Spel
     case Type::FLOAT:
       return MakeFixed<float>(type, path, expected_rows, FloatParser{spelling});
     case Type::BOOL:
-      return MakeFixed<uint8_t>(type, path, expected_rows,
-                                [](std::string_view text, uint8_t& value) {
-                                  const std::optional<bool> parsed = ParseBool(text);
-                                  value = parsed.value_or(text == "1");
-                                  return parsed || text == "0" || text == "1";
-                                });
+      return MakeFixed<uint8_t>(
+          type, path, expected_rows,
+          [takes_digits = !spelling.is_guess](std::string_view text, uint8_t& value) {
+            const std::optional<bool> parsed = ParseBool(text);
+            value = parsed.value_or(text == "1");
+            return parsed || (takes_digits && (text == "0" || text == "1"));
+          });
     case Type::STRING:
     case Type::BINARY:
     case Type::EXTENSION:
@@ -393,12 +414,21 @@ BuilderPtr ColumnBuilder::Make(const TypePtr& type, std::string path, const Spel
   }
 }
 
+}  // namespace
+
+BuilderPtr ColumnBuilder::Make(const TypePtr& type, std::string path, const Spelling& spelling,
+                               int64_t expected_rows) {
+  BuilderPtr builder = BuilderFor(type, std::move(path), spelling, expected_rows);
+  builder->is_guess_ = spelling.is_guess;
+  return builder;
+}
+
 bool ColumnBuilder::AppendToken(const Token& token) {
   if (token.kind == Token::kNull) {
     AppendNull();
     return true;
   }
-  return token.kind <= Token::kString ? AppendText(token.text) : Refuse(token);
+  return token.kind <= Token::kString && !is_guess_ ? AppendText(token.text) : Refuse(token);
 }
 
 bool ColumnBuilder::Refuse(std::string_view text) {

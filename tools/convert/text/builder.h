@@ -53,6 +53,8 @@ class ColumnBuilder {
   const TypePtr type_;
   const std::string path_;
   int64_t length_ = 0;
+  /// As in `Spelling`.
+  bool is_guess_ = false;
 
  private:
   std::string refusal_;

@@ -14,11 +14,16 @@ namespace quire::convert {
 
 using ByteTag = hwy::HWY_NAMESPACE::CappedTag<uint8_t, 16>;
 
+using ByteVector = hwy::HWY_NAMESPACE::Vec<ByteTag>;
+
+HWY_INLINE ByteVector LoadBytes(const char* bytes) {
+  return hwy::HWY_NAMESPACE::LoadU(ByteTag(), reinterpret_cast<const uint8_t*>(bytes));
+}
+
 template <typename... Chars>
-HWY_INLINE auto MatchAny(const char* bytes, char first, Chars... wanted) {
+HWY_INLINE auto MatchAny(ByteVector vector, char first, Chars... wanted) {
   namespace hn = hwy::HWY_NAMESPACE;
   const ByteTag d;
-  const auto vector = hn::LoadU(d, reinterpret_cast<const uint8_t*>(bytes));
   auto found = hn::Eq(vector, hn::Set(d, first));
   ((found = hn::Or(found, hn::Eq(vector, hn::Set(d, wanted)))), ...);
   return found;
@@ -29,7 +34,7 @@ template <typename... Chars>
 HWY_INLINE const char* FindAny(const char* next, const char* end, Chars... wanted) {
   namespace hn = hwy::HWY_NAMESPACE;
   for (; next < end; next += hn::Lanes(ByteTag())) {
-    const intptr_t lane = hn::FindFirstTrue(ByteTag(), MatchAny(next, wanted...));
+    const intptr_t lane = hn::FindFirstTrue(ByteTag(), MatchAny(LoadBytes(next), wanted...));
     if (lane >= 0) return std::min(next + lane, end);
   }
   return end;
@@ -57,7 +62,7 @@ HWY_INLINE uint64_t BitsOfAny(const char* bytes, Chars... wanted) {
   uint64_t bits = 0;
   HWY_UNROLL(4)
   for (size_t at = 0; at < 64; at += hn::Lanes(ByteTag())) {
-    bits |= hn::BitsFromMask(ByteTag(), MatchAny(bytes + at, wanted...)) << at;
+    bits |= hn::BitsFromMask(ByteTag(), MatchAny(LoadBytes(bytes + at), wanted...)) << at;
   }
   return bits;
 }

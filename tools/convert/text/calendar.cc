@@ -1,6 +1,7 @@
 #include "tools/convert/text/calendar.h"
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <cstring>
 #include <span>
@@ -8,8 +9,9 @@
 
 #include <arrow/type.h>
 
-#include <fmt/compile.h>
+#include <fmt/format.h>
 
+#include "tools/convert/text/digits.h"
 #include "tools/convert/text/numbers.h"
 
 namespace quire::convert {
@@ -29,24 +31,49 @@ std::pair<int64_t, int64_t> Divide(int64_t value, int64_t divisor) {
   return {value / divisor - (rest < 0), rest < 0 ? rest + divisor : rest};
 }
 
-/// The last `digits` digits of `value`.
-char* WriteDigits(uint32_t value, int digits, char* out) {
-  for (int i = digits - 1; i >= 0; --i, value /= 10) out[i] = static_cast<char>('0' + value % 10);
-  return out + digits;
+/// Writes `separator` and two digits.
+char* WritePair(char separator, uint32_t value, char* out) {
+  out[0] = separator;
+  out[1] = static_cast<char>('0' + value / 10);
+  out[2] = static_cast<char>('0' + value % 10);
+  return out + 3;
+}
+
+/// Whole seconds, rounded down, and nanoseconds. The usual unit gets a division by a constant.
+std::pair<int64_t, int64_t> SecondsOf(int64_t ticks, int64_t ticks_per_second) {
+  const auto [seconds, rest] =
+      ticks_per_second == 1'000'000 ? Divide(ticks, 1'000'000) : Divide(ticks, ticks_per_second);
+  return {seconds, ticks_per_second == 1'000'000 ? rest * 1000
+                                                 : rest * (kNanosPerSecond / ticks_per_second)};
 }
 
 char* WriteClock(uint64_t seconds, uint32_t nanos, char* out) {
   const uint64_t hours = seconds / 3600;
-  out = hours < 100 ? WriteDigits(hours, 2, out) : fmt::format_to(out, FMT_COMPILE("{}"), hours);
-  *out++ = ':';
-  out = WriteDigits(seconds / 60 % 60, 2, out);
-  *out++ = ':';
-  out = WriteDigits(seconds % 60, 2, out);
+  *out = '0';
+  out = WriteInteger(hours, out + (hours < 10));
+  out = WritePair(':', seconds % 60, WritePair(':', seconds / 60 % 60, out));
   if (nanos == 0) return out;
-  *out++ = '.';
-  for (uint32_t unit = 1'000'000; nanos != 0; nanos %= unit, unit /= 1000)
-    out = WriteDigits(nanos / unit, 3, out);
-  return out;
+  out[0] = '.';
+  WriteDigits(EightDigits(nanos / 10), out + 1);
+  out[9] = static_cast<char>('0' + nanos % 10);
+  return out + (nanos % 1'000 != 0 ? 10 : nanos % 1'000'000 != 0 ? 7 : 4);
+}
+
+/// Whether three letters, in any case, start the name of a month or of a day.
+bool StartsName(const char* text) {
+  constexpr auto kKeyOf = [](const char* name) {
+    const auto at = [&](int i) { return static_cast<uint8_t>(name[i]) << 8 * i; };
+    return at(0) | at(1) | at(2) | 0x202020;
+  };
+  static constexpr auto kKeys = [&] {
+    std::array<int, 20> keys{};
+    for (size_t i = 0; i < keys.size(); ++i)
+      keys[i] = kKeyOf(i < 12 ? kMonths[i].data() : kWeekdays[i % 7].data());
+    return keys;
+  }();
+  int matches = 0;
+  for (const int key : kKeys) matches += key == kKeyOf(text);
+  return matches > 0;
 }
 
 [[gnu::always_inline]] inline int32_t DaysOf(int year, int month, int day) {
@@ -87,9 +114,7 @@ class MomentParser {
 
   bool Parse() {
     if (end_ - next_ < 6) return false;
-    // After a leading name, a space comes soon.
-    if (*next_ > '9' && !std::memchr(next_ + 3, ' ', std::min<int64_t>(end_ - next_, 11) - 3))
-      return false;
+    if (*next_ > '9' && !StartsName(next_)) return false;
     if (next_[1] == ':' || next_[2] == ':') return Time(true) && next_ == end_;
     if (!(IsoDate() || Date()) || std::max(moment_.day_first, moment_.month_first) == kNoDate)
       return false;
@@ -130,7 +155,8 @@ class MomentParser {
       ++stop;
     const std::string_view word(next_, stop);
     for (size_t i = 0; i < names.size() && !word.empty(); ++i) {
-      if ((word.size() == names[i].size() || word.size() == 3) &&
+      const bool is_sept = word.size() == 4 && names[i].starts_with("sept");
+      if ((word.size() == names[i].size() || word.size() == 3 || is_sept) &&
           std::ranges::equal(word, names[i].substr(0, word.size()), {},
                              [](char c) { return c | 0x20; })) {
         next_ = stop;
@@ -138,6 +164,12 @@ class MomentParser {
       }
     }
     return 0;
+  }
+
+  /// The end of `1st` or `22nd`.
+  void SkipOrdinal() {
+    constexpr std::string_view kEndings[] = {"st", "nd", "rd", "th"};
+    Name(kEndings);
   }
 
   bool Year(int& year) {
@@ -173,6 +205,7 @@ class MomentParser {
       digits = Digits(2, first);
     }
     if (digits == 0) return DateFromMonthName();
+    if (digits < 3) SkipOrdinal();
     if (digits == 3 || next_ == end_) return false;
     const char separator = *next_++;
     if (separator != '-' && separator != '/' && separator != '.' && separator != ' ') return false;
@@ -184,6 +217,7 @@ class MomentParser {
     const int month = Name(kMonths);
     Skip('.');
     if (month == 0 || !Skip(' ') || Digits(2, day) == 0) return false;
+    SkipOrdinal();
     Skip(',');
     return Skip(' ') && Year(year) && SetDate(year, month, day);
   }
@@ -269,6 +303,11 @@ class MomentParser {
     if (sign == 0 || Digits(2, hours) != 2) return false;
     if ((Skip(':') || next_ != end_) && Digits(2, minutes) != 2) return false;
     moment_.nanos -= sign * (hours * 60 + minutes) * 60 * kNanosPerSecond;
+    // Go prints the zone's name after its offset.
+    if (hours + minutes == 0 && std::string_view(next_, end_) == " UTC") {
+      next_ = end_;
+      moment_.is_iso = false;
+    }
     return hours < 24 && minutes < 60;
   }
 
@@ -294,11 +333,11 @@ char* WriteDate(int64_t days, char* out) {
   const auto [eras, day_of_era] = Divide(days, 146'097);
   const chrono::year_month_day date{chrono::sys_days(chrono::days(day_of_era))};
   const int64_t year = static_cast<int>(date.year()) + eras * 400;
-  out = year >= 0 && year <= 9999 ? WriteDigits(year, 4, out) : fmt::format_to(out, "{:+05}", year);
-  *out++ = '-';
-  out = WriteDigits(static_cast<unsigned>(date.month()), 2, out);
-  *out++ = '-';
-  return WriteDigits(static_cast<unsigned>(date.day()), 2, out);
+  const bool is_plain = year >= 0 && year <= 9999;
+  if (is_plain) WriteDigits(EightDigits(year) >> 32, out);
+  out = is_plain ? out + 4 : fmt::format_to(out, "{:+05}", year);
+  out = WritePair('-', static_cast<unsigned>(date.month()), out);
+  return WritePair('-', static_cast<unsigned>(date.day()), out);
 }
 
 char* WriteTime(int64_t ticks, int64_t ticks_per_second, char* out) {
@@ -308,11 +347,13 @@ char* WriteTime(int64_t ticks, int64_t ticks_per_second, char* out) {
                     magnitude % ticks_per_second * (kNanosPerSecond / ticks_per_second), out);
 }
 
-char* WriteTimestamp(int64_t ticks, int64_t ticks_per_second, char* out) {
-  const auto [days, of_day] = Divide(ticks, kSecondsPerDay * ticks_per_second);
-  out = WriteDate(days, out);
-  *out++ = 'T';
-  return WriteTime(of_day, ticks_per_second, out);
+char* TimestampWriter::Write(int64_t ticks, char* out) {
+  const auto [seconds, nanos] = SecondsOf(ticks, ticks_per_second_);
+  const auto [day, of_day] = Divide(seconds, kSecondsPerDay);
+  if (std::exchange(day_, day) != day) date_bytes_ = WriteDate(day, date_) - date_;
+  std::memcpy(out, date_, sizeof(date_));
+  out[date_bytes_] = 'T';
+  return WriteClock(of_day, nanos, out + date_bytes_ + 1);
 }
 
 bool ParseMoment(std::string_view text, Moment& moment) {

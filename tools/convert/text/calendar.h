@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <cstdlib>
 #include <limits>
 #include <string_view>
 
@@ -15,14 +17,26 @@ inline constexpr int64_t kNanosPerSecond = 1'000'000'000;
 /// Of a timestamp, a time, a duration or a date64.
 int64_t TicksPerSecond(const arrow::DataType& type);
 
-// These write up to 40 bytes at `out`, and give their end.
+// These write up to 48 bytes at `out`, and give their end.
 
 /// `2025-03-04`, from days since 1970.
 char* WriteDate(int64_t days, char* out);
 /// `10:30:00.250`. The hours may pass 23 and the time may be negative, as in a duration.
 char* WriteTime(int64_t ticks, int64_t ticks_per_second, char* out);
-/// `2025-03-04T10:30:00.250`.
-char* WriteTimestamp(int64_t ticks, int64_t ticks_per_second, char* out);
+
+/// `2025-03-04T10:30:00.250`. It remembers the last date, which the next timestamp mostly shares.
+class TimestampWriter {
+ public:
+  explicit TimestampWriter(int64_t ticks_per_second) : ticks_per_second_(ticks_per_second) {}
+
+  char* Write(int64_t ticks, char* out);
+
+ private:
+  int64_t ticks_per_second_;
+  int64_t day_ = std::numeric_limits<int64_t>::min();
+  char date_[24] = {};
+  int64_t date_bytes_ = 0;
+};
 
 inline constexpr int32_t kNoDate = std::numeric_limits<int32_t>::min();
 
@@ -40,6 +54,12 @@ struct Moment {
   bool is_iso = false;
   /// The year has two digits, read as one of 1969 to 2068.
   bool short_year = false;
+
+  bool is_beyond_nanoseconds() const {
+    // Two days short of the range of 64 bits, for the time of day and its offset.
+    constexpr int32_t kNanosecondDays = 106'749;
+    return has_date && std::abs(std::max(day_first, month_first)) > kNanosecondDays;
+  }
 };
 
 /// Reads `2025-03-04`, `2025/3/4`, `04.03.2025`, `3/4/2025`, `4 Mar 2025`, `Tue, March 4, 2025` and

@@ -235,6 +235,8 @@ arrow::Result<std::optional<CsvHead>> ReadCsvHead(std::string_view start, bool i
   ARROW_RETURN_NOT_OK(CheckHead(start, attempt));
 
   const Row& first = attempt.rows[attempt.header];
+  head.line = LinesBefore(first, start) + 1;
+  head.has_plain_breaks = first.record.ends_with('\n') && !first.record.ends_with("\r\n");
   if (options.header) {
     ReadNames(first, head);
     head.size_bytes = first.record.data() + first.record.size() - start.data();
@@ -247,11 +249,10 @@ arrow::Result<std::optional<CsvHead>> ReadCsvHead(std::string_view start, bool i
   }
   MakeDistinct(head.names);
   if (attempt.header > 0) {
-    const int64_t lines = LinesBefore(first, start);
     options.notify(
         fmt::format("took line {} for the header and skipped the title above it; --skip N "
                     "says how many lines to skip",
-                    lines + 1));
+                    head.line));
   } else if (options.header && first.has_typed && !options.skip_lines) {
     options.notify("the header holds numbers or dates; if it is a row of values, give --no-header");
   }

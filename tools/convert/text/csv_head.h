@@ -19,6 +19,10 @@ struct CsvHead {
   size_t named_columns = 0;
   /// Whether names are quoted without need, so that the quotes of values may mean nothing either.
   bool quotes_everything = false;
+  /// Whether its lines end in LF alone.
+  bool has_plain_breaks = false;
+  /// Of the row that gives the columns, from 1.
+  int64_t line = 1;
   /// Up to the first row of values.
   size_t size_bytes = 0;
 };

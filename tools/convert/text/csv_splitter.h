@@ -37,8 +37,11 @@ struct FieldRun {
 
 /// Splits text, which `format::kSlackBytes` follow, into records and fields.
 ///
-/// Arrow's parser copies every field, joins an unclosed quote to the lines after it without
-/// complaint, and counts rows rather than lines.
+/// Arrow's `csv::BlockParser` cannot do this job. It changes values without a word: `"Big" Al`
+/// becomes `Big Al`, and an unclosed quote takes the rest of the file for one field. It gives no
+/// row's place in the text, which line numbers and `--rejects` need, and it wants every row as wide
+/// as the first. It also copies every field, which makes it two to three times as slow on short
+/// ones.
 class CsvSplitter {
  public:
   CsvSplitter(std::string_view text, Dialect dialect);

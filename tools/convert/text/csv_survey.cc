@@ -151,6 +151,28 @@ struct Chooser {
     return Status::OK();
   }
 
+  /// Whether `type` and `spelling` would stand after any values that fit them without remark,
+  /// whatever the other columns may show by then.
+  bool IsSettled(const arrow::DataType& type, const Spelling& spelling) const {
+    const arrow::Type::type id = type.id();
+    if (ForcedType(options, name)) return id == arrow::Type::STRING;
+    if (values.count == 0) return id == arrow::Type::NA;
+    if (values.readings == 0 || IsQuotedAsText()) return true;
+    if (id == arrow::Type::STRING || (IsAllQuoted() && !column.has_needless_quotes)) return false;
+    if (id == arrow::Type::BOOL) return true;
+    if (values.Allows(Reading::kMoment)) {
+      return spelling.date_order == options.date_order ||
+             spelling.date_order == values.moments.ProvenOrder();
+    }
+    const NumberProfile& numbers = *Numbers(spelling.decimal_mark);
+    if (values.readings == (Reading::kPoint | Reading::kComma))
+      return id != arrow::Type::DOUBLE && !numbers.has_marks() && !numbers.has_fractions();
+    return numbers.has_fractions() &&
+           (spelling.decimal_mark == '.' || options.decimal_mark != 0 || delimiter != ',');
+  }
+
+  bool IsAllQuoted() const { return values.readings != 0 && column.quoted == values.count; }
+
   Result<TypePtr> Choose(Plan::Column& plan, bool must_go_on) const {
     TypePtr forced = ForcedType(options, name);
     const auto known = options.known ? options.known->GetFieldByName(name) : nullptr;
@@ -276,6 +298,8 @@ Result<Plan> CsvSurvey::Resolve(const InputOptions& options, bool must_go_on) {
     const Chooser chooser{NameOf(i),         columns[i], habits, options, head_->dialect.delimiter,
                           quotes_everything_};
     ARROW_ASSIGN_OR_RAISE(TypePtr type, chooser.Choose(plan.columns.emplace_back(), must_go_on));
+    plan.columns.back().needs_quotes = chooser.IsAllQuoted() && !ForcedType(options, NameOf(i));
+    plan.is_settled &= !options.known && chooser.IsSettled(*type, plan.columns.back().spelling);
     fields.push_back(arrow::field(NameOf(i), std::move(type)));
   }
   plan.schema = arrow::schema(std::move(fields));

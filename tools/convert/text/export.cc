@@ -1,10 +1,11 @@
 #include <algorithm>
-
 #include <atomic>
+#include <cstring>
 
 #include <arrow/array/data.h>
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
+#include <arrow/type_traits.h>
 #include <fmt/format.h>
 
 #include "format/parallel.h"
@@ -75,18 +76,44 @@ class TextWriter : public FileWriter {
   std::vector<Piece> pieces_ = std::vector<Piece>(format::ThreadCount());
 };
 
-/// Whether `text`, which `format::kSlackBytes` follow, is printable ASCII that JSON need not
-/// escape.
-bool IsPlainJson(std::string_view text) {
+/// Copies `text`, which needs no padding, and tells whether `match` finds any of its bytes.
+/// Searching the copy would have to wait for it to be stored.
+template <typename Match>
+HWY_INLINE bool CopyAndFind(std::string_view text, char* out, const Match& match) {
   namespace hn = hwy::HWY_NAMESPACE;
   const ByteTag d;
-  for (size_t at = 0; at < text.size(); at += hn::Lanes(d)) {
-    const auto bytes = hn::LoadU(d, reinterpret_cast<const uint8_t*>(&text[at]));
-    const auto unprintable = hn::Gt(hn::Sub(bytes, hn::Set(d, 0x20)), hn::Set(d, 0x5e));
-    const intptr_t lane = hn::FindFirstTrue(d, hn::Or(unprintable, MatchAny(&text[at], '"', '\\')));
-    if (lane >= 0) return at + lane >= text.size();
+  const size_t size = text.size();
+  if (size >= 16) {
+    auto found = hn::MaskFalse(d);
+    for (size_t next = 0; next < size; next += 16) {
+      const size_t at = std::min(next, size - 16);
+      const ByteVector bytes = LoadBytes(&text[at]);
+      hn::StoreU(bytes, d, reinterpret_cast<uint8_t*>(out + at));
+      found = hn::Or(found, match(bytes));
+    }
+    return !hn::AllFalse(d, found);
   }
-  return true;
+  // Two words that overlap cover the text, and are repeated to fill a vector.
+  const auto by_ends = [&]<typename T>(T) __attribute__((always_inline)) {
+    const auto first = format::Load<T>(text.data()),
+               last = format::Load<T>(&text[size - sizeof(T)]);
+    std::memcpy(out, &first, sizeof(T));
+    std::memcpy(out + size - sizeof(T), &last, sizeof(T));
+    const hn::Repartition<T, ByteTag> words;
+    const auto both = hn::InterleaveLower(words, hn::Set(words, first), hn::Set(words, last));
+    return !hn::AllFalse(d, match(hn::BitCast(d, both)));
+  };
+  if (size >= 8) return by_ends(uint64_t{});
+  if (size >= 4) return by_ends(uint32_t{});
+  return size >= 2 ? by_ends(uint16_t{}) : size == 1 && by_ends(uint8_t{});
+}
+
+/// Those that are not printable ASCII, or that JSON escapes.
+HWY_INLINE auto MatchUnusual(ByteVector bytes) {
+  namespace hn = hwy::HWY_NAMESPACE;
+  const ByteTag d;
+  return hn::Or(hn::Gt(hn::Sub(bytes, hn::Set(d, 0x20)), hn::Set(d, 0x5e)),
+                MatchAny(bytes, '"', '\\'));
 }
 
 class JsonWriter final : public TextWriter {
@@ -94,9 +121,10 @@ class JsonWriter final : public TextWriter {
   JsonWriter(StreamPtr stream, const arrow::Schema& schema, bool as_array)
       : TextWriter(std::move(stream)), as_array_(as_array) {
     for (const auto& field : schema.fields()) {
-      keys_.emplace_back(keys_.empty() ? "" : ",");
-      AppendJsonString(field->name(), keys_.back());
-      keys_.back() += ':';
+      std::string key = keys_.empty() ? "" : ",";
+      AppendJsonString(field->name(), key);
+      keys_.push_back({key + ':' + std::string(kKeyStepBytes, ' '), key.size() + 1,
+                       arrow::is_temporal(field->type()->id())});
     }
   }
 
@@ -105,28 +133,47 @@ class JsonWriter final : public TextWriter {
   }
 
  private:
+  static constexpr size_t kKeyStepBytes = 16;
+
+  /// What comes before a value.
+  struct Key {
+    /// Followed by room to copy it in whole steps.
+    std::string text;
+    size_t size;
+    /// Whether the value is likely to need quotes and no escapes.
+    bool is_quoted;
+  };
+
   void AppendRow(std::span<const CellReader> columns, int64_t row, Bytes& out) override {
     if (as_array_) out.Append(",\n");
     out.Put('{');
     for (size_t i = 0; i < columns.size(); ++i) {
-      const Cell cell = columns[i](row);
-      out.Append(keys_[i]);
-      if (cell.kind == Cell::kText || cell.kind == Cell::kFormatted) {
-        AppendString(cell, out);
+      const auto& [key, size, is_quoted] = keys_[i];
+      char* const start = out.Room(size + CellReader::kRoomBytes);
+      for (size_t at = 0; at < size; at += kKeyStepBytes)
+        std::memcpy(start + at, &key[at], kKeyStepBytes);
+      out.Advance(size);
+      char* const room = start + size + is_quoted;
+      const Cell cell = columns[i](row, room);
+      if (cell.text.data() != room) {
+        AppendValue(cell, out);
+      } else if (is_quoted == (cell.kind == Cell::kFormatted)) {
+        if (is_quoted) room[-1] = room[cell.text.size()] = '"';
+        out.Advance(cell.text.size() + (is_quoted ? 2 : 0));
       } else {
-        out.Append(cell.kind == Cell::kNull ? "null" : cell.text);
+        AppendValue(columns[i](row), out);
       }
     }
     out.Put('}');
     if (!as_array_) out.Put('\n');
   }
 
-  /// The text is checked in its copy, which has room for vectors after it.
-  static void AppendString(const Cell& cell, Bytes& out) {
+  static void AppendValue(const Cell& cell, Bytes& out) {
+    if (cell.kind == Cell::kNull) return out.Append("null");
+    if (cell.kind != Cell::kText && cell.kind != Cell::kFormatted) return out.Append(cell.text);
     const size_t size = cell.text.size();
     char* const copy = out.Room(size + 2) + 1;
-    std::copy(cell.text.begin(), cell.text.end(), copy);
-    if (cell.kind == Cell::kFormatted || IsPlainJson({copy, size})) {
+    if (!CopyAndFind(cell.text, copy, [](ByteVector bytes) { return MatchUnusual(bytes); })) {
       copy[-1] = copy[size] = '"';
       return out.Advance(size + 2);
     }
@@ -144,15 +191,14 @@ class JsonWriter final : public TextWriter {
   }
 
   const bool as_array_;
-  std::vector<std::string> keys_;
+  std::vector<Key> keys_;
   bool started_ = false;
 };
 
-/// Whether a spreadsheet would evaluate the cell. Signed numbers, telephone numbers and handles
-/// start as formulas do, and hold nothing to run.
+/// Whether a spreadsheet would evaluate the cell, which is not empty. Signed numbers, telephone
+/// numbers and handles start as formulas do, and hold nothing to run.
 bool IsFormula(std::string_view text) {
-  if (text.empty() || text[0] > '@') return false;
-  text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n"), text.size() - 1));
+  while (text.size() > 1 && static_cast<uint8_t>(text[0]) <= ' ') text.remove_prefix(1);
   if (text[0] == '=') return true;
   if (text[0] == '@') return text.find_first_of("(|!=+") != std::string_view::npos;
   if (text[0] != '+' && text[0] != '-') return false;
@@ -196,15 +242,18 @@ class CsvWriter final : public TextWriter {
 
   void AppendRow(std::span<const CellReader> columns, int64_t row, Bytes& out) override {
     for (size_t i = 0; i < columns.size(); ++i) {
-      if (i > 0) out.Put(delimiter_);
-      const auto [kind, text] = columns[i](row);
-      if (kind != Cell::kText && kind != Cell::kJson) {
+      char* const room = out.Room(CellReader::kRoomBytes);
+      const auto [kind, text] = columns[i](row, room);
+      if (kind == Cell::kNull || text.data() == room) {
+        out.Advance(text.size());
+      } else if (kind != Cell::kText && kind != Cell::kJson) {
         out.Append(text);
-        continue;
+      } else {
+        // In quotes, text that looks like a number or a date reads back as text.
+        const bool misleads = kind == Cell::kText && (HasOuterSpace(text) || LooksTyped(text));
+        AppendText(text, misleads || (columns.size() == 1 && HasDelimiter(text)), out);
       }
-      // In quotes, text that looks like a number or a date reads back as text.
-      const bool misleads = kind == Cell::kText && (HasOuterSpace(text) || LooksTyped(text));
-      AppendText(text, misleads || (columns.size() == 1 && HasDelimiter(text)), out);
+      if (i + 1 < columns.size()) out.Put(delimiter_);
     }
     out.Put('\n');
   }
@@ -218,13 +267,15 @@ class CsvWriter final : public TextWriter {
     return TextWriter::Emit(text.substr(0, text.size() - owes_line_break_));
   }
 
-  void AppendText(std::string_view text, bool quote, Bytes& out) {
-    const bool guard = !options_.raw && IsFormula(text);
-    // The text is searched in its copy, which has room for vectors after it.
-    char* const copy = out.Room(std::ssize(text));
-    const char* const end = std::copy_n(text.data(), text.size(), copy);
-    quote |= FindAny(copy, end, '"', '\r', '\n', delimiter_) != end;
-    if (!quote && !guard) return out.Advance(std::ssize(text));
+  HWY_INLINE void AppendText(std::string_view text, bool quote, Bytes& out) {
+    const bool guard = !options_.raw && !text.empty() && text[0] <= '@' && IsFormula(text);
+    quote |= CopyAndFind(text, out.Room(std::ssize(text)), [&](ByteVector bytes) {
+      return MatchAny(bytes, '"', '\r', '\n', delimiter_);
+    });
+    quote || guard ? AppendMarked(text, quote, guard, out) : out.Advance(std::ssize(text));
+  }
+
+  void AppendMarked(std::string_view text, bool quote, bool guard, Bytes& out) {
     if (quote) out.Put('"');
     if (guard) {
       out.Put('\'');

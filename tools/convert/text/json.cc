@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 
 #include <arrow/array/data.h>
 #include <arrow/record_batch.h>
@@ -54,6 +55,29 @@ class JsonLayout : public Layout {
     if (!flaws.found.empty()) return nullptr;
     ARROW_ASSIGN_OR_RAISE(const DataPtr data, rows->Finish());
     return arrow::RecordBatch::Make(plan.schema, data->length, data->child_data);
+  }
+
+  std::optional<Plan> Narrow(std::string_view block, const Plan& plan) const final {
+    // A builder costs about as much as parsing this many bytes.
+    constexpr size_t kBuilderBytes = 128;
+    const size_t planned = plan.schema->num_fields();
+    if (planned <= 2 * columns || block.size() >= kBuilderBytes * planned) return std::nullopt;
+    std::set<int> places;
+    const int last = plan.schema->num_fields() - 1;
+    if (plan.last_takes_rest) places.insert(last);
+    Flaws ignored{true};
+    ForEachObject(block, ignored, [&](const Token& object, std::string_view) {
+      for (const Token* member = object.begin(); member != object.end(); member = member->end())
+        places.insert(plan.schema->GetFieldIndex(std::string(member->key)));
+      return true;
+    });
+    places.erase(-1);
+    arrow::FieldVector fields;
+    fields.reserve(places.size());
+    for (const int place : places) fields.push_back(plan.schema->field(place));
+    Plan narrow = plan;
+    if (std::ssize(fields) <= last) narrow.schema = arrow::schema(std::move(fields));
+    return narrow;
   }
 
  protected:

@@ -132,6 +132,15 @@ class Typer {
   const InputOptions& options_;
 };
 
+/// Whether no further records without new keys could make a map of an object, or the reverse.
+bool HasFewKeys(const Shape& shape, size_t most_keys) {
+  const auto has_few = [](const auto& child) {
+    return !child || HasFewKeys(*child, kMostStructKeys);
+  };
+  return !shape.rest && shape.fields.size() <= most_keys && has_few(shape.element) &&
+         std::ranges::all_of(shape.fields, has_few);
+}
+
 void MergeInto(std::unique_ptr<Shape>& held, std::unique_ptr<Shape>& later) {
   if (held && later) held->Merge(*later);
   if (!held) held = std::move(later);
@@ -259,7 +268,10 @@ arrow::Result<Plan> JsonSurvey::Resolve(const InputOptions& options, bool) {
   if (options.known) known = options.known->fields();
   arrow::FieldVector fields = typer.FieldsOf(root, "", std::move(known));
   Plan plan{.required = options.required,
-            .spelling = {.date_order = options.date_order, .may_round = !options.known}};
+            .spelling = {.date_order = options.date_order,
+                         .may_round = !options.known,
+                         .is_uniform_iso = true},
+            .is_settled = !fields.empty() && HasFewKeys(root, kMostColumnKeys)};
   if (root.rest) {
     std::string name = "_other";
     while (std::ranges::any_of(root.fields, [&](const auto& field) { return field->name == name; }))

@@ -53,9 +53,9 @@ HWY_INLINE const char* SkipPlainText(const char* next, const char* end) {
   namespace hn = hwy::HWY_NAMESPACE;
   const ByteTag d;
   for (; next < end; next += hn::Lanes(d)) {
-    const auto control =
-        hn::Lt(hn::LoadU(d, reinterpret_cast<const uint8_t*>(next)), hn::Set(d, 0x20));
-    const intptr_t lane = hn::FindFirstTrue(d, hn::Or(control, MatchAny(next, '"', '\\')));
+    const ByteVector bytes = LoadBytes(next);
+    const auto control = hn::Lt(bytes, hn::Set(d, 0x20));
+    const intptr_t lane = hn::FindFirstTrue(d, hn::Or(control, MatchAny(bytes, '"', '\\')));
     if (lane >= 0) return std::min(next + lane, end);
   }
   return end;

@@ -27,10 +27,22 @@ void Locate(std::string_view block, const Flaws& flaws, Outcome& outcome) {
 
 }  // namespace
 
+void Plan::MarkAsGuess() {
+  const auto mark = [](Spelling& spelled) {
+    spelled.is_guess = true;
+    spelled.may_round = false;
+  };
+  is_guess = true;
+  mark(spelling);
+  for (Column& column : columns) mark(column.spelling);
+}
+
 Outcome ScanBlock(const Layout& layout, std::string_view block, bool sets_aside) {
   Flaws flaws{sets_aside};
   Outcome outcome{layout.Scan(block, flaws)};
   Locate(block, sets_aside ? Flaws() : flaws, outcome);
+  outcome.size_bytes = block.size();
+  outcome.padding = layout.FindPadding(block);
   return outcome;
 }
 

@@ -20,7 +20,12 @@ struct Plan {
     Spelling spelling;
     /// Whether `""` is NULL in a column that is not text, as in a file that quotes every field.
     bool empty_is_null = false;
+    /// For a guess: the type rests on every value being in quotes.
+    bool needs_quotes = false;
   };
+
+  /// Makes the second pass refuse every record that would have changed the plan.
+  void MarkAsGuess();
 
   SchemaPtr schema;
   /// As in `InputOptions`.
@@ -31,6 +36,10 @@ struct Plan {
   Spelling spelling;
   /// For JSON: the last field is a map of the keys that no other field names.
   bool last_takes_rest = false;
+  /// Whether it may serve as a guess: what it says of each column holds for any further records
+  /// that a guess accepts.
+  bool is_settled = true;
+  bool is_guess = false;
 };
 
 /// What the first pass has learnt from some of the records.
@@ -44,6 +53,14 @@ class Survey {
   /// stays text rather than being an error.
   virtual arrow::Result<Plan> Resolve(const InputOptions& options, bool must_go_on) = 0;
 
+  int64_t rows = 0;
+  /// Those of `rows` that hold nothing but delimiters, if the user is to hear of them.
+  int64_t empty_rows = 0;
+};
+
+/// The rows with which a block ends, and which are mere padding if the file ends there too.
+struct Padding {
+  size_t size_bytes = 0;
   int64_t rows = 0;
 };
 
@@ -74,8 +91,11 @@ class Layout {
 
   /// The length of the whole records with which `text` starts.
   virtual size_t Cut(std::string_view text) const = 0;
-  /// `block` without the records that would be mere padding if the file ended with it.
-  virtual std::string_view Trim(std::string_view block) const { return block; }
+  virtual Padding FindPadding(std::string_view /*block*/) const { return {}; }
+  /// `plan` without the columns that `block` lacks, if `Build` would spend time on those.
+  virtual std::optional<Plan> Narrow(std::string_view /*block*/, const Plan& /*plan*/) const {
+    return std::nullopt;
+  }
   /// Fails if a file that ends with `block` was cut short.
   virtual arrow::Status CheckEnd(std::string_view /*block*/) const { return arrow::Status::OK(); }
   /// The first pass, which leaves out the records that it adds to `flaws`.
@@ -110,8 +130,9 @@ struct Outcome {
   BatchPtr batch;
   std::vector<BadRecord> bad;
   int64_t lines = 0;
-  /// Of the first pass: the block's size, and what `Layout::Trim` leaves of it.
-  size_t size_bytes = 0, trimmed_bytes = 0;
+  /// Of the first pass.
+  size_t size_bytes = 0;
+  Padding padding;
 };
 
 /// If the run `sets_aside` bad records, they are left for the second pass to report.

@@ -115,6 +115,7 @@ class StructBuilder final : public NestedBuilder {
   StructBuilder(const TypePtr& type, const std::string& path, const Spelling& spelling,
                 int64_t expected_rows, int rest_field)
       : NestedBuilder(type, path, Token::kObject), members_(type->num_fields()) {
+    is_guess_ = spelling.is_guess;
     for (const auto& field : type->fields()) {
       children_.push_back(Make(field->type(),
                                path.empty() ? field->name() : path + "." + field->name(), spelling,
@@ -152,6 +153,8 @@ class StructBuilder final : public NestedBuilder {
         }
         place = found->second;
       }
+      // Only a survey counts repeated keys.
+      if (members_[place] && is_guess_) return Abandon(Refuse(token));
       members_[place++] = member;
     }
     for (size_t i = 0; i < names_.size(); ++i) {

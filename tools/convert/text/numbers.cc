@@ -64,6 +64,11 @@ bool ParseNumber(std::string_view text, char mark, Number& number) {
   if (text.empty()) return false;
   number = {.mark = mark, .negative = text[0] == '-', .has_plus = text[0] == '+'};
   number.text = text.substr(number.negative || number.has_plus);
+  // Spreadsheets write the true minus sign in some languages.
+  if (constexpr std::string_view kMinus = "\u2212"; text.starts_with(kMinus)) {
+    number.negative = true;
+    number.text = text.substr(kMinus.size());
+  }
   const char* next = number.text.data();
   const char* const end = next + number.text.size();
   const int64_t whole = TakeDigits(next, end, number);

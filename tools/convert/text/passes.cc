@@ -6,11 +6,12 @@
 #include <fmt/format.h>
 
 #include "format/parallel.h"
+#include "tools/convert/cells.h"
 #include "tools/convert/text/blocks.h"
 #include "tools/convert/text/layout.h"
 
 /// Text is read twice, both times in blocks on all cores: once for its types, and once for its
-/// values. Line numbers are added up afterwards, in order.
+/// values. Line numbers are added up afterwards, in order. For a guess, the first pass stops early.
 namespace quire::convert {
 namespace {
 
@@ -18,16 +19,20 @@ using arrow::Result;
 using arrow::Status;
 using SurveyPtr = std::unique_ptr<Survey>;
 
-constexpr size_t kBlockBytes = size_t{2} << 20;
-/// Wide files get larger blocks, so that the work done for each column of a block stays small.
-constexpr size_t kBlockBytesPerColumn = size_t{2} << 10;
-constexpr size_t kLargestBlockBytes = size_t{32} << 20;
+/// Wider files get larger blocks, so that the work done for each column of a block stays small.
+constexpr size_t kBlockColumns = 1024;
+constexpr size_t kMostBlockGrowth = 16;
 /// Sparse records get smaller ones, since every column of every row takes memory.
 constexpr int64_t kBlockCells = int64_t{1} << 21;
 constexpr int64_t kLeastBlockRows = 256;
 constexpr int64_t kWaveCells = int64_t{1} << 25;
 constexpr size_t kWaveBytes = size_t{128} << 20;
 constexpr size_t kFilesAtOnce = 64;
+/// A guess rests on this many blocks of each file, and is not worth its risk if they are much of
+/// it.
+constexpr size_t kSampleBlocks = 2;
+constexpr double kMostSampledShare = 0.25;
+constexpr size_t kMostNotes = 20;
 
 /// One pass over one file.
 class Pass {
@@ -52,7 +57,7 @@ class Pass {
   Result<std::vector<Outcome>> Wave(size_t block_bytes, size_t most_blocks,
                                     const std::function<Result<Outcome>(const Block&)>& work) {
     if (ended_) return std::vector<Outcome>();
-    const size_t count = std::min(most_blocks, kWaveBytes / block_bytes);
+    const size_t count = std::clamp<size_t>(kWaveBytes / block_bytes, 1, most_blocks);
     std::vector<Result<Outcome>> results(count);
     size_t taken = 0, bytes = 0;
     std::mutex mutex;
@@ -80,6 +85,7 @@ class Pass {
   }
 
   const BlockReader& reader() const { return reader_; }
+  bool has_ended() const { return ended_; }
 
  private:
   BlockReader reader_;
@@ -95,13 +101,18 @@ struct Scanned {
   LayoutPtr layout;
   SurveyPtr survey;
   std::vector<std::string> notes;
-  int64_t rows = 0;
+  /// The rows, those of them that hold nothing but delimiters, and those of these at the end.
+  int64_t rows = 0, empty_rows = 0, padding_rows = 0;
   /// Where the last record ends. A file that grows meanwhile is read this far.
   int64_t text_bytes = 0;
+  /// How much of the file the above describe.
+  double sampled_share = 1;
+
+  bool is_sample() const { return sampled_share < 1; }
 };
 
-size_t BlockBytesFor(size_t columns) {
-  return std::clamp(columns * kBlockBytesPerColumn, kBlockBytes, kLargestBlockBytes);
+size_t BlockBytesFor(size_t columns, const InputOptions& options) {
+  return options.block_bytes * std::clamp<size_t>(columns / kBlockColumns, 1, kMostBlockGrowth);
 }
 
 Result<LayoutPtr> FindLayout(BlockReader& reader, LayoutFinder find, Format format,
@@ -114,8 +125,37 @@ Result<LayoutPtr> FindLayout(BlockReader& reader, LayoutFinder find, Format form
   return Status::CapacityError("the first records are longer than the limit of 512 MiB");
 }
 
+/// Adds a block, which starts at `position`, to what is known of its file.
+void AddOutcome(Outcome& outcome, int64_t position, Scanned& file) {
+  if (outcome.padding.size_bytes < outcome.size_bytes) {
+    file.text_bytes = position + (outcome.size_bytes - outcome.padding.size_bytes);
+    file.padding_rows = 0;
+  }
+  file.padding_rows += outcome.padding.rows;
+  file.rows += outcome.survey->rows;
+  file.empty_rows += outcome.survey->empty_rows;
+  if (file.survey) {
+    file.survey->Merge(*outcome.survey);
+  } else {
+    file.survey = std::move(outcome.survey);
+  }
+}
+
+void NoteEmptyRows(const Scanned& file, const Notify& notify) {
+  if (file.padding_rows > 0) {
+    notify(
+        fmt::format("left out {} of empty fields at the end; --empty-rows keep makes NULLs of them",
+                    Counted(file.padding_rows, "row")));
+  }
+  if (file.empty_rows > file.padding_rows) {
+    notify(fmt::format("made NULLs of {} of empty fields; --empty-rows skip leaves them out",
+                       Counted(file.empty_rows - file.padding_rows, "row")));
+  }
+}
+
 /// `advance` is told of further rows and of a further fraction of the file.
-Result<Scanned> ScanFile(const Input& input, LayoutFinder find, const InputOptions& options,
+Result<Scanned> ScanFile(const Input& input, bool may_sample, LayoutFinder find,
+                         const InputOptions& options,
                          const std::function<void(int64_t, double)>& advance) {
   Scanned file;
   InputOptions noting = options;
@@ -127,32 +167,25 @@ Result<Scanned> ScanFile(const Input& input, LayoutFinder find, const InputOptio
   int64_t position = file.text_bytes = pass.reader().position();
   const auto scan = [&](const Block& block) -> Result<Outcome> {
     if (block.is_last) ARROW_RETURN_NOT_OK(file.layout->CheckEnd(block.text));
-    const std::string_view trimmed = file.layout->Trim(block.text);
-    Outcome outcome =
-        ScanBlock(*file.layout, block.is_last ? trimmed : block.text, options.reject != nullptr);
-    outcome.size_bytes = block.text.size();
-    outcome.trimmed_bytes = trimmed.size();
-    return outcome;
+    return ScanBlock(*file.layout, block.text, options.reject != nullptr);
   };
-  for (double fraction = 0;;) {
-    ARROW_ASSIGN_OR_RAISE(auto outcomes, pass.Wave(BlockBytesFor(file.layout->columns),
-                                                   16 * format::ThreadCount(), scan));
-    if (outcomes.empty()) break;
+  const size_t block_bytes = BlockBytesFor(file.layout->columns, options);
+  for (double fraction = 0; !pass.has_ended(); may_sample = false) {
+    const size_t blocks = may_sample ? kSampleBlocks : 16 * format::ThreadCount();
+    ARROW_ASSIGN_OR_RAISE(auto outcomes, pass.Wave(block_bytes, blocks, scan));
     const int64_t before = file.rows;
     for (Outcome& outcome : outcomes) {
-      if (outcome.trimmed_bytes > 0) file.text_bytes = position + outcome.trimmed_bytes;
+      AddOutcome(outcome, position, file);
       position += outcome.size_bytes;
-      file.rows += outcome.survey->rows;
-      if (file.survey) {
-        file.survey->Merge(*outcome.survey);
-      } else {
-        file.survey = std::move(outcome.survey);
-      }
     }
     const double now = pass.reader().fraction();
     advance(file.rows - before, now - std::exchange(fraction, now));
+    if (may_sample && now < kMostSampledShare && !pass.has_ended()) {
+      file.sampled_share = now;
+      return file;
+    }
   }
-  if (file.text_bytes < position) noting.notify("left out the rows of empty fields at the end");
+  NoteEmptyRows(file, noting.notify);
   return file;
 }
 
@@ -172,20 +205,24 @@ struct Settled {
 
 Result<BatchStream> BuildFile(const Input& input, const Scanned& file,
                               const std::shared_ptr<const Settled>& run) {
-  ARROW_ASSIGN_OR_RAISE(auto reader,
-                        BlockReader::Open(input, run->options.encoding, file.text_bytes));
+  const int64_t limit_bytes =
+      file.is_sample() ? std::numeric_limits<int64_t>::max() : file.text_bytes;
+  ARROW_ASSIGN_OR_RAISE(auto reader, BlockReader::Open(input, run->options.encoding, limit_bytes));
   const auto pass =
       std::make_shared<Pass>(std::move(reader), file.layout, input.path, run->options);
   ARROW_RETURN_NOT_OK(pass->SkipHead());
   const int64_t row_bytes = file.text_bytes / std::max<int64_t>(file.rows, 1) + 1;
   const int64_t block_cells = std::clamp(run->cells * kLeastBlockRows, kBlockCells, kWaveCells / 2);
-  const size_t block_bytes =
-      std::min<size_t>(BlockBytesFor(run->cells), (block_cells / run->cells + 1) * row_bytes);
+  const size_t block_bytes = std::min<size_t>(BlockBytesFor(run->cells, run->options),
+                                              (block_cells / run->cells + 1) * row_bytes);
   const int64_t cells_held = (static_cast<int64_t>(block_bytes) / row_bytes + 1) * run->cells;
   const size_t blocks = std::clamp<int64_t>(kWaveCells / cells_held, 1, 4 * format::ThreadCount());
-  const auto build = [run, row_bytes, layout = file.layout](const Block& block) {
+  const auto build = [run, row_bytes, layout = file.layout,
+                      is_sample = file.is_sample()](const Block& block) -> Result<Outcome> {
+    if (is_sample && block.is_last) ARROW_RETURN_NOT_OK(layout->CheckEnd(block.text));
+    const std::optional<Plan> narrow = layout->Narrow(block.text, run->plan);
     const int64_t expected_rows = std::ssize(block.text) * 9 / 8 / row_bytes + 1;
-    return BuildBlock(*layout, block.text, run->plan, expected_rows,
+    return BuildBlock(*layout, block.text, narrow ? *narrow : run->plan, expected_rows,
                       run->options.reject != nullptr);
   };
   return Flatten([pass, block_bytes, blocks, build]() -> Result<std::vector<BatchPtr>> {
@@ -197,8 +234,8 @@ Result<BatchStream> BuildFile(const Input& input, const Scanned& file,
 }
 
 /// Scans files side by side, since each may be too small to share out, and merges in order.
-Result<std::vector<Scanned>> ScanFiles(std::span<const Input> inputs, LayoutFinder find,
-                                       const InputOptions& options) {
+Result<std::vector<Scanned>> ScanFiles(std::span<const Input> inputs, bool may_sample,
+                                       LayoutFinder find, const InputOptions& options) {
   std::mutex mutex;
   int64_t rows = 0;
   double files_done = 0;
@@ -213,7 +250,8 @@ Result<std::vector<Scanned>> ScanFiles(std::span<const Input> inputs, LayoutFind
     const size_t count = std::min(kFilesAtOnce, inputs.size() - first);
     ARROW_RETURN_NOT_OK(format::ParallelFor(count, [&](int64_t i) {
       const Input& input = inputs[first + i];
-      return At(input.path, ScanFile(input, find, options, advance)).Value(&files[first + i]);
+      return At(input.path, ScanFile(input, may_sample, find, options, advance))
+          .Value(&files[first + i]);
     }));
     for (size_t i = std::max<size_t>(first, 1); i < first + count; ++i) {
       files[0].survey->Merge(*std::exchange(files[i].survey, nullptr));
@@ -222,29 +260,53 @@ Result<std::vector<Scanned>> ScanFiles(std::span<const Input> inputs, LayoutFind
   return files;
 }
 
-Result<std::vector<Part>> ImportText(std::span<const Input> inputs, LayoutFinder find,
-                                     InputOptions options) {
-  constexpr int kMostNotes = 20;
-  int notes = 0;
-  options.notify = [&notes, notify = options.notify](const std::string& note) {
-    if (notify && ++notes <= kMostNotes + 1)
-      notify(notes <= kMostNotes ? note : "further notes are left out");
-  };
-  ARROW_ASSIGN_OR_RAISE(std::vector<Scanned> files, ScanFiles(inputs, find, options));
+/// The first pass, over all of the files or over the start of the large ones.
+struct Surveyed {
+  std::vector<Scanned> files;
+  Result<Plan> plan;
+  std::vector<std::string> notes;
+
+  bool is_sample() const { return std::ranges::any_of(files, &Scanned::is_sample); }
+  bool makes_a_guess() const {
+    return plan.ok() && plan->is_settled && std::ranges::none_of(files, &Scanned::empty_rows);
+  }
+};
+
+Result<Surveyed> SurveyFiles(std::span<const Input> inputs, bool may_sample, LayoutFinder find,
+                             InputOptions options) {
+  Surveyed all;
+  options.notify = [&](const std::string& note) { all.notes.push_back(note); };
+  ARROW_ASSIGN_OR_RAISE(all.files, ScanFiles(inputs, may_sample, find, options));
+  for (const Scanned& file : all.files) std::ranges::for_each(file.notes, options.notify);
   const std::string name = inputs[0].path + (inputs.size() > 1 ? " and the other inputs" : "");
-  for (const Scanned& file : files) std::ranges::for_each(file.notes, options.notify);
+  all.plan = At(name, std::exchange(all.files[0].survey, nullptr)->Resolve(options, false));
+  if (all.plan.ok() && all.plan->schema->num_fields() == 0)
+    options.notify(name + ": there are no columns");
+  return all;
+}
+
+Result<std::vector<Part>> ImportText(std::span<const Input> inputs, LayoutFinder find,
+                                     const InputOptions& options) {
+  ARROW_ASSIGN_OR_RAISE(Surveyed all, SurveyFiles(inputs, inputs[0].allows_guess, find, options));
+  if (all.is_sample() && !all.makes_a_guess()) {
+    ARROW_ASSIGN_OR_RAISE(all, SurveyFiles(inputs, false, find, options));
+  }
+  for (size_t i = 0; options.notify && i < std::min(all.notes.size(), kMostNotes + 1); ++i)
+    options.notify(i < kMostNotes ? all.notes[i] : "further notes are left out");
   const auto run = std::make_shared<Settled>();
-  ARROW_ASSIGN_OR_RAISE(run->plan,
-                        At(name, std::exchange(files[0].survey, nullptr)->Resolve(options, false)));
-  if (run->plan.schema->num_fields() == 0) options.notify(name + ": there are no columns");
+  ARROW_ASSIGN_OR_RAISE(run->plan, std::move(all.plan));
+  if (all.is_sample()) run->plan.MarkAsGuess();
   run->cells = CountCells(run->plan.schema->fields()) + 1;
-  run->options = std::move(options);
+  run->options = options;
   run->options.notify = nullptr;
   std::vector<Part> parts;
-  for (size_t i = 0; i < files.size(); ++i) {
-    const auto file = std::make_shared<Scanned>(std::move(files[i]));
-    parts.push_back({run->plan.schema, file->rows,
-                     [input = inputs[i], file, run] { return BuildFile(input, *file, run); }});
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const auto file = std::make_shared<Scanned>(std::move(all.files[i]));
+    parts.push_back(
+        {.schema = run->plan.schema,
+         .rows = static_cast<int64_t>(file->rows / file->sampled_share),
+         .open = [input = inputs[i], file, run] { return BuildFile(input, *file, run); },
+         .is_guess = run->plan.is_guess});
   }
   return parts;
 }

@@ -9,8 +9,26 @@
 namespace quire::convert {
 namespace {
 
-/// Whether reading it as a number would lose what makes it a code: `007`, a telephone's
-/// `+15550100`, an address such as `10.200.100.254`, or hex digits such as `12e345`.
+bool IsLetter(char c) { return static_cast<uint8_t>((c | 0x20) - 'a') < 26; }
+
+template <typename... Chars>
+bool IsAnyOf(int c, Chars... wanted) {
+  return ((c == wanted) || ...);
+}
+
+/// Spares the parsers what starts as a number and is plainly none, as `8da608` or `10.0.0.1`.
+bool IsIdOrAddress(std::string_view text) {
+  size_t run = 0, points = 0;
+  for (; run < text.size() && text[run] >= '.' && text[run] <= '9' && text[run] != '/'; ++run)
+    points += text[run] == '.';
+  if (run == text.size()) return points == 3;
+  // An exponent may follow digits, or the end of `1st`.
+  return run > 0 && points == 0 && IsLetter(text[run]) &&
+         !IsAnyOf(text[run] | 0x20, 'e', 's', 'n', 'r', 't');
+}
+
+}  // namespace
+
 bool IsCode(const Number& number) {
   if (number.has_leading_zero) return true;
   if (number.is_integer()) {
@@ -20,8 +38,6 @@ bool IsCode(const Number& number) {
   return number.has_exponent && !number.has_mark && number.digits > 1 &&
          number.text.find_first_of("+-") == std::string_view::npos;
 }
-
-}  // namespace
 
 void NumberProfile::Merge(const NumberProfile& other) {
   min_ = std::min(min_, other.min_);
@@ -51,8 +67,6 @@ TypePtr NumberProfile::Type() const {
 }
 
 void MomentProfile::Add(const Moment& moment) {
-  // Two days short of the range of 64-bit nanoseconds, for the time of day and its offset.
-  constexpr int32_t kNanosecondDays = 106'749;
   traits_ |= !moment.has_time    ? kDateAlone
              : !moment.has_date  ? kTimeAlone
              : moment.has_offset ? kZoned
@@ -66,9 +80,7 @@ void MomentProfile::Add(const Moment& moment) {
   if (moment.day_first == kNoDate) traits_ |= kNotDayFirst;
   if (moment.month_first == kNoDate) traits_ |= kNotMonthFirst;
   if (moment.day_first != moment.month_first) traits_ |= kOrderMatters;
-  if (std::abs(std::max(moment.day_first, moment.month_first)) > kNanosecondDays) {
-    traits_ |= kBeyondNanoseconds;
-  }
+  if (moment.is_beyond_nanoseconds()) traits_ |= kBeyondNanoseconds;
 }
 
 void MomentProfile::Merge(const MomentProfile& other) { traits_ |= other.traits_; }
@@ -157,17 +169,17 @@ TypePtr KnownOrWider(const TypePtr& known, const NumberProfile* numbers,
 
 bool LooksTyped(std::string_view text) {
   text = TrimSpaces(text);
-  Moment moment;
-  if (ParseMoment(text, moment)) return true;
-  // A number starts with no letter and ends with none, unless it is a short word such as `NaN`.
-  if (text.empty() || (text.size() > 9 && (text.front() > '9' || text.back() > '9'))) return false;
-  if (text[0] > '9' && std::string_view("tfni").find(text[0] | 0x20) == std::string_view::npos)
-    return false;
+  if (text.empty() || IsIdOrAddress(text)) return false;
   const auto is_number = [&](char mark) {
     Number number;
     return ParseNumber(text, mark, number) && !IsCode(number);
   };
-  return is_number('.') || is_number(',') || ParseBool(text).has_value();
+  Moment moment;
+  if (!IsLetter(text[0])) return ParseMoment(text, moment) || is_number('.') || is_number(',');
+  // The shortest date is `May 4 25`, and the longest other word `Infinity`.
+  if (text.size() >= 8 && ParseMoment(text, moment)) return true;
+  return text.size() <= 8 && IsAnyOf(text[0] | 0x20, 't', 'f', 'n', 'i') &&
+         (ParseBool(text) || is_number('.'));
 }
 
 std::string_view TrimSpaces(std::string_view text) {

@@ -16,7 +16,16 @@ struct Spelling {
   DateOrder date_order = DateOrder::kUnknown;
   /// Whether a float may be the nearest one to a number with more digits than it holds.
   bool may_round = true;
+  /// Whether the type was chosen from a sample. A value is then refused unless the same type and
+  /// spelling would have been chosen with it.
+  bool is_guess = false;
+  /// Whether dates and times got their type for being ISO 8601 and all of one form, as in JSON.
+  bool is_uniform_iso = false;
 };
+
+/// Whether reading it as a number would lose what makes it a code: `007`, a telephone's
+/// `+15550100`, an address such as `10.200.100.254`, or hex digits such as `12e345`.
+bool IsCode(const Number& number);
 
 /// What all the numbers of a column have in common.
 class NumberProfile {
