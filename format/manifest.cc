@@ -140,6 +140,12 @@ std::optional<int> Manifest::ColumnOf(uint32_t id) const {
   return static_cast<int>(found - column_ids.begin());
 }
 
+arrow::Status Manifest::CheckWritable(const std::string& path) const {
+  if (writer_features.empty()) return arrow::Status::OK();
+  return arrow::Status::NotImplemented(path, ": changing or copying it needs the feature '",
+                                       writer_features[0], "', which this version of Quire lacks");
+}
+
 arrow::Result<std::string> SerializeManifest(const Manifest& manifest) {
   FlatBufferBuilder builder;
   ARROW_ASSIGN_OR_RAISE(const auto schema, arrow::ipc::SerializeSchema(*manifest.schema));
@@ -164,6 +170,9 @@ arrow::Result<std::string> SerializeManifest(const Manifest& manifest) {
     forks.push_back(fb::CreateFork(builder, fork.after_version, fork.parent_id, fork.commit_id));
   }
 
+  const auto features = manifest.writer_features.empty()
+                            ? 0
+                            : builder.CreateVectorOfStrings(manifest.writer_features);
   const auto flat_forks = forks.empty() ? 0 : builder.CreateVector(forks);
   const auto operation = builder.CreateString(manifest.operation);
   const auto flat_schema = builder.CreateString(std::string_view(*schema));
@@ -177,7 +186,7 @@ arrow::Result<std::string> SerializeManifest(const Manifest& manifest) {
       manifest.rows_deleted, manifest.floor, manifest.last_purge, manifest.last_restore,
       manifest.claimed_version, manifest.claimed_until.time_since_epoch().count(), flat_schema, ids,
       manifest.next_column_id, flat_roles, flat_producers, flat_segments, manifest.is_copy,
-      flat_forks);
+      flat_forks, features);
   std::string bytes = std::string(kManifestMagic) + FinishFlat(builder, root);
   Put(bytes, Checksum(AsBytes(bytes)));
   return bytes;
@@ -215,6 +224,10 @@ arrow::Result<Manifest> ParseManifest(ByteSpan bytes) {
   ARROW_RETURN_NOT_OK(ParseColumns(flat, manifest));
   for (const fb::Producer* producer : *flat->producers()) {
     manifest.producers[producer->name()->str()] = producer->sequence();
+  }
+  if (flat->writer_features() != nullptr) {
+    for (const auto* name : *flat->writer_features())
+      manifest.writer_features.push_back(name->str());
   }
   if (flat->forks() != nullptr) {
     for (const fb::Fork* fork : *flat->forks()) {

@@ -128,12 +128,16 @@ struct Manifest {
   bool is_copy = false;
   /// All in its history, oldest first. They tell histories apart once their versions are forgotten.
   std::vector<Fork> forks;
+  /// What a program must know to change or copy the table, though not to read it.
+  std::vector<std::string> writer_features;
 
   int64_t live_rows() const;
   /// Its segments and bitmap files.
   std::vector<TableFile> files() const;
   /// Where the column with that id is in `schema`.
   std::optional<int> ColumnOf(uint32_t id) const;
+  /// Fails if it has a writer feature, since this version knows none. `path` is the table's.
+  arrow::Status CheckWritable(const std::string& path) const;
 };
 using ManifestPtr = std::shared_ptr<const Manifest>;
 

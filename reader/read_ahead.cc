@@ -13,7 +13,7 @@ using storage::Fetches;
 using LeafIds = std::vector<format::LeafId>;
 using Ranges = std::vector<storage::Range>;
 
-/// A small dictionary lies just before the directory, and comes with it.
+/// A small dictionary or table of tokens lies just before the directory, and comes with it.
 constexpr int64_t kBeforeDirectoryBytes = 64 << 10;
 /// Reading this much in vain costs about one round trip.
 constexpr int64_t kCheapBytes = 256 << 10;
@@ -24,6 +24,8 @@ constexpr int64_t kKeptAheadBytes = 3 * kAheadBytes;
 constexpr int64_t kLeastMorselBytes = 64 << 10;
 /// The directories of so many row groups are asked for before it is known that rows pass.
 constexpr int64_t kEarlyRowGroups = 8;
+/// And so many bytes of them while an index is still being read.
+constexpr int64_t kGambledBytes = 3 * kCheapBytes;
 
 int64_t BytesOf(const Ranges& ranges) {
   int64_t bytes = 0;
@@ -44,11 +46,13 @@ class Needs {
     if (file != nullptr) file->Prefetch(std::move(ranges), kept);
   }
 
-  Ranges Directories(std::span<const format::LeafId> leaves) const {
+  /// A test needs the tokens of its strings before it asks for any page.
+  Ranges Directories(std::span<const format::LeafId> leaves, bool to_test = false) const {
     Ranges ranges;
     for (const format::ChunkInfo* chunk : Chunks(leaves)) {
       if (IsCached(*chunk, PageSource::kDirectory)) continue;
-      const bool has_table = chunk->dictionary_entries > 0 || chunk->stream;
+      const bool has_table = chunk->dictionary_entries > 0 || chunk->stream ||
+                             (to_test && !chunk->statistics.max_bytes.empty());
       const int64_t bytes =
           std::min(chunk->region.size_bytes,
                    chunk->directory_bytes + (has_table ? kBeforeDirectoryBytes : 0));
@@ -323,10 +327,13 @@ Fetches ReadAhead::BeforePlanning(const FilterSite& site, int64_t order) {
   if (!MayPass(predicate_, site)) return fetches;
   const Needs needs(site.part.segment(), site.row_group);
   const TestedLeaves tested(predicate_, site.part, site.row_group);
-  needs.Ask(needs.Directories(tested.scanned), fetches);
+  needs.Ask(needs.Directories(tested.scanned, /*to_test=*/true), fetches);
   if (order >= kEarlyRowGroups) return fetches;
+  Ranges expected = needs.Directories(LeavesIn(site.part, expected_));
   // An index is likely to rule out the whole row group.
-  if (!tested.has_index) needs.Ask(needs.Directories(LeavesIn(site.part, expected_)), fetches);
+  if (!tested.has_index || (gambled_bytes_ += BytesOf(expected)) <= kGambledBytes) {
+    needs.Ask(std::move(expected), fetches);
+  }
   const std::lock_guard lock(mutex_);
   std::ranges::copy(fetches, std::back_inserter(first_directories_));
   return fetches;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <deque>
 #include <memory>
@@ -50,6 +51,7 @@ class ReadAhead {
   const Predicate& predicate_;
   const std::vector<format::FieldPath> expected_;
   std::vector<Blocklet> blocklets_;
+  std::atomic<int64_t> gambled_bytes_ = 0;
 
   std::mutex mutex_;
   storage::Fetches first_directories_;

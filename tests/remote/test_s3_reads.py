@@ -78,6 +78,12 @@ def test_a_scan_merges_ranges_and_reads_only_its_columns(local, logs, proxy):
     assert size < (local / "logs.quire").stat().st_size / 5
 
 
+def test_a_substring_costs_no_trip_for_its_tokens(local, logs, proxy):
+    found, trips, _ = cost(proxy, lambda: quire.open(logs).query(QUERIES[1]))
+    assert found == quire.open(local / "logs.quire").query(QUERIES[1])
+    assert trips <= 3
+
+
 def test_the_first_rows_of_an_order_take_few_trips(local, logs, proxy):
     found, trips, _ = cost(proxy, lambda: quire.open(logs).query(QUERIES[3]))
     assert found == quire.open(local / "logs.quire").query(QUERIES[3])

@@ -25,6 +25,7 @@ DELAY = 0.02
 BUCKET = "reads"
 FILE, TABLE, PARQUET = (f"{BUCKET}/{name}" for name in ("logs.quire", "logs", "logs.parquet"))
 TRACE = "2fbf0a271798acd5"
+SLOWEST = "SELECT * FROM t ORDER BY latency_ms DESC LIMIT 10"
 
 
 class Cost(NamedTuple):
@@ -79,6 +80,7 @@ def lookups(proxy: Proxy) -> Table:
     jobs: dict[str, Callable[[quire.Source], Any]] = {
         "Lookup by `trace_id`": lambda source: source.read(where=f"trace_id = '{TRACE}'"),
         "Top 10 for `connection timeout`": lambda source: source.search("connection timeout"),
+        "The 10 slowest rows": lambda source: source.query(SLOWEST),
     }
     for name, job in jobs.items():
         answers = []

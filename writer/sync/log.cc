@@ -31,6 +31,7 @@ arrow::Result<Log> Log::Open(TableStore& table, TableStore& copy) {
   if (table.path() == copy.path()) {
     return arrow::Status::Invalid(copy.path(), ": a table cannot be its own copy");
   }
+  ARROW_RETURN_NOT_OK(log.newest_->CheckWritable(table.path()));
   if (!log.base_) return log;
   if (log.base_->table_id != log.newest_->table_id) {
     return arrow::Status::Invalid(copy.path(), ": holds another table, not a copy of ",
@@ -67,14 +68,18 @@ Position Log::Clamp(Position position) const { return std::clamp(position, begin
 
 arrow::Result<ManifestPtr> Log::Read(int64_t version) {
   if (version == newest_->version) return newest_;
-  if (const auto found = window_.find(version); found != window_.end()) return found->second;
-  const bool is_remote = table_->storage().is_remote();
-  std::vector<ManifestPtr> read(std::min(kWindowVersions, newest_->version - version));
-  ARROW_RETURN_NOT_OK(format::ParallelFor(
-      std::ssize(read), is_remote ? kWindowVersions : format::ThreadCount(),
-      [&](int64_t i, int) { return ReadIfWhole(*table_, version + i).Value(&read[i]); }));
-  window_.clear();
-  for (int64_t i = 0; i < std::ssize(read); ++i) window_[version + i] = read[i];
+  const std::lock_guard lock(window_->mutex);
+  auto& held = window_->manifests;
+  if (const auto found = held.find(version); found != held.end()) return found->second;
+  // A local one is parsed while the files of the one before it are on their way.
+  const int64_t ahead = table_->storage().is_remote() ? kWindowVersions : 1;
+  std::vector<ManifestPtr> read(std::min(ahead, newest_->version - version));
+  ARROW_RETURN_NOT_OK(format::ParallelFor(std::ssize(read), kWindowVersions, [&](int64_t i, int) {
+    return ReadIfWhole(*table_, version + i).Value(&read[i]);
+  }));
+  std::erase_if(
+      held, [&](const auto& other) { return std::abs(other.first - version) > kWindowVersions; });
+  for (int64_t i = 0; i < std::ssize(read); ++i) held[version + i] = read[i];
   return read[0];
 }
 

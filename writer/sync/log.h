@@ -5,6 +5,7 @@
 #include <deque>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <utility>
 #include <vector>
 
@@ -42,7 +43,7 @@ int OwnerOf(const TableFile& file, int workers);
 /// adds. Versions that cannot be read are left out. One thread uses it at a time.
 class Log {
  public:
-  /// So many manifests are read at once, and stay at hand.
+  /// So many remote manifests are read at once, and twice as many stay at hand.
   static constexpr int64_t kWindowVersions = 32;
 
   /// Reads both newest versions. Refuses a copy whose own is not in the table's history.
@@ -63,13 +64,18 @@ class Log {
   arrow::Result<ManifestPtr> Read(int64_t version);
 
  private:
-  explicit Log(TableStore& table) : table_(&table) {}
+  explicit Log(TableStore& table) : table_(&table), window_(std::make_shared<Window>()) {}
   arrow::Result<bool> HoldsBase();
 
   TableStore* table_;
   ManifestPtr newest_;
   ManifestPtr base_;
-  std::map<int64_t, ManifestPtr> window_;
+  /// Copies of a log share it, whatever threads have them.
+  struct Window {
+    std::mutex mutex;
+    std::map<int64_t, ManifestPtr> manifests;
+  };
+  std::shared_ptr<Window> window_;
 };
 
 /// Reads a stretch of the log in order.

@@ -88,6 +88,7 @@ arrow::Result<ManifestPtr> PublishVersions(TableStore& table, TableStore& copy, 
     ARROW_RETURN_NOT_OK(EnsureFiles(table, copy, newest, manifests, concurrency, report));
     for (const ManifestPtr& manifest : manifests) {
       ARROW_RETURN_NOT_OK(InterruptScope::Poll());
+      ARROW_RETURN_NOT_OK(manifest->CheckWritable(table.path()));
       auto copied = std::make_shared<format::Manifest>(*manifest);
       copied->is_copy = true;
       const bool leaves_gap = copied->version > (newest ? newest->version : 0) + 1;

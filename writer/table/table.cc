@@ -37,6 +37,7 @@ arrow::Result<Change> RestorePastDamage(format::TableStore& store, int64_t versi
   ARROW_ASSIGN_OR_RAISE(const int64_t damaged, store.NewestVersion());
   const ManifestPtr good = store.LastGoodBefore(damaged + 1);
   Manifest base = good ? *good : *old;
+  ARROW_RETURN_NOT_OK(base.CheckWritable(store.path()));
   // A copy may have the damaged versions whole, so the history forks here as it does on a copy.
   base.is_copy = true;
   Manifest next = Successor(base, operation::kRestore);

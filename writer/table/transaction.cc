@@ -161,6 +161,7 @@ arrow::Result<Change> Transaction::Commit(std::string_view operation, const Edit
     ARROW_ASSIGN_OR_RAISE(const ManifestPtr base, if_missing == IfMissing::kCreate
                                                       ? NewestOrBlank(*store_)
                                                       : store_->RequireNewest());
+    ARROW_RETURN_NOT_OK(base->CheckWritable(store_->path()));
     Manifest next = Successor(*base, operation);
     const auto changed = edit(base, next);
     if (WasVacuumed(*store_, changed.status(), *base)) continue;

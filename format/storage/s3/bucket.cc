@@ -156,9 +156,9 @@ class SdkBucket final : public Bucket {
     return Resolve(target, status, trace);
   }
 
-  Status CheckConditionalPuts(const std::string& prefix) override {
+  Result<std::future<void>> CheckConditionalPuts(const std::string& prefix) override {
     const std::lock_guard lock(check_mutex_);
-    if (has_conditional_puts_) return Status::OK();
+    if (has_conditional_puts_) return std::future<void>();
     const Target target{fmt::format("{}.{:016x}{}", prefix, RandomId(), kTemporarySuffix)};
     // Of two puts that race, the store must refuse one.
     Trace trace;
@@ -176,8 +176,10 @@ class SdkBucket final : public Bucket {
       if (!cause.starts_with(address)) return status;
       return status.WithMessage(AddressOf(prefix), cause.substr(address.size()));
     }
-    ARROW_UNUSED(Delete(target.key, ""));  // Or else a vacuum will.
-    if (has_conditional_puts_) return Status::OK();
+    // If it fails, a vacuum will do it.
+    auto removal =
+        std::async(std::launch::async, [this, target] { ARROW_UNUSED(Delete(target.key, "")); });
+    if (has_conditional_puts_) return removal;
     return Status::NotImplemented(AddressOf(""),
                                   ": the store does not honour If-None-Match, so writers could "
                                   "overwrite one another; Quire can only read from it");

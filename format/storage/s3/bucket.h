@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <future>
 #include <memory>
 #include <optional>
 #include <span>
@@ -58,8 +59,9 @@ class Bucket {
 
   /// `AlreadyExists` only if another writer's object is there.
   virtual arrow::Status Put(const Target& target, format::ByteSpan bytes) = 0;
-  /// Fails unless the store honours `If-None-Match`. The first call tries it out under `prefix`.
-  virtual arrow::Status CheckConditionalPuts(const std::string& prefix) = 0;
+  /// Fails unless the store honours `If-None-Match`. The first call tries it out under `prefix`,
+  /// and returns the removal of what it put there, which goes on meanwhile.
+  virtual arrow::Result<std::future<void>> CheckConditionalPuts(const std::string& prefix) = 0;
   /// Of one version for good, if given.
   virtual arrow::Status Delete(const std::string& key, const std::string& version = "") = 0;
 

@@ -111,8 +111,8 @@ class S3 final : public ObjectStore {
                                                     NameFlush /*flush*/) override {
     ARROW_ASSIGN_OR_RAISE(const Address at, Address::Parse(path));
     if (at.key.empty()) return arrow::Status::Invalid(path, ": names a bucket, and no file in it");
-    ARROW_RETURN_NOT_OK(at.bucket->CheckConditionalPuts(at.parent_prefix()));
-    return MakeUpload(at.bucket, {at.key, if_exists});
+    ARROW_ASSIGN_OR_RAISE(auto check, at.bucket->CheckConditionalPuts(at.parent_prefix()));
+    return MakeUpload(at.bucket, {at.key, if_exists}, std::move(check));
   }
 
   arrow::Status CreateDirectory(const std::string& /*path*/) override { return {}; }

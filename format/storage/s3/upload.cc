@@ -19,8 +19,8 @@ constexpr size_t kPartsInFlight = 4;
 
 class Upload final : public OutputFile {
  public:
-  Upload(std::shared_ptr<Bucket> bucket, Bucket::Target target)
-      : bucket_(std::move(bucket)), target_(std::move(target)) {}
+  Upload(std::shared_ptr<Bucket> bucket, Bucket::Target target, std::future<void> check)
+      : bucket_(std::move(bucket)), target_(std::move(target)), check_(std::move(check)) {}
 
   ~Upload() override {
     sending_.clear();
@@ -88,6 +88,7 @@ class Upload final : public OutputFile {
 
   const std::shared_ptr<Bucket> bucket_;
   const Bucket::Target target_;
+  const std::future<void> check_;
   std::string id_;
   std::string receipt_;
   size_t parts_ = 0;
@@ -100,8 +101,9 @@ class Upload final : public OutputFile {
 
 }  // namespace
 
-std::unique_ptr<OutputFile> MakeUpload(std::shared_ptr<Bucket> bucket, Bucket::Target target) {
-  return std::make_unique<Upload>(std::move(bucket), std::move(target));
+std::unique_ptr<OutputFile> MakeUpload(std::shared_ptr<Bucket> bucket, Bucket::Target target,
+                                       std::future<void> check) {
+  return std::make_unique<Upload>(std::move(bucket), std::move(target), std::move(check));
 }
 
 }  // namespace quire::storage::s3

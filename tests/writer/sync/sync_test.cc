@@ -102,6 +102,27 @@ TEST(SyncTest, ACopyThatSkipsVersionsIsOpenedWithoutAListing) {
   }
 }
 
+TEST(SyncTest, ATableWithAnUnknownWriterFeatureIsOnlyRead) {
+  const Disk disk = Mount("from");
+  const Disk copy = Mount("to");
+  const Table table = Ok(Table::Open(kTable));
+  Grow(table, 2);
+  format::Manifest future = *Ok(table.store()->Newest());
+  ++future.version;
+  future.writer_features = {"tags"};
+  ASSERT_TRUE(Ok(table.store()->Publish(future)));
+  const auto before = disk->files();
+  const Table reopened = Ok(Table::Open(kTable));
+  for (const arrow::Status& refusal :
+       {reopened.Delete("id = 1").status(), reopened.Compact().status(), reopened.Purge().status(),
+        reopened.Vacuum({.keep = 0ms}).status(), Sync(kTable, kCopy).status()}) {
+    EXPECT_NE(refusal.message().find("feature 'tags'"), std::string::npos) << refusal;
+  }
+  EXPECT_EQ(RowsOf(kTable)->num_rows(), 8);
+  EXPECT_EQ(disk->files(), before);
+  EXPECT_TRUE(copy->files().empty());
+}
+
 TEST(SyncTest, ThreadsOfThreeWorkersKeepUpThroughFaultsAndChanges) {
   Mount("from")->acts_remote = true;
   const Disk disk = Mount("to");
