@@ -72,15 +72,27 @@ arrow::Status SortByDealing(std::span<Item> items, Item* spare, int deals_left) 
   return arrow::Status::OK();
 }
 
-/// Without a branch that depends on the keys.
+/// 1 or 0. Compilers make a branch of the plain comparison.
+int64_t IsLess(Item a, Item b) {
+  const Item borrow = (Item{static_cast<uint64_t>(a)} - static_cast<uint64_t>(b)) >> 127;
+  return static_cast<int64_t>((Item{LeadingBits(a)} - LeadingBits(b) - borrow) >> 127);
+}
+
+/// Without a branch that depends on the keys, and from both ends at once, since each step waits for
+/// the one before it.
 void MergeTwo(const Item* a, const Item* a_end, const Item* b_end, Item* out) {
   const Item* b = a_end;
+  Item* out_end = out + (b_end - a);
   while (a != a_end && b != b_end) {
     for (int64_t steps = std::min(a_end - a, b_end - b); steps > 0; --steps) {
-      const int64_t from_b = *b < *a ? 1 : 0;
-      *out++ = a[(b - a) & -from_b];
-      b += from_b;
-      a += 1 - from_b;
+      const int64_t least_in_b = IsLess(*b, *a);
+      *out++ = a[(b - a) & -least_in_b];
+      b += least_in_b;
+      a += 1 - least_in_b;
+      const int64_t greatest_in_b = IsLess(a_end[-1], b_end[-1]);
+      *--out_end = a_end[((b_end - a_end) & -greatest_in_b) - 1];
+      b_end -= greatest_in_b;
+      a_end -= 1 - greatest_in_b;
     }
   }
   std::copy(b, b_end, std::copy(a, a_end, out));

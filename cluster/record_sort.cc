@@ -1,15 +1,17 @@
 // MilliSort of records in memory. Keys are sorted and merged as 16-byte items, and a value is
-// copied only to be sent and into its final place. A blob holds some keys and then their values.
+// copied only to be sent and into its final place. A blob holds some values and then their keys.
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 #include <arrow/buffer.h>
+#include <hwy/cache_control.h>
+#include <hwy/highway.h>
 
 #include "cluster/item_sort.h"
 #include "cluster/session.h"
 #include "cluster/splitters.h"
-
 #include "format/bytes.h"
 #include "format/parallel.h"
 
@@ -23,7 +25,10 @@ constexpr int kMaxPartitions = 1 << 16;
 /// The records in a blob, and in the task of a thread.
 constexpr int64_t kBlobRecords = 1 << 15;
 /// Values are scattered over memory, so each is fetched this many records ahead.
-constexpr int64_t kFetchAhead = 16;
+constexpr int64_t kFetchAhead = 32;
+/// The values of this many fill whole cache lines.
+constexpr int64_t kStreamedRecords = 32;
+constexpr int64_t kMaxCachedRecords = 1 << 17;
 
 /// From the top: the key, the partition that it came from in 16 bits, and its place there in 32.
 Item MakeItem(const uint8_t* key, int partition, int64_t place) {
@@ -41,17 +46,35 @@ std::array<uint64_t, 2> Spell(Item item) {
   return {__builtin_bswap64(item >> 64), __builtin_bswap64(item)};
 }
 
-/// Writes the keys of `items`, and the values that `value_of` finds for them.
+/// Writes whole cache lines without first reading them, or keeping them afterwards.
+void StreamLines(std::span<const uint8_t> lines, uint8_t* to) {
+  namespace hn = hwy::HWY_NAMESPACE;
+  const hn::CappedTag<uint8_t, 16> tag;
+  for (size_t i = 0; i < lines.size(); i += hn::Lanes(tag)) {
+    hn::Stream(hn::Load(tag, &lines[i]), tag, to + i);
+  }
+}
+
+/// Writes the keys of `items`, and the values that `value_of` finds for them. `values` starts a
+/// cache line, and `streams` says that no cache would hold them until they are read.
 template <typename ValueOf>
-void CopyRecords(std::span<const Item> items, const ValueOf& value_of, uint8_t* keys,
+void CopyRecords(std::span<const Item> items, const ValueOf& value_of, bool streams, uint8_t* keys,
                  uint8_t* values) {
   const int64_t count = std::ssize(items);
-  for (int64_t i = 0; i < count; ++i) {
-    const uint8_t* ahead = value_of(items[std::min(i + kFetchAhead, count - 1)]);
-    for (const int offset : {0, 45, 89}) __builtin_prefetch(ahead + offset);
-    std::memcpy(keys + i * kKeyBytes, Spell(items[i]).data(), kKeyBytes);
-    std::memcpy(values + i * kValueBytes, value_of(items[i]), kValueBytes);
+  alignas(64) std::array<uint8_t, kStreamedRecords * kValueBytes> lines;
+  for (int64_t first = 0; first < count; first += kStreamedRecords) {
+    const int64_t end = std::min(count, first + kStreamedRecords);
+    const bool staged = streams && end - first == kStreamedRecords;
+    uint8_t* out = staged ? lines.data() : values + first * kValueBytes;
+    for (int64_t i = first; i < end; ++i, out += kValueBytes) {
+      const uint8_t* ahead = value_of(items[std::min(i + kFetchAhead, count - 1)]);
+      for (const int offset : {0, 45, 89}) __builtin_prefetch(ahead + offset);
+      std::memcpy(keys + i * kKeyBytes, Spell(items[i]).data(), kKeyBytes);
+      std::memcpy(out, value_of(items[i]), kValueBytes);
+    }
+    if (staged) StreamLines(lines, values + first * kValueBytes);
   }
+  if (streams) hwy::FlushStream();
 }
 
 int64_t BlobsFor(int64_t records) { return (records + kBlobRecords - 1) / kBlobRecords; }
@@ -123,7 +146,8 @@ class RecordSort {
     const auto value_of = [values = input_.values->data()](Item item) {
       return values + PlaceOf(item) * kValueBytes;
     };
-    CopyRecords(items, value_of, bytes->mutable_data(), bytes->mutable_data() + count * kKeyBytes);
+    CopyRecords(items, value_of, input_.count > kMaxCachedRecords,
+                bytes->mutable_data() + count * kValueBytes, bytes->mutable_data());
     return Blob(std::move(bytes));
   }
 
@@ -157,10 +181,10 @@ class RecordSort {
     int64_t place = 0;
     for (const Blob& blob : task.inputs[0][from]) {
       ARROW_ASSIGN_OR_RAISE(const BufferPtr bytes, blob.Load());
-      const uint8_t* keys_end =
-          bytes->data() + bytes->size() / (kKeyBytes + kValueBytes) * kKeyBytes;
-      values.push_back(keys_end);
-      for (const uint8_t* key = bytes->data(); key != keys_end; key += kKeyBytes) {
+      const uint8_t* keys = bytes->data() + bytes->size() / (kKeyBytes + kValueBytes) * kValueBytes;
+      const uint8_t* end = bytes->data() + bytes->size();
+      values.push_back(bytes->data());
+      for (const uint8_t* key = keys; key != end; key += kKeyBytes) {
         *out++ = MakeItem(key, from, place++);
       }
     }
@@ -194,7 +218,7 @@ class RecordSort {
              place % kBlobRecords * kValueBytes;
     };
     ARROW_RETURN_NOT_OK(format::ParallelFor(BlobsFor(count), [&](int64_t blob) {
-      CopyRecords(BlobOf(items->span_as<Item>(), blob), value_of,
+      CopyRecords(BlobOf(items->span_as<Item>(), blob), value_of, count > kMaxCachedRecords,
                   output_.keys->mutable_data() + blob * kBlobRecords * kKeyBytes,
                   output_.values->mutable_data() + blob * kBlobRecords * kValueBytes);
       return arrow::Status::OK();

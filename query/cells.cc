@@ -21,6 +21,7 @@ using format::Int128;
 
 constexpr size_t kInlineBytes = 15;
 constexpr uint64_t kPointerTag = uint64_t{0xFF} << 56;
+constexpr int64_t kFetchedRows = 128;
 constexpr int64_t kArenaBlockBytes = int64_t{1} << 20;
 
 bool IsPointer(const uint64_t* cell) { return cell[1] >= kPointerTag; }
@@ -36,7 +37,8 @@ uint64_t Mix(uint64_t hash, uint64_t word) {
 
 /// `readable_end` is where the buffer ends, if known: away from it, one load and a mask do for any
 /// length.
-void PackBytes(std::string_view bytes, const char* readable_end, uint64_t* cell) {
+[[gnu::always_inline]] inline void PackBytes(std::string_view bytes, const char* readable_end,
+                                             uint64_t* cell) {
   static constexpr auto kMask = [] {
     std::array<uint8_t, 32> mask = {};
     std::fill_n(mask.begin(), 16, 0xFF);
@@ -99,9 +101,15 @@ void Cells::Fill(const arrow::ArrayData& values, int64_t rows, const RowOf& row_
   const auto fill_bytes = [&](const auto* offsets) {
     const char* data = values.buffers[2] ? values.buffers[2]->data_as<char>() : nullptr;
     const char* end = data + offsets[values.length];
-    for (int64_t i = 0; i < rows; ++i) {
-      const int64_t row = row_of(i);
-      PackBytes({data + offsets[row], data + offsets[row + 1]}, end, out + 2 * i);
+    for (int64_t first = 0; first < rows; first += kFetchedRows) {
+      const int64_t last = std::min(rows, first + kFetchedRows);
+      // A loop of its own, so that the cache misses in a large dictionary overlap.
+      for (int64_t i = first; values.length > rows && i < last; ++i)
+        __builtin_prefetch(data + offsets[row_of(i)]);
+      for (int64_t i = first; i < last; ++i) {
+        const int64_t row = row_of(i);
+        PackBytes({data + offsets[row], data + offsets[row + 1]}, end, out + 2 * i);
+      }
     }
   };
   const Type::type id = values.type->id();
@@ -348,6 +356,11 @@ void Cells::MarkDifferent(int64_t first, const Cells& other, Positions rows,
   if (is_number()) {
     for (size_t i = 0; i < rows.size(); ++i) differs[i] |= mine[i] != theirs[rows[i]] ? 1 : 0;
   } else {
+    // Long values lie elsewhere, so they are fetched first, in a loop whose cache misses overlap.
+    for (const size_t row : other.arena_bytes_ > kArenaBlockBytes / 16 ? rows : Positions()) {
+      __builtin_prefetch(std::bit_cast<const char*>(
+          IsPointer(theirs + 2 * row) ? theirs[2 * row] : std::bit_cast<uint64_t>(theirs)));
+    }
     for (size_t i = 0; i < rows.size(); ++i) {
       const uint64_t* a = mine + 2 * i;
       const uint64_t* b = theirs + 2 * size_t{rows[i]};

@@ -204,7 +204,7 @@ def test_survivors_recompute_only_what_was_lost(q3, kills):
 
 
 def test_stolen_work_is_replayed(q3):
-    [stages] = q3(SQL, "--delay=2:morsel:40", "--kill=1:merge").traces
+    [stages] = q3(SQL, "--delay=2:morsel:300", "--kill=1:merge").traces
     [replayed] = [task for task in stages[0]["tasks"] if task["partition"] == 1]
     assert replayed["attempt"] > 0
     assert replayed["stolen"] > 0

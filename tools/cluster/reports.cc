@@ -122,9 +122,11 @@ arrow::Status Stopwatch::Print(Cluster& cluster, const std::string& title, JsonO
   const double median = seconds_[seconds_.size() / 2];
   const auto print = [&] {
     if (json_)
-      return cli::Print(
-          json.Raw("seconds", fmt::to_string(median)).Raw("stages", StagesJson(stages)).Finish() +
-          "\n");
+      return cli::Print(json.Raw("seconds", fmt::to_string(median))
+                            .Raw("fastest_seconds", fmt::to_string(seconds_[0]))
+                            .Raw("stages", StagesJson(stages))
+                            .Finish() +
+                        "\n");
     ARROW_RETURN_NOT_OK(cli::Print(
         fmt::format("{}: {} ms\n", convert::PrintableLines(title), Milliseconds(median))));
     return PrintStages(stages) & cli::Print("\n");
