@@ -19,6 +19,8 @@ Json = dict[str, Any]
 
 SAMPLES = {"Q1": "pageviews", "Q2": "edits", "Q3": "commits"}
 LARGE_ROWS = {"Q1": 1 << 25, "Q2": 1 << 24, "Q3": 1 << 22}
+# The first few runs of a process also pay for the growth of its heap.
+LARGE_REPEATS = {"Q1": 15, "Q2": 9, "Q3": 5}
 # The sizes that are tried against a time limit, as powers of the square root of 2.
 LADDERS = {"Q1": range(34, 49), "Q2": range(24, 41), "Q3": range(18, 35)}
 LIMITS = (0.001, 0.01)
@@ -155,7 +157,7 @@ def record_sort(bench: Bench) -> list[Table]:
         "One run. Each time is that of the slower rank; a shuffle is the wait of the stage after it.",
         ["Records a rank", "Stage", "Wait, ms", "Run, ms", "Messages", "Bytes"],
     )
-    for count, repeat in ((8000, 200), (4_000_000, 3)):
+    for count, repeat in ((8000, 200), (4_000_000, 5)):
         [ours], [alone] = (
             sort_records(bench, 2, [count], repeat),
             sort_records(bench, 1, [2 * count], repeat),
@@ -261,34 +263,35 @@ def large_queries(bench: Bench) -> Table:
             2, bench.build / "quire-cluster", "query", *arguments(files), "--format=csv", stdin=sql
         )
         expected = list(csv.reader(io.StringIO(printed)))[1:]
-        ours, alone = (time_query(bench, query, ranks) for ranks in (2, 1))
+        ours, alone = (time_query(bench, query, ranks)["seconds"] for ranks in (2, 1))
         times = [alone, *(time_peer(sql, files, expected) for time_peer in peers.values())]
         cells = [cell for took in times for cell in (ms(took), ratio(took / ours))]
         table.rows.append([query, f"{LARGE_ROWS[query]:,}", ms(ours), *cells])
     return table
 
 
-def time_query(bench: Bench, query: str, ranks: int, lineage: bool = True) -> float:
-    words = [
-        "bench-query",
-        *arguments(sources(bench, query, LARGE_ROWS[query])),
-        "--repeat",
-        31 if query == "Q1" else 3,
-    ]
-    return float(cluster(bench, ranks, *words, stdin=QUERIES[query], lineage=lineage)[0]["seconds"])
+def time_query(bench: Bench, query: str, ranks: int, lineage: bool = True) -> Json:
+    files = arguments(sources(bench, query, LARGE_ROWS[query]))
+    words = ["bench-query", *files, "--repeat", LARGE_REPEATS[query]]
+    return cluster(bench, ranks, *words, stdin=QUERIES[query], lineage=lineage)[0]
 
 
 def lineage_cost(bench: Bench) -> Table:
     table = Table(
         "The cost of lineage",
-        "2 ranks as usual, and with `--no-recovery` on an MPI without fault tolerance: the better of"
-        " two runs of each, taken in turn.",
-        ["Query", "With, ms", "Without, ms", "Cost"],
+        "2 ranks as usual, and with `--no-recovery` on an MPI without fault tolerance. Each is"
+        " started four times, in turn, and its fastest run counts. The noise is the larger"
+        " difference between the two halves of one side's starts.",
+        ["Query", "With, ms", "Without, ms", "Cost", "Noise"],
     )
     for query in ("Q1", "Q2"):
-        times = [time_query(bench, query, 2, lineage) for lineage in (True, False) * 2]
-        kept, dropped = min(times[::2]), min(times[1::2])
-        table.rows.append([query, ms(kept), ms(dropped), f"{kept / dropped - 1:+.1%}"])
+        times: dict[bool, list[float]] = {True: [], False: []}
+        for lineage in (True, False, False, True) * 2:
+            times[lineage].append(time_query(bench, query, 2, lineage)["fastest_seconds"])
+        kept, dropped = min(times[True]), min(times[False])
+        noise = max(abs(min(side[:2]) / min(side[2:]) - 1) for side in times.values())
+        cost = kept / dropped - 1
+        table.rows.append([query, ms(kept), ms(dropped), f"{cost:+.1%}", f"{noise:.1%}"])
     return table
 
 
@@ -343,7 +346,8 @@ def simulation(bench: Bench) -> Table:
         "Scaling, simulated",
         "Not a measurement: the real sort of 8,000 records a rank runs in one process, and a model"
         " times its tasks and messages, with 1 µs of latency, 0.25 µs at each end of a message and"
-        " 25 Gbit/s links. The share is that of partitioning and shuffle."
+        " 25 Gbit/s links. The share is that of partitioning and shuffle. The model has no"
+        " congestion and no stragglers, which a real cluster adds to those two phases."
         "\n\n![Simulated time of each phase, by the number of ranks](cluster-scaling.svg)",
         [
             "Ranks",
@@ -352,6 +356,7 @@ def simulation(bench: Bench) -> Table:
             "Messages",
             "Share",
             "In the paper",
+            "Difference, points",
         ],
     )
     command = ["simulate", "--json", "--ranks", ",".join(map(str, SIMULATED_RANKS))]
@@ -361,7 +366,9 @@ def simulation(bench: Bench) -> Table:
         times = [each[phase]["seconds"] for phase in PHASES]
         messages = sum(each[phase]["messages"] for phase in PHASES)
         paper = PAPER_SHARES.get(each["ranks"])
-        shares = [f"{sum(times[1:3]) / sum(times):.0%}", f"{paper:.0%}" if paper else ""]
+        share = sum(times[1:3]) / sum(times)
+        beside = [f"{paper:.0%}", f"{(share - paper) * 100:+.0f}"] if paper else ["", ""]
+        shares = [f"{share:.0%}", *beside]
         table.rows.append(
             [f"{each['ranks']:,}", *map(ms, [*times, sum(times)]), f"{messages:,}", *shares]
         )
