@@ -18,6 +18,8 @@
 #include "index/sort/gather.h"
 #include "reader/expression/arrays.h"
 #include "reader/expression/narrow.h"
+#include "reader/expression/usage.h"
+#include "reader/snapshot.h"
 
 namespace quire::query {
 namespace {
@@ -184,6 +186,7 @@ arrow::Result<ArrayPtr> Decode(const ArrayPtr& array) {
 }
 
 arrow::Result<ArrayPtr> AsType(const ArrayPtr& array, const TypePtr& type) {
+  if (expr::HasParts(*type)) return reader::Conform(array, type);
   if (array->type_id() == type->id()) return array;
   if (type->id() == Type::DECIMAL128) return expr::ToSqlType(array);
   return IsNarrowDecimal(type) ? expr::ToNarrowType(array) : arrow::compute::Cast(*array, type);

@@ -120,7 +120,8 @@ arrow::Result<ArrayPtr> TakeAsCodes(const ArrayPtr& array, Positions positions);
 
 /// The same values with no dictionary, run ends or extension on the outside.
 arrow::Result<ArrayPtr> Decode(const ArrayPtr& array);
-/// An array without codes, which may have come in a cheaper type of the same `SqlType`, as `type`.
+/// An array without codes, which may have come in a cheaper type of the same `SqlType` or with more
+/// children than are used, as `type`.
 arrow::Result<ArrayPtr> AsType(const ArrayPtr& array, const TypePtr& type);
 
 /// One array of `type` from any number of them, in any form.

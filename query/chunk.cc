@@ -76,8 +76,7 @@ class SideBySide final : public Chunk {
 }  // namespace
 
 void AddColumns(const expr::Expr& expr, ColumnSet& columns) {
-  if (expr.kind == expr::Kind::kColumn) columns.emplace(expr.index, expr.type);
-  for (const ExprPtr& argument : expr.args) AddColumns(*argument, columns);
+  expr::AddUsages(expr, expr.type, columns);
 }
 
 arrow::Result<ArrayPtr> Chunk::ReadOperand(int column) {

@@ -9,7 +9,7 @@
 #include <arrow/result.h>
 
 #include "query/arrays.h"
-#include "reader/expression/expression.h"
+#include "reader/expression/usage.h"
 
 namespace quire::query {
 
@@ -18,8 +18,9 @@ using expr::ExprPtr;
 /// The most rows that a step puts in one chunk.
 inline constexpr int64_t kChunkRows = int64_t{1} << 16;
 
-/// Columns with their types. A column has one number throughout a plan.
-using ColumnSet = std::map<int, TypePtr>;
+/// Columns with their types, less the parts of nested ones that are not used. A column has one
+/// number throughout a plan.
+using ColumnSet = expr::Usages;
 
 /// Adds the columns that `expr` uses.
 void AddColumns(const expr::Expr& expr, ColumnSet& columns);

@@ -126,10 +126,11 @@ class Project final : public Node {
     ColumnSet columns;
     for (const auto& [column, type] : needed) {
       if (!variants_[0].contains(column)) {
-        columns.emplace(column, type);
+        expr::AddUsage(column, type, columns);
         continue;
       }
-      for (const Definitions& variant : variants_) AddColumns(*variant.at(column), columns);
+      for (const Definitions& variant : variants_)
+        expr::AddUsages(*variant.at(column), type, columns);
     }
     return columns;
   }

@@ -6,6 +6,7 @@
 
 #include "format/parallel.h"
 #include "quire/query.h"
+#include "reader/used_parts.h"
 
 namespace quire::query {
 
@@ -38,6 +39,9 @@ class ScanNode::MorselChunk final : public CachingChunk {
   arrow::Result<ArrayPtr> Load(int column, Form form) override {
     const Timer timer(node_);
     if (column == node_.derived_column_) return node_.derived_->Read(*morsel_);
+    if (const auto usage = node_.nested_.find(column); usage != node_.nested_.end()) {
+      return morsel_->ReadUsed(*node_.PathOf(column), usage->second);
+    }
     const bool as_written = form == Form::kPlain && !node_.wrapped_.contains(column);
     if (as_written && std::ranges::count(node_.late_, column) > 0) return LoadLate(column);
     return morsel_->Read(*node_.PathOf(column),
@@ -159,9 +163,13 @@ arrow::Status ScanNode::DoPrepare(const ColumnSet& needed) {
     if (format::Unwrap(type) != type) wrapped_.insert(column);
     const auto path = PathOf(column);
     if (!path) continue;
+    if (expr::HasParts(*type)) {
+      ARROW_ASSIGN_OR_RAISE(const auto field, reader::FieldAt(*snapshot_, *path));
+      if (!type->Equals(*field->type())) nested_.emplace(column, type);
+    }
     if (!expected_ || expected_->contains(column)) {
-      expected.push_back(*path);
-    } else if (reads_together_ && !wrapped_.contains(column)) {
+      reader::AddUsedPaths(*path, type, expected);
+    } else if (reads_together_ && !wrapped_.contains(column) && !nested_.contains(column)) {
       late_.push_back(column);
     }
   }

@@ -93,6 +93,8 @@ class ScanNode final : public Node {
   std::vector<int> late_;
   /// The columns whose written type is not their plain one.
   std::set<int> wrapped_;
+  /// The nested columns that are used in part.
+  ColumnSet nested_;
   std::shared_ptr<reader::Scan> scan_;
 };
 

@@ -1,3 +1,5 @@
+#include <numeric>
+
 #include <arrow/array/array_base.h>
 #include <arrow/array/util.h>
 
@@ -8,63 +10,77 @@
 namespace quire::query {
 namespace {
 
-/// The rows that one input chunk turns into, a chunk at a time.
+/// The elements of a chunk's lists, side by side: each row takes as many places as its longest.
 class Elements {
  public:
-  Elements(ChunkPtr chunk, std::map<int, ArrayPtr> lists, const ColumnSet& columns, bool keep_empty)
-      : lengths_(chunk->rows(), keep_empty ? 1 : 0),
+  Elements(ChunkPtr chunk, std::map<int, ArrayPtr> lists, bool keep_empty)
+      : starts_(chunk->rows() + 1, keep_empty ? 1 : 0),
         input_(GatherFrom(std::move(chunk))),
-        lists_(std::move(lists)),
-        columns_(columns) {
+        lists_(std::move(lists)) {
     for (const auto& [column, list] : lists_) {
       const auto* offsets = list->data()->GetValues<int32_t>(1);
       Validity(*list).ForEach(0, list->length(), [&](int64_t row) {
-        lengths_[row] = std::max<uint32_t>(lengths_[row], offsets[row + 1] - offsets[row]);
+        starts_[row + 1] = std::max<int64_t>(starts_[row + 1], offsets[row + 1] - offsets[row]);
       });
     }
+    starts_[0] = 0;
+    std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
   }
 
-  arrow::Result<ChunkPtr> operator()() {
-    Vector<uint32_t> rows(kChunkRows);
-    Vector<uint32_t> steps(kChunkRows);
-    size_t count = 0;
-    for (; row_ < lengths_.size(); ++row_, step_ = 0) {
-      for (; step_ < lengths_[row_] && count < kChunkRows; ++count) {
-        rows[count] = row_;
-        steps[count] = step_++;
-      }
-      if (step_ < lengths_[row_]) break;
+  int64_t size() const { return starts_.back(); }
+
+  /// A column of elements or of the input, at `places` counted from `first`, which ascend.
+  arrow::Result<ArrayPtr> Read(int column, int64_t first, Positions places, Form form) const {
+    const auto found = lists_.find(column);
+    if (found == lists_.end()) return input_(column, RowsOf(first, places), form);
+    const arrow::Array& list = *found->second;
+    const auto* offsets = list.data()->GetValues<uint32_t>(1);
+    const ArrayPtr values = arrow::MakeArray(list.data()->child_data[0]);
+    if (!places.empty() && places.back() - places[0] + 1 == places.size() && Fills(list)) {
+      return AsElements(values->Slice(offsets[0] + first + places[0], std::ssize(places)));
     }
-    if (count == 0) return nullptr;
-    rows.resize(count);
-    std::map<int, ArrayPtr> elements;
-    for (const auto& [column, type] : columns_) {
-      ARROW_ASSIGN_OR_RAISE(elements[column], TakeElements(*lists_.at(column), rows, steps));
+    Vector<uint32_t> positions = RowsOf(first, places);
+    for (size_t i = 0; i < places.size(); ++i) {
+      const uint32_t row = positions[i];
+      const auto position = static_cast<uint32_t>(offsets[row] + first + places[i] - starts_[row]);
+      positions[i] = position < offsets[row + 1] && list.IsValid(row) ? position : kNoRow;
     }
-    return Beside(GatheredChunk(input_, std::move(rows)), ArrayChunk(count, std::move(elements)),
-                  columns_);
+    ARROW_ASSIGN_OR_RAISE(const auto taken, Take(values, positions));
+    return AsElements(taken);
   }
 
  private:
-  static arrow::Result<ArrayPtr> TakeElements(const arrow::Array& list, Positions rows,
-                                              Positions steps) {
-    const auto* offsets = list.data()->GetValues<uint32_t>(1);
-    Vector<uint32_t> positions(rows.size());
-    for (size_t i = 0; i < rows.size(); ++i) {
-      const uint32_t position = offsets[rows[i]] + steps[i];
-      positions[i] = position < offsets[rows[i] + 1] && list.IsValid(rows[i]) ? position : kNoRow;
-    }
-    ARROW_ASSIGN_OR_RAISE(const auto taken,
-                          Take(arrow::MakeArray(list.data()->child_data[0]), positions));
-    return expr::ToSqlType(taken);
+  /// Text may stay codes.
+  static arrow::Result<ArrayPtr> AsElements(const ArrayPtr& values) {
+    const arrow::ArrayData* entries = EntriesOf(*values);
+    if (entries != nullptr && arrow::is_binary_like(entries->type->id())) return values;
+    return expr::ToSqlType(values);
   }
 
-  Vector<uint32_t> lengths_;
+  /// Whether the list's elements take every place, one after another.
+  bool Fills(const arrow::Array& list) const {
+    const std::span offsets(list.data()->GetValues<int32_t>(1), starts_.size());
+    bool fills = offsets.back() - offsets[0] == size();
+    Validity(list).ForEach<false>(
+        0, list.length(), [&](int64_t row) { fills = fills && offsets[row] == offsets[row + 1]; });
+    return fills;
+  }
+
+  Vector<uint32_t> RowsOf(int64_t first, Positions places) const {
+    if (places.empty()) return {};
+    // Each row marks its first place, and the marks are then carried on, all without a branch.
+    Vector<uint32_t> rows(places.back() + 1, 0);
+    auto row = static_cast<uint32_t>(std::ranges::upper_bound(starts_, first) - starts_.begin());
+    rows[0] = row - 1;
+    for (; starts_[row] <= first + places.back(); ++row) rows[starts_[row] - first] = row;
+    std::partial_sum(rows.begin(), rows.end(), rows.begin(), std::ranges::max);
+    return places.size() == rows.size() ? rows : Pick(rows, places);
+  }
+
+  /// The first place of each row, and the end.
+  Vector<int64_t> starts_;
   Gather input_;
   std::map<int, ArrayPtr> lists_;
-  const ColumnSet& columns_;
-  uint32_t row_ = 0;
-  uint32_t step_ = 0;
 };
 
 class Unnest final : public Node {
@@ -86,17 +102,14 @@ class Unnest final : public Node {
   ColumnSet Uses(const ColumnSet& needed) const override {
     ColumnSet columns = needed;
     for (const auto& [column, list] : lists_) {
-      columns.erase(column);
-      AddColumns(*list, columns);
+      const TypePtr usage = columns.erase(column) > 0 ? needed.at(column) : arrow::null();
+      expr::AddUsages(*list, expr::UsageOfList(list->type, usage), columns);
     }
     return columns;
   }
 
  private:
   arrow::Status DoPrepare(const ColumnSet& needed) override {
-    for (const auto& column : needed) {
-      if (lists_.contains(column.first)) elements_.insert(column);
-    }
     return input().Prepare(Uses(needed));
   }
 
@@ -108,8 +121,20 @@ class Unnest final : public Node {
         ARROW_ASSIGN_OR_RAISE(const auto array, chunk->Evaluate(*list));
         ARROW_ASSIGN_OR_RAISE(lists[column], expr::ToSqlType(array));
       }
-      return Cursor(Elements(std::move(chunk), std::move(lists), elements_, keep_empty_));
+      return ChunksOf(std::make_shared<Elements>(std::move(chunk), std::move(lists), keep_empty_));
     });
+  }
+
+  Cursor ChunksOf(std::shared_ptr<const Elements> elements) const {
+    return [this, elements = std::move(elements), next = int64_t{0}]() mutable -> ChunkPtr {
+      if (next == elements->size()) return nullptr;
+      const int64_t first = std::exchange(next, std::min(next + kChunkRows, elements->size()));
+      const auto gather = [this, elements, first](int column, Positions places, Form form) {
+        const Timer timer(*this);
+        return elements->Read(column, first, places, form);
+      };
+      return GatheredChunk(gather, Range(0, next - first));
+    };
   }
 
   void Describe(QueryStep& step) const override {
@@ -121,8 +146,6 @@ class Unnest final : public Node {
 
   Definitions lists_;
   bool keep_empty_;
-  /// The columns of elements that are needed.
-  ColumnSet elements_;
 };
 
 }  // namespace

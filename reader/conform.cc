@@ -161,7 +161,7 @@ Result<ArrayPtr> Conform(const ArrayPtr& array, const TypePtr& type) {
   if (array->type()->Equals(*type)) return array;
   const Type::type from = array->type_id();
   const Type::type to = type->id();
-  if (from == Type::NA) return arrow::MakeArrayOfNull(type, array->length());
+  if (from == Type::NA || to == Type::NA) return arrow::MakeArrayOfNull(type, array->length());
   if (from == Type::DICTIONARY) {
     return FromDictionary(static_cast<const arrow::DictionaryArray&>(*array), type);
   }

@@ -30,7 +30,8 @@ bool StoredAlike(const arrow::DataType& a, const arrow::DataType& b) {
          both(arrow::is_string);
 }
 
-/// The child of `stored` that stands for child `index` of `wanted`, or -1.
+}  // namespace
+
 int MatchingChild(const arrow::DataType& wanted, int index, const arrow::DataType& stored) {
   const bool in_place = index < stored.num_fields();
   if (wanted.id() != arrow::Type::STRUCT) return in_place ? index : -1;
@@ -39,8 +40,6 @@ int MatchingChild(const arrow::DataType& wanted, int index, const arrow::DataTyp
   const auto found = std::ranges::find(stored.fields(), name, &arrow::Field::name);
   return found == stored.fields().end() ? -1 : static_cast<int>(found - stored.fields().begin());
 }
-
-}  // namespace
 
 int WorkersFor(const Segment& segment) {
   return std::max(format::ThreadCount(), segment.region().is_remote() ? kRemoteWorkers : 1);

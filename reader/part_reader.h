@@ -21,6 +21,9 @@ namespace quire::reader {
 arrow::Result<std::shared_ptr<arrow::Field>> FieldAt(const expr::Columns& columns,
                                                      const format::FieldPath& path);
 
+/// The child of `stored` that stands for child `index` of `wanted`, or -1.
+int MatchingChild(const arrow::DataType& wanted, int index, const arrow::DataType& stored);
+
 /// A field of a snapshot as one part stores it, perhaps in another type or not at all.
 struct StoredField {
   /// The snapshot's type, and the file's: null where the rows read NULL.

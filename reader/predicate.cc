@@ -7,6 +7,7 @@
 
 #include "reader/index_filter.h"
 #include "reader/page_filter.h"
+#include "reader/used_parts.h"
 
 namespace quire::reader {
 namespace {
@@ -38,6 +39,9 @@ arrow::Result<Predicate> MakeTest(const ExprPtr& expression, bool negated) {
         return expr::MakeColumn(static_cast<int>(input), node->type);
       }));
   test.over_inputs = negated ? expr::MakeNot(rewritten) : rewritten;
+  expr::AddUsages(*rewritten, rewritten->type, test.usages);
+  for (const auto& [input, usage] : test.usages)
+    AddUsedPaths(test.inputs[input], usage, test.used_fields);
   return test;
 }
 
@@ -52,9 +56,10 @@ class EvaluatedFilter : public RowFilter {
   arrow::Status Narrow(RowMask& mask) const override {
     expr::Batch batch{mask.Count()};
     if (batch.rows == 0) return arrow::Status::OK();
-    for (const format::FieldPath& input : test_.inputs) {
-      ARROW_ASSIGN_OR_RAISE(batch.columns.emplace_back(),
-                            part_.Read(input, row_group_, Selection(mask), Layout::kEncoded));
+    for (const auto& [input, usage] : test_.usages) {
+      ARROW_ASSIGN_OR_RAISE(
+          batch.columns.emplace_back(),
+          ReadUsed(part_, test_.inputs[input], usage, row_group_, Selection(mask)));
     }
     std::vector<uint64_t> passing = MakeBits(batch.rows);
     ARROW_RETURN_NOT_OK(expr::Select(*test_.over_inputs, batch, passing.data()));

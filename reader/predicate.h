@@ -8,7 +8,7 @@
 #include <arrow/result.h>
 
 #include "reader/expression/column_filter.h"
-#include "reader/expression/expression.h"
+#include "reader/expression/usage.h"
 #include "reader/part_reader.h"
 #include "reader/row_filter.h"
 
@@ -31,6 +31,9 @@ struct Predicate {
   /// The test as one expression over `inputs`, which are no more of a struct than it uses.
   expr::ExprPtr over_inputs;
   std::vector<format::FieldPath> inputs;
+  /// How much it uses of each input, and the fields that this comes to.
+  expr::Usages usages;
+  std::vector<format::FieldPath> used_fields;
 };
 
 /// One row group for which filters are being made.

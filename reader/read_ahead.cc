@@ -187,7 +187,7 @@ struct TestedLeaves {
            std::span<const format::IndexInfo> indexes) {
     for (const Predicate& term : test.terms) Add(term, part, indexes);
     const auto kind = test.filter ? format::IndexKind::kValue : format::IndexKind::kText;
-    for (const format::LeafId leaf : LeavesIn(part, test.inputs)) {
+    for (const format::LeafId leaf : LeavesIn(part, test.used_fields)) {
       const bool is_indexed = std::ranges::any_of(
           indexes, [&](const auto& index) { return index.leaf == leaf && index.kind == kind; });
       has_index = has_index || is_indexed;

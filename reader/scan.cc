@@ -13,6 +13,7 @@
 #include "reader/part_reader.h"
 #include "reader/predicate.h"
 #include "reader/read_ahead.h"
+#include "reader/used_parts.h"
 
 namespace quire::reader {
 namespace {
@@ -64,6 +65,12 @@ class BlockletMorsel : public Morsel {
   arrow::Result<std::shared_ptr<arrow::Array>> Read(const FieldPath& field,
                                                     Layout layout) override {
     return blocklet_.part->reader->Read(field, blocklet_.row_group, selection(), layout);
+  }
+
+  arrow::Result<std::shared_ptr<arrow::Array>> ReadUsed(const FieldPath& field,
+                                                        const expr::TypePtr& usage) override {
+    return reader::ReadUsed(*blocklet_.part->reader, field, usage, blocklet_.row_group,
+                            selection());
   }
 
   arrow::Result<arrow::ArrayVector> ReadShared(std::span<const FieldPath> fields) override {

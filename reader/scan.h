@@ -59,6 +59,9 @@ class Morsel {
   /// The field in those rows.
   virtual arrow::Result<std::shared_ptr<arrow::Array>> Read(const format::FieldPath& field,
                                                             Layout layout) = 0;
+  /// The same, with no more of it than `usage` has: see `ReadUsed`.
+  virtual arrow::Result<std::shared_ptr<arrow::Array>> ReadUsed(
+      const format::FieldPath& field, const std::shared_ptr<arrow::DataType>& usage) = 0;
   /// Several fields, shared among `workers` threads.
   virtual arrow::Result<std::vector<std::shared_ptr<arrow::Array>>> ReadAll(
       std::span<const format::FieldPath> fields, Layout layout, int workers) = 0;

@@ -87,6 +87,16 @@ void SetNumbers(const Edges<Int128>& edges, format::ValueType stored, format::Va
   });
 }
 
+/// Whether `subject op constant` holds only if a `list_filter` leaves some element.
+bool CountsSome(const Expr& subject, std::string_view op, const ArrayPtr& constant) {
+  if (subject.kind != Kind::kCall || subject.name != "length" || constant->null_count() > 0 ||
+      subject.args[0]->kind != Kind::kCall || subject.args[0]->name != "list_filter") {
+    return false;
+  }
+  const Int128 count = IsOneOf(op, " = != > >= ") ? Reader(constant).Key(0) : -1;
+  return op == "!=" ? count == 0 : count >= (op == ">" ? 0 : 1);
+}
+
 /// Translates predicates on a column or, within a lambda, on the elements of a list.
 class Translator {
  public:
@@ -110,6 +120,9 @@ class Translator {
     if (name == "any_match" && !negated) return AnyMatch(subject, *predicate.args[1]);
     if (predicate.args.size() != 2 || !IsLiteral(predicate.args[1])) return std::nullopt;
     const ArrayPtr& constant = predicate.args[1]->array;
+    if (!negated && CountsSome(subject, name, constant)) {
+      return AnyMatch(*subject.args[0]->args[0], *subject.args[0]->args[1]);
+    }
     if (IsOneOf(name, " = != < <= > >= ")) return Compare(subject, name, constant, negated);
     if (name == "in") {
       return Compare(subject, "=", static_cast<const arrow::ListArray&>(*constant).values(),

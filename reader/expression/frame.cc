@@ -146,7 +146,7 @@ void Remove(Rows& rows, const Rows& removed) {
 }
 
 Frame::Frame(Frame& parent, ArrayPtr positions, const Expr* lambda, ArrayPtr elements)
-    : rows_(positions->length()),
+    : rows_((elements ? elements : positions)->length()),
       parent_(&parent),
       positions_(std::move(positions)),
       lambda_(lambda),

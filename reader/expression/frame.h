@@ -22,7 +22,8 @@ void Remove(Rows& rows, const Rows& removed);
 class Frame {
  public:
   explicit Frame(const Batch& batch) : rows_(batch.rows), batch_(&batch) {}
-  /// Row `i` is row `positions[i]` of `parent`. If there is a `lambda`, its variable is `elements`.
+  /// Row `i` is row `positions[i]` of `parent`. If there is a `lambda`, its variable is `elements`,
+  /// and `positions` may be null if its body uses nothing else.
   Frame(Frame& parent, ArrayPtr positions, const Expr* lambda = nullptr,
         ArrayPtr elements = nullptr);
 

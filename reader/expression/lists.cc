@@ -1,7 +1,8 @@
 // Lists, maps and struct fields.
 
 #include <algorithm>
-#include <numeric>
+#include <bit>
+#include <functional>
 
 #include <arrow/array/array_nested.h>
 #include <arrow/array/util.h>
@@ -28,6 +29,16 @@ const ArrayPtr& ElementsOf(const ArrayPtr& lists) {
 }
 
 TypePtr ElementType(const ExprPtr& list) { return SqlType(list->type)->field(0)->type(); }
+
+/// `lists` over other elements and, if given, with other offsets.
+ArrayPtr WithElements(const ArrayPtr& lists, const ArrayPtr& elements,
+                      format::BufferPtr offsets = nullptr) {
+  const auto data = lists->data()->Copy();
+  data->type = arrow::list(elements->type());
+  data->child_data = {elements->data()};
+  if (offsets) data->buffers[1] = std::move(offsets);
+  return arrow::MakeArray(data);
+}
 
 /// Refuses a first argument that is no list. A bare NULL becomes one.
 arrow::Status ExpectList(Call& call) {
@@ -83,19 +94,55 @@ void AppendRange(Positions& positions, int64_t begin, int64_t count) {
   for (int64_t i = 0; i < count; ++i) positions.push_back(begin + i);
 }
 
-/// Where in `values` each row's list first has the value of the second argument, or -1.
-arrow::Result<std::function<int64_t(int64_t)>> Finder(const Arguments& args,
-                                                      const ArrayPtr& values) {
-  ARROW_ASSIGN_OR_RAISE(const ArrayPtr plain, ToSqlType(values));
-  ARROW_ASSIGN_OR_RAISE(Comparator order, MakeComparator(plain, args.arrays[1]));
-  return [lists = Reader(args.arrays[0]), order = std::move(order),
-          constant = args.arrays[1]->length() == 1](int64_t row) -> int64_t {
-    for (int64_t i = lists.Begin(row), end = i + lists.Size(row); i < end; ++i) {
-      if (order(i, constant ? 0 : row) == 0) return i;
+/// Finds the value of a call's second argument among the elements or keys of its first.
+class Finder {
+ public:
+  using Find = std::function<int64_t(int64_t row)>;
+
+  /// `type` is that of the elements or keys.
+  static arrow::Result<Finder> Make(const TypePtr& type, const ExprPtr& wanted) {
+    Finder finder;
+    if (IsLiteral(wanted) && !IsNullLiteral(wanted) && !arrow::is_nested(IdOf(wanted))) {
+      ARROW_ASSIGN_OR_RAISE(finder.is_wanted_, MakeCall("=", {MakeColumn(0, type), wanted}));
     }
-    return -1;
-  };
-}
+    return finder;
+  }
+
+  /// Where in `values` each row's list first has it, or -1.
+  arrow::Result<Find> In(const Arguments& args, const ArrayPtr& values) const {
+    const Reader lists(args.arrays[0]);
+    if (is_wanted_) {
+      Rows found((values->length() + 63) / 64 + 1);
+      ARROW_RETURN_NOT_OK(Select(*is_wanted_, {values->length(), {values}}, found.data()));
+      return [lists, found = std::move(found)](int64_t row) {
+        return FirstIn(found, lists.Begin(row), lists.Begin(row) + lists.Size(row));
+      };
+    }
+    ARROW_ASSIGN_OR_RAISE(const ArrayPtr plain, ToSqlType(values));
+    ARROW_ASSIGN_OR_RAISE(Comparator order, MakeComparator(plain, args.arrays[1]));
+    return [lists, order = std::move(order),
+            constant = args.arrays[1]->length() == 1](int64_t row) -> int64_t {
+      for (int64_t i = lists.Begin(row), end = i + lists.Size(row); i < end; ++i) {
+        if (order(i, constant ? 0 : row) == 0) return i;
+      }
+      return -1;
+    };
+  }
+
+ private:
+  static int64_t FirstIn(const Rows& rows, int64_t begin, int64_t end) {
+    for (; begin < end; begin = (begin | 63) + 1) {
+      const uint64_t word = rows[begin / 64] >> begin % 64;
+      if (word == 0) continue;
+      begin += std::countr_zero(word);
+      break;
+    }
+    return begin < end ? begin : -1;
+  }
+
+  /// For a constant, which is compared with all elements at once, or once with each entry.
+  ExprPtr is_wanted_;
+};
 
 arrow::Result<ExprPtr> BindStructField(Call& call) {
   ARROW_RETURN_NOT_OK(Expect(call, {nullptr, arrow::utf8()}));
@@ -115,10 +162,11 @@ arrow::Result<ExprPtr> BindStructField(Call& call) {
 arrow::Result<ExprPtr> BindMapValue(Call& call) {
   const TypePtr entry = ElementType(call.args[0]);
   ARROW_RETURN_NOT_OK(Expect(call, {nullptr, SqlType(entry->field(0)->type())}));
+  ARROW_ASSIGN_OR_RAISE(const auto finder, Finder::Make(entry->field(0)->type(), call.args[1]));
   return Finish(call, entry->field(1)->type(), kSure,
-                [](const Arguments& args) -> arrow::Result<ArrayPtr> {
+                [finder](const Arguments& args) -> arrow::Result<ArrayPtr> {
                   const auto& maps = static_cast<const arrow::MapArray&>(*args.arrays[0]);
-                  ARROW_ASSIGN_OR_RAISE(const auto find, Finder(args, maps.keys()));
+                  ARROW_ASSIGN_OR_RAISE(const auto find, finder.In(args, maps.keys()));
                   return PickOne(args, maps.items(), find);
                 });
 }
@@ -213,9 +261,9 @@ arrow::Status UnifyWithElements(Call& call) {
   return MakeCast(call.args[0], arrow::list(type)).Value(call.args.data());
 }
 
-arrow::Result<ArrayPtr> Search(const Arguments& args) {
+arrow::Result<ArrayPtr> Search(const Finder& finder, const Arguments& args) {
   const bool contains = args.call->type->id() == Type::BOOL;
-  ARROW_ASSIGN_OR_RAISE(const auto find, Finder(args, ElementsOf(args.arrays[0])));
+  ARROW_ASSIGN_OR_RAISE(const auto find, finder.In(args, ElementsOf(args.arrays[0])));
   // `list_position` can find a NULL.
   ARROW_ASSIGN_OR_RAISE(Output out, Output::Make(args.call->type, args.rows,
                                                  std::span(args.arrays).first(contains ? 2 : 1)));
@@ -233,8 +281,9 @@ arrow::Result<ArrayPtr> Search(const Arguments& args) {
 
 arrow::Result<ExprPtr> BindSearch(Call& call) {
   ARROW_RETURN_NOT_OK(UnifyWithElements(call));
+  ARROW_ASSIGN_OR_RAISE(const auto finder, Finder::Make(ElementType(call.args[0]), call.args[1]));
   return Finish(call, call.name == "list_contains" ? arrow::boolean() : arrow::int32(), kSure,
-                Search);
+                std::bind_front(Search, finder));
 }
 
 arrow::Result<ArrayPtr> Lengths(const Arguments& args) {
@@ -262,12 +311,9 @@ arrow::Result<ExprPtr> BindMapSide(Call& call) {
   if (IdOf(call.args[0]) != Type::MAP) return WrongTypes(call);
   const int side = call.name == "map_keys" ? 0 : 1;
   const TypePtr type = arrow::list(ElementType(call.args[0])->field(side)->type());
-  return Finish(call, type, kSure, [side, type](const Arguments& args) -> arrow::Result<ArrayPtr> {
-    const auto data = args.arrays[0]->data()->Copy();
-    data->type = type;
-    data->child_data = {
-        static_cast<const arrow::StructArray&>(*ElementsOf(args.arrays[0])).field(side)->data()};
-    return arrow::MakeArray(data);
+  return Finish(call, type, kSure, [side](const Arguments& args) {
+    const auto& entries = static_cast<const arrow::StructArray&>(*ElementsOf(args.arrays[0]));
+    return WithElements(args.arrays[0], entries.field(side));
   });
 }
 
@@ -308,42 +354,75 @@ arrow::Result<ExprPtr> BindReorder(Call& call) {
                 Reorder);
 }
 
+/// The same lists, one for each of `rows`, with their elements end to end from the first on.
+arrow::Result<ArrayPtr> Packed(const ArrayPtr& array, int64_t rows) {
+  const Reader lists(array);
+  bool is_packed = array->length() == rows && array->offset() == 0 && lists.Begin(0) == 0 &&
+                   lists.Begin(rows - 1) + lists.Size(rows - 1) == ElementsOf(array)->length();
+  for (int64_t row = 0; is_packed && array->null_count() > 0 && row < rows; ++row) {
+    is_packed = !lists.IsNull(row) || lists.Size(row) == 0;
+  }
+  if (is_packed) return array;
+  return PickLists(rows, {&array, 1}, ElementsOf(array), [&](int64_t row, Positions& out) {
+    AppendRange(out, lists.Begin(row), lists.Size(row));
+  });
+}
+
+/// Whether `body` uses a column, or the variable of a lambda outside the one with this index.
+bool LooksOutside(const Expr& body, int variable) {
+  return body.kind == Kind::kColumn || (body.kind == Kind::kVariable && body.index < variable) ||
+         std::ranges::any_of(body.args, [&](auto& arg) { return LooksOutside(*arg, variable); });
+}
+
+/// The row of each element.
+arrow::Result<ArrayPtr> Owners(std::span<const int32_t> offsets) {
+  ARROW_ASSIGN_OR_RAISE(Output out, Output::Make(arrow::int32(), offsets.back()));
+  auto* owners = reinterpret_cast<int32_t*>(out.data());
+  for (int32_t row = 0; row + 1 < std::ssize(offsets); ++row) {
+    std::fill(owners + offsets[row], owners + offsets[row + 1], row);
+  }
+  return out.Finish();
+}
+
+/// For each offset, how many of the elements before it are among `passed`.
+arrow::Result<format::BufferPtr> CountBefore(std::span<const int32_t> offsets, Rows passed) {
+  passed.push_back(0);
+  std::vector<int32_t> before(passed.size());
+  for (size_t i = 1; i < passed.size(); ++i)
+    before[i] = before[i - 1] + std::popcount(passed[i - 1]);
+  ARROW_ASSIGN_OR_RAISE(auto counts, format::Allocate(offsets.size_bytes()));
+  std::ranges::transform(offsets, counts->mutable_data_as<int32_t>(), [&](uint32_t at) {
+    return before[at / 64] + std::popcount(passed[at / 64] & ~(UINT64_MAX << at % 64));
+  });
+  return counts;
+}
+
 /// `any_match`, `list_filter` and `list_transform`: the lambda runs on all elements at once.
 arrow::Result<ArrayPtr> RunLambda(const Arguments& args) {
   const Expr& lambda = *args.call->args[1];
-  ARROW_ASSIGN_OR_RAISE(const ArrayPtr array, args.frame->EvaluatePlain(*args.call->args[0]));
-  const Reader lists(array);
-  Positions owners;
-  ARROW_ASSIGN_OR_RAISE(const Picked all,
-                        PickMany(args.rows, {&array, 1}, [&](int64_t row, Positions& out) {
-                          AppendRange(out, lists.Begin(row), lists.Size(row));
-                          owners.resize(out.size(), row);
-                        }));
-  const int64_t count = std::ssize(owners);
-  ArrayPtr elements = ElementsOf(array);
-  if (array->length() > 1 && count > 0 && all.positions.back() - all.positions[0] + 1 == count) {
-    elements = elements->Slice(all.positions[0], count);
-  } else {
-    ARROW_ASSIGN_OR_RAISE(elements, Take(elements, all.positions));
-  }
-  ARROW_ASSIGN_OR_RAISE(ArrayPtr rows, PositionArray(owners));
-  Frame frame(*args.frame, std::move(rows), &lambda, elements);
+  const Expr& body = *lambda.args[0];
+  ARROW_ASSIGN_OR_RAISE(ArrayPtr lists, args.frame->EvaluatePlain(*args.call->args[0]));
+  ARROW_ASSIGN_OR_RAISE(lists, Packed(lists, args.rows));
+  const std::span offsets(lists->data()->GetValues<int32_t>(1), args.rows + 1);
+  ArrayPtr elements = ElementsOf(lists);
+  ARROW_ASSIGN_OR_RAISE(ArrayPtr owners,
+                        LooksOutside(body, lambda.index) ? Owners(offsets) : ArrayPtr());
+  Frame frame(*args.frame, std::move(owners), &lambda, elements);
 
   if (args.call->name == "list_transform") {
-    ARROW_ASSIGN_OR_RAISE(ArrayPtr results, frame.EvaluatePlain(*lambda.args[0]));
-    ARROW_ASSIGN_OR_RAISE(results, Broadcast(results, count));
-    return MakeLists(all.lengths, results);
+    ARROW_ASSIGN_OR_RAISE(elements, frame.EvaluatePlain(body));
+    ARROW_ASSIGN_OR_RAISE(elements, Broadcast(elements, frame.rows()));
+    return WithElements(lists, elements);
   }
-  ARROW_ASSIGN_OR_RAISE(const Rows passed, frame.Where(*lambda.args[0], true, AllRows(count)));
-  const Positions kept = PositionsOf(passed);
+  ARROW_ASSIGN_OR_RAISE(const Rows passed, frame.Where(body, true, AllRows(frame.rows())));
+  ARROW_ASSIGN_OR_RAISE(const auto counts, CountBefore(offsets, passed));
   if (args.call->name == "list_filter") {
-    auto next = kept.begin();
-    return PickLists(args.rows, {&array, 1}, elements, [&](int64_t row, Positions& out) {
-      while (next != kept.end() && owners[*next] == row) out.push_back(*next++);
-    });
+    ARROW_ASSIGN_OR_RAISE(elements, Take(elements, PositionsOf(passed)));
+    return WithElements(lists, elements, counts);
   }
-  ARROW_ASSIGN_OR_RAISE(Output out, Output::Make(arrow::boolean(), args.rows, {&array, 1}));
-  for (const uint32_t element : kept) out.Set(owners[element], true);
+  ARROW_ASSIGN_OR_RAISE(Output out, Output::Make(arrow::boolean(), args.rows, {&lists, 1}));
+  const auto* before = counts->data_as<int32_t>();
+  for (int64_t row = 0; row < args.rows; ++row) out.Set(row, before[row + 1] > before[row]);
   return out.Finish();
 }
 

@@ -46,6 +46,18 @@ arrow::Result<ArrayPtr> ToList(const arrow::Array& array) {
   return MakeLists(sizes, elements);
 }
 
+/// Shares the elements, even those of NULL lists.
+arrow::Result<ArrayPtr> FromFixedSize(const arrow::FixedSizeListArray& lists, TypePtr type) {
+  const auto data = lists.data()->Copy();
+  const int64_t rows = data->offset + data->length;
+  ARROW_RETURN_NOT_OK(CheckElementCount(rows * lists.value_length()));
+  ARROW_ASSIGN_OR_RAISE(data->buffers.emplace_back(), format::Allocate((rows + 1) * 4));
+  auto* offsets = data->buffers[1]->mutable_data_as<int32_t>();
+  for (int32_t row = 0, size = lists.value_length(); row <= rows; ++row) offsets[row] = row * size;
+  data->type = std::move(type);
+  return arrow::MakeArray(data);
+}
+
 /// Whole days of a duration too long for 64 bits of nanoseconds go to the days.
 Interval DurationInterval(Int128 nanos) {
   if (const auto interval = MakeInterval(0, 0, nanos)) return *interval;
@@ -159,7 +171,7 @@ arrow::Result<ArrayPtr> ToSqlType(const ArrayPtr& array) {
     case Type::LARGE_LIST_VIEW:
       return ToList<arrow::LargeListViewArray>(*array);
     case Type::FIXED_SIZE_LIST:
-      return ToList<arrow::FixedSizeListArray>(*array);
+      return FromFixedSize(static_cast<const arrow::FixedSizeListArray&>(*array), type);
     case Type::DATE64:
     case Type::TIME32:
     case Type::DURATION:
