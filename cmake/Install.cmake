@@ -35,6 +35,7 @@ if(mpi_FOUND)
 endif()
 if(SKBUILD)
   quire_install(quire_python quire)
+  install(FILES python/quire_command.py DESTINATION .)
   return()
 endif()
 

@@ -3,10 +3,12 @@
 #include <chrono>
 #include <exception>
 #include <string>
+#include <thread>
 
 #include <arrow/array/array_base.h>
 #include <arrow/c/bridge.h>
 #include <arrow/c/helpers.h>
+#include <arrow/record_batch.h>
 #include <arrow/table.h>
 #include <arrow/util/io_util.h>
 
@@ -62,6 +64,79 @@ arrow::Result<Struct*> Contents(const nb::capsule& capsule, const char* name) {
   return static_cast<Struct*>(capsule.data());
 }
 
+nb::capsule ExportStream(std::shared_ptr<arrow::RecordBatchReader> reader) {
+  nb::capsule capsule = NewCapsule<ArrowArrayStream>(kStreamName);
+  Check(arrow::ExportRecordBatchReader(std::move(reader),
+                                       static_cast<ArrowArrayStream*>(capsule.data())));
+  return capsule;
+}
+
+/// Runs Python's signal handlers now and then, until one raises.
+class SignalWatch {
+ public:
+  arrow::Status Look() {
+    if (!has_raised_ && std::chrono::steady_clock::now() >= next_look_) {
+      const nb::gil_scoped_acquire locked;
+      has_raised_ = PyErr_CheckSignals() != 0;
+      if (has_raised_) raised_ = std::make_exception_ptr(nb::python_error());
+      next_look_ = std::chrono::steady_clock::now() + kSignalInterval;
+    }
+    return has_raised_ ? arrow::Status::Cancelled("interrupted") : arrow::Status::OK();
+  }
+
+  /// What the handler raised, once.
+  std::exception_ptr Take() { return std::exchange(raised_, nullptr); }
+
+ private:
+  std::chrono::steady_clock::time_point next_look_ =
+      std::chrono::steady_clock::now() + kSignalInterval;
+  bool has_raised_ = false;
+  std::exception_ptr raised_;
+};
+
+/// Raises as soon as Python code runs again.
+void RaiseLater(std::exception_ptr raised) {
+  const auto raise = [](void* pointer) {
+    const std::unique_ptr<std::exception_ptr> owned(static_cast<std::exception_ptr*>(pointer));
+    try {
+      std::rethrow_exception(*owned);
+    } catch (nb::python_error& error) {
+      error.restore();
+    }
+    return -1;
+  };
+  Py_AddPendingCall(raise, new std::exception_ptr(std::move(raised)));
+}
+
+class WorkReader : public arrow::RecordBatchReader {
+ public:
+  explicit WorkReader(std::shared_ptr<arrow::RecordBatchReader> reader)
+      : reader_(std::move(reader)) {}
+
+  std::shared_ptr<arrow::Schema> schema() const override { return reader_->schema(); }
+
+  arrow::Status ReadNext(std::shared_ptr<arrow::RecordBatch>* batch) override {
+    ARROW_RETURN_NOT_OK(stopped_);
+    if (std::this_thread::get_id() != python_thread_) return reader_->ReadNext(batch);
+    const InterruptScope scope([&] { return signals_.Look(); });
+    arrow::Status status = signals_.Look();
+    if (status.ok()) status = reader_->ReadNext(batch);
+    std::exception_ptr raised = signals_.Take();
+    if (!raised) return status;
+    // The C interface cannot carry an exception. An empty batch hands a Python loop back to the
+    // interpreter, which raises it; any other caller asks again, and fails.
+    RaiseLater(std::move(raised));
+    stopped_ = signals_.Look();
+    return arrow::RecordBatch::MakeEmpty(schema()).Value(batch);
+  }
+
+ private:
+  std::shared_ptr<arrow::RecordBatchReader> reader_;
+  const std::thread::id python_thread_ = std::this_thread::get_id();
+  SignalWatch signals_;
+  arrow::Status stopped_;
+};
+
 }  // namespace
 
 void Check(const arrow::Status& status) {
@@ -80,22 +155,14 @@ void Check(const arrow::Status& status) {
 }
 
 void RunStatus(const std::function<arrow::Status()>& work) {
-  std::exception_ptr raised;
+  SignalWatch signals;
   arrow::Status status;
   {
     const nb::gil_scoped_release unlocked;
-    auto next_look = std::chrono::steady_clock::now() + kSignalInterval;
-    const InterruptScope scope([&] {
-      if (!raised && std::chrono::steady_clock::now() >= next_look) {
-        const nb::gil_scoped_acquire locked;
-        if (PyErr_CheckSignals() != 0) raised = std::make_exception_ptr(nb::python_error());
-        next_look = std::chrono::steady_clock::now() + kSignalInterval;
-      }
-      return raised ? arrow::Status::Cancelled("interrupted") : arrow::Status::OK();
-    });
+    const InterruptScope scope([&] { return signals.Look(); });
     status = work();
   }
-  if (raised) std::rethrow_exception(raised);
+  if (const auto raised = signals.Take()) std::rethrow_exception(raised);
   Check(status);
 }
 
@@ -130,11 +197,8 @@ bool HoldsGil() {
 #endif
 }
 
-nb::capsule ExportStream(std::shared_ptr<arrow::RecordBatchReader> reader) {
-  nb::capsule capsule = NewCapsule<ArrowArrayStream>(kStreamName);
-  Check(arrow::ExportRecordBatchReader(std::move(reader),
-                                       static_cast<ArrowArrayStream*>(capsule.data())));
-  return capsule;
+nb::capsule ExportWork(std::shared_ptr<arrow::RecordBatchReader> reader) {
+  return ExportStream(std::make_shared<WorkReader>(std::move(reader)));
 }
 
 nb::capsule ExportTable(std::shared_ptr<arrow::Table> table) {
@@ -145,14 +209,6 @@ nb::capsule ExportSchema(const arrow::Schema& schema) {
   nb::capsule capsule = NewCapsule<ArrowSchema>(kSchemaName);
   Check(arrow::ExportSchema(schema, static_cast<ArrowSchema*>(capsule.data())));
   return capsule;
-}
-
-nb::capsule Stream::Schema() const { return ExportSchema(*reader_->schema()); }
-
-nb::capsule Stream::Next() const {
-  arrow::RecordBatchVector batches;
-  if (auto batch = Run([&] { return reader_->Next(); })) batches.push_back(std::move(batch));
-  return ExportStream(Check(arrow::RecordBatchReader::Make(batches, reader_->schema())));
 }
 
 }  // namespace quire::python

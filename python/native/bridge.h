@@ -81,23 +81,10 @@ std::shared_ptr<Reader> EndingUnlocked(std::shared_ptr<Reader> reader) {
           }};
 }
 
-nb::capsule ExportStream(std::shared_ptr<arrow::RecordBatchReader> reader);
+/// A stream that does its work when it is read. Ctrl-C stops that on the calling thread. Other
+/// threads read it with no need for the GIL, and so can outlive the interpreter.
+nb::capsule ExportWork(std::shared_ptr<arrow::RecordBatchReader> reader);
 nb::capsule ExportTable(std::shared_ptr<arrow::Table> table);
 nb::capsule ExportSchema(const arrow::Schema& schema);
-
-/// Rows that Python asks for one batch at a time, so that Ctrl-C can stop the wait for one.
-class Stream {
- public:
-  explicit Stream(std::shared_ptr<arrow::RecordBatchReader> reader) : reader_(std::move(reader)) {}
-
-  nb::capsule Schema() const;
-  /// One batch as a stream, which is empty after the last.
-  nb::capsule Next() const;
-  /// All that is left, for an engine that reads it with no Python between.
-  nb::capsule Rest() const { return ExportStream(reader_); }
-
- private:
-  std::shared_ptr<arrow::RecordBatchReader> reader_;
-};
 
 }  // namespace quire::python

@@ -61,7 +61,7 @@ void BindQuery(nb::module_& module) {
   nb::class_<Statement>(module, "Statement")
       .def("read",
            [](Statement& self) { return ExportTable(Run([&] { return ReadResult(self); })); })
-      .def("stream", [](Statement& self) { return Stream(self.result); })
+      .def("stream", [](Statement& self) { return ExportWork(self.result); })
       .def("explain", [](Statement& self) { return Explain(*self.result); });
   module.def("prepare", &Prepare, nb::arg(), nb::arg(), maybe, nb::arg(), maybe);
 }

@@ -40,9 +40,9 @@ ReadOptions ToReadOptions(Columns columns, std::string where,
   return options;
 }
 
-Stream Scan(const Source& source, const ReadOptions& options,
-            const std::vector<std::string>& coded) {
-  return Stream(EndingUnlocked(Run([&] { return reader::ScanCoded(source, options, coded); })));
+nb::capsule Scan(const Source& source, const ReadOptions& options,
+                 const std::vector<std::string>& coded) {
+  return ExportWork(EndingUnlocked(Run([&] { return reader::ScanCoded(source, options, coded); })));
 }
 
 /// The string columns that the largest segment stores as codes of at most `most` values.
@@ -97,10 +97,6 @@ void BindSource(nb::module_& module) {
   const auto maybe = nb::arg().none();
   nb::class_<ReadOptions>(module, "ReadOptions")
       .def(nb::new_(&ToReadOptions), maybe, nb::arg(), maybe, maybe, maybe, maybe);
-  nb::class_<Stream>(module, "Stream")
-      .def("schema", &Stream::Schema)
-      .def("next", &Stream::Next)
-      .def("rest", &Stream::Rest);
   nb::class_<Source>(module, "Source")
       .def_prop_ro("version", &Source::version)
       .def_prop_ro("num_rows", &Source::num_rows)

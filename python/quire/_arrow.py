@@ -15,8 +15,6 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from quire import _native
-
 
 _GATHERED_ROWS = 65_536
 
@@ -40,17 +38,6 @@ def import_stream(capsule: object) -> pa.RecordBatchReader:
     import pyarrow as pa
 
     return pa.RecordBatchReader.from_stream(_Exported(capsule))
-
-
-def import_pieces(stream: _native.Stream) -> pa.RecordBatchReader:
-    """Each batch is a call of its own, which Ctrl-C can stop and which raises ordinary errors."""
-    import pyarrow as pa
-
-    def batches() -> Iterator[pa.RecordBatch]:
-        while piece := list(import_stream(stream.next())):
-            yield from piece
-
-    return pa.RecordBatchReader.from_batches(import_schema(stream.schema()), batches())
 
 
 def import_table(capsule: object) -> pa.Table:

@@ -7,6 +7,7 @@ translated, never run by pyarrow, and a column that it could misdescribe is hidd
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -17,21 +18,14 @@ import pyarrow.compute
 import pyarrow.dataset
 
 from quire import _arrow, _native
-from quire._pushdown import (
-    Filtered,
-    cast,
-    plain_decimal,
-    plain_text,
-    quote,
-    reference,
-    retyped,
-    value_type,
-)
+from quire._pushdown import Filtered, quote, reference, value_type
+from quire._types import cast, plain_decimal, plain_text, retyped
 
 Node = tuple[Any, ...]
 
+_VERSION = tuple(map(int, re.findall(r"\d+", duckdb.__version__)[:3]))
 # DuckDB 2 passes only filters that it can spell exactly. Before it, some were hints or near misses.
-_IS_EXACT = int(duckdb.__version__.split(".")[0]) >= 2
+_IS_EXACT = _VERSION >= (2,)
 
 # DuckDB is quicker on codes than on strings, but converts the whole dictionary for each batch.
 _MOST_ENTRIES = 8192
@@ -55,6 +49,8 @@ _FORMS = {
 
 
 def relation(rows: Filtered, connection: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyRelation:
+    if _VERSION < (1, 5, 1):  # 1.5.0 crashes on an empty dictionary; earlier ones are untested.
+        raise ImportError(f"to_duckdb needs DuckDB 1.5.1 or later, not {duckdb.__version__}")
     dataset = _Dataset(rows)
     scan = connection.from_arrow(dataset)
     hidden = [column.hidden for column in dataset.columns.values()]

@@ -16,14 +16,8 @@ import polars as pl
 import pyarrow as pa
 from polars.io.plugins import register_io_source
 
-from quire._pushdown import (
-    Filtered,
-    Untranslatable,
-    plain_decimal,
-    reference,
-    retyped_stream,
-    value_type,
-)
+from quire._pushdown import Filtered, Untranslatable, reference, value_type
+from quire._types import plain_decimal, retyped_stream
 
 Node = dict[str, Any]
 

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from quire import _arrow, _native
 from quire._arguments import Names, Path, location, names, predicate
-from quire._pushdown import Filtered, plain_decimal, retyped_stream
+from quire._pushdown import Filtered
+from quire._types import plain_decimal, retyped_stream
 
 if TYPE_CHECKING:
     import duckdb
@@ -94,7 +95,7 @@ class Source:
         options = _native.ReadOptions(
             names(columns), predicate(where), values, limit, strings, row_group
         )
-        return _arrow.import_pieces(self._native.scan(options, []))
+        return _arrow.import_stream(self._native.scan(options, []))
 
     def take(
         self, rows: Iterable[int], columns: Names | None = None, *, strings: Strings = None
@@ -145,7 +146,7 @@ class Source:
     ) -> pa.RecordBatchReader:
         """The rows of `query` as a stream."""
         statement = self._prepare(sql, parameters, sources, memory_limit_bytes)
-        return _arrow.import_pieces(statement.stream())
+        return _arrow.import_stream(statement.stream())
 
     def explain(
         self,

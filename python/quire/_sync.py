@@ -1,6 +1,5 @@
 """Keeping a copy of a table."""
 
-import logging
 from datetime import timedelta
 from typing import NamedTuple
 
@@ -69,4 +68,6 @@ def sync_status(table: Path, copy: Path) -> SyncStatus:
 
 
 def log_failure(message: bytes) -> None:
+    import logging  # Slow to import, and seldom needed.
+
     logging.getLogger("quire").warning("%s; trying again", message.decode(errors="replace"))

@@ -14,8 +14,9 @@ import pyarrow as pa
 
 import quire
 from quire._arguments import Names, Path, location, names
-from quire._pushdown import Filtered, plain_text, retyped_stream
+from quire._pushdown import Filtered
 from quire._source import as_source
+from quire._types import plain_text, retyped_stream
 
 
 def read(

@@ -1,4 +1,4 @@
-"""Quire as a data source of Spark 4.1 and later.
+"""Quire as a data source of Spark 4.
 
     quire.spark.register(spark)
     frame = spark.read.format("quire").option("where", "match(message, 'timeout')").load("logs")
@@ -22,7 +22,8 @@ from pyspark.sql.types import StructType
 
 import quire
 from quire._arguments import location
-from quire._pushdown import Filtered, cast, plain_decimal, plain_text, retyped
+from quire._pushdown import Filtered
+from quire._types import cast, plain_decimal, plain_text, retyped
 
 _WIDER = {
     pa.uint8(): pa.int16(),

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import tomllib
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -122,6 +123,12 @@ def use_wheel(wheel, python, folder, requirements):
     pytest_options = ["-q", "-m", "not engine", tests]
     run(venv / "bin/python", "-m", "pytest", *pytest_options, cwd=folder, env=BARE)
     shutil.rmtree(venv)
+
+
+def test_wheel_names_no_folder_of_its_environment(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        prefix = os.fsencode(sys.base_prefix)
+        assert [name for name in archive.namelist() if prefix in archive.read(name)] == []
 
 
 def test_wheel_with_the_newest_libraries(wheel, tmp_path):

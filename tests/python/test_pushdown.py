@@ -262,6 +262,12 @@ def test_polars_reads_its_own_nested_categories(stored):
     assert stored(frame).to_polars().collect().to_dicts() == frame.to_dicts()
 
 
+def test_an_older_duckdb_is_refused(stored, duck, monkeypatch):
+    monkeypatch.setattr("quire._duckdb._VERSION", (1, 4, 4))
+    with pytest.raises(ImportError, match="1.5.1 or later"):
+        stored({"x": [1]}).to_duckdb(duck)
+
+
 def test_duckdb_reads_a_dictionary_of_structs(stored, duck):
     source = stored({"x": pa.DictionaryArray.from_arrays([1, None], [{"a": 1}, {"a": 2}])})
     assert source.to_duckdb(duck).fetchall() == [({"a": 2},), (None,)]

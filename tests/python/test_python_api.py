@@ -22,6 +22,11 @@ import quire
 ROWS = {"id": [1, 2, 3], "name": ["a", None, "it's"]}
 
 
+def run_python(code):
+    environment = os.environ | {"PYTHONPATH": os.path.dirname(os.path.dirname(quire.__file__))}
+    return subprocess.check_output([sys.executable, "-c", code], env=environment, timeout=60)
+
+
 def test_writes_whatever_holds_rows(stored, duck):
     table = pa.table(ROWS)
     sql = "FROM (VALUES (1, 'a'), (2, NULL), (3, 'it''s')) v(id, name)"
@@ -174,9 +179,9 @@ def endless_query(stored, request):
     if request.param == "batches":
         source = stored({"n": np.arange(2_000_000)}, blocklet_rows=500)
         where = "reverse(upper(repeat(n::VARCHAR, 5000))) = 'x'"
-        return lambda: source.batches(where=where).read_all()
+        return lambda: [len(batch) for batch in source.batches(where=where)]
     sql = "SELECT count(*) FROM t a JOIN t b USING (k) WHERE a.n + b.n = 7"
-    return lambda: list(getattr(source, request.param)(sql))
+    return lambda: [len(piece) for piece in getattr(source, request.param)(sql)]
 
 
 def test_other_threads_run_and_ctrl_c_stops_a_query(endless_query):
@@ -189,6 +194,28 @@ def test_other_threads_run_and_ctrl_c_stops_a_query(endless_query):
     with pytest.raises(KeyboardInterrupt):
         endless_query()
     signal.signal(signal.SIGINT, previous)
+
+
+def test_a_stream_that_a_signal_stopped_never_passes_for_whole(stored):
+    source = stored({"n": np.arange(2_000_000)}, blocklet_rows=500)
+    stream = source.batches(where="reverse(upper(repeat(n::VARCHAR, 5000))) <> 'x'")
+    threading.Timer(0.1, signal.raise_signal, [signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt):
+        for _ in stream:
+            pass
+    with pytest.raises(ValueError, match="interrupted"):
+        stream.read_all()
+
+
+def test_python_exits_while_an_engine_reads_ahead(stored):
+    source = stored({"n": np.arange(2_000_000)}, blocklet_rows=100)
+    code = f"""
+import pyarrow.dataset, quire
+source = quire.open({source.path!r})
+for stream in source.batches(), source.query_batches("SELECT n FROM t"):
+    print(len(pyarrow.dataset.Scanner.from_batches(stream).head(1)))
+"""
+    assert run_python(code) == b"1\n1\n"
 
 
 def test_results_and_streams_outlive_their_source(stored):
@@ -228,8 +255,7 @@ def test_a_table_shows_its_newest_version_and_may_lie_at_home(tmp_path, monkeypa
 
 def test_importing_loads_no_other_package():
     code = "import sys, quire; print({'pyarrow', 'numpy', 'pandas'} & set(sys.modules))"
-    environment = os.environ | {"PYTHONPATH": os.path.dirname(os.path.dirname(quire.__file__))}
-    assert subprocess.check_output([sys.executable, "-c", code], env=environment) == b"set()\n"
+    assert run_python(code) == b"set()\n"
 
 
 def test_pandas_row_numbers_are_not_stored(stored, tmp_path):

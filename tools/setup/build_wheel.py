@@ -50,9 +50,17 @@ def bundle(package: Path) -> list[Path]:
         run("patchelf", *replacements, binary)
         search_path = f"$ORIGIN/{os.path.relpath(folder, binary.parent)}"
         run("patchelf", "--force-rpath", "--set-rpath", search_path, binary)
+        forget_environment(binary)
     rename_symbols(binaries)
     copy_licences(set(libraries.values()), package / "licences")
     return binaries
+
+
+def forget_environment(binary: Path) -> None:
+    """OpenSSL and others load settings from their prefix, which elsewhere anyone might create."""
+    prefix = bytes(ENVIRONMENT)
+    nowhere = b"/dev/null".ljust(len(prefix), b"/")[: len(prefix)]
+    binary.write_bytes(binary.read_bytes().replace(prefix, nowhere))
 
 
 def cpp_symbols(binary: Path, *options: str) -> set[str]:
