@@ -77,6 +77,16 @@ def test_tables_fit_the_terminal(put, run_cli, terminal):
     assert "3 more columns" in note
 
 
+def test_times_are_not_cut(put, run_cli, terminal):
+    run_cli("convert", put("a.csv", f"at,text\n2025-04-03 10:30:00.25,{'x' * 50}\n"), "a.quire")
+    assert b"2025-04-03T10:30:00.250  xxx" in b"".join(terminal("cat", "a.quire"))
+
+
+def test_a_misspelt_command_gets_a_hint(run_cli):
+    assert "did you mean search?" in run_cli("serch", code=2).stderr
+    assert "did you mean" not in run_cli("frobnicate", code=2).stderr
+
+
 def test_control_characters_reach_no_terminal(put, run_cli):
     text = "\x1b[2J\x07\x9b\u202e\r"
     run_cli("convert", put("a.jsonl", json.dumps({text: text, "b": [text]})), "a.quire")

@@ -112,6 +112,14 @@ def test_endless_keys_become_maps(put, load):
     ]
 
 
+def test_a_key_may_be_common_in_one_file_and_rare_in_another(put, load):
+    endless = [{"id": i, f"key{i}": "x" * 100} for i in range(40_000)]
+    put("a.jsonl", lines([{"id": 0, "size": 1}] * 10_000))
+    put("b.jsonl", lines([{"id": 0, "size": "large"}, *endless]))
+    table, _ = load("a.jsonl", "b.jsonl")
+    assert table["_other"][9_999:10_001].to_pylist() == [[("size", "1")], [("size", '"large"')]]
+
+
 def test_iso_times_are_typed_where_that_loses_nothing(put, load):
     columns = {
         "zoned": ["1970-01-01T02:00:00.000000001+02:00", "1970-01-01T00:00:00Z"],

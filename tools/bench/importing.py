@@ -169,7 +169,7 @@ GROWTH: list[tuple[str, int, Callable[[Path, str, int], None]]] = [
     ("rows", 300_000, lambda folder, kind, n: write_files(folder, kind, rows=n)),
     ("columns", 1_000, lambda folder, kind, n: write_files(folder, kind, rows=500, columns=n)),
     ("files", 500, lambda folder, kind, n: write_files(folder, kind, files=n, rows=100)),
-    ("files with a new column", 100, write_new_columns),
+    ("files with a new column", 300, write_new_columns),
     (
         "bytes a value",
         400_000,
@@ -181,9 +181,11 @@ GROWTH: list[tuple[str, int, Callable[[Path, str, int], None]]] = [
 def scaling(bench: Bench) -> Table:
     table = Table(
         "Ten times the input",
-        "`quire convert` as one measure of its input grows tenfold.",
-        ["Smaller input", "Smaller, ms", "Ten times that, ms", "Growth"],
+        "`quire convert` as one measure of its input grows tenfold. The last column leaves out"
+        " the time that the program takes to start.",
+        ["Smaller input", "Smaller, ms", "Ten times that, ms", "Growth", "Without start-up"],
     )
+    start_up = seconds(partial(command, bench, "--version"))
     for measure, size, write in GROWTH:
         for kind in ("csv", "jsonl"):
             times = []
@@ -195,8 +197,8 @@ def scaling(bench: Bench) -> Table:
                     write(partly, kind, count)
                     partly.rename(folder)
                 times.append(seconds(partial(convert, bench, folder), warm=False))
-            growth = f"{times[1] / times[0]:.1f}x"
-            table.rows.append([f"{size:,} {measure}, {kind}", *map(ms, times), growth])
+            growths = [f"{(times[1] - less) / (times[0] - less):.1f}x" for less in (0, start_up)]
+            table.rows.append([f"{size:,} {measure}, {kind}", *map(ms, times), *growths])
     return table
 
 

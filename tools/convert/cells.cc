@@ -39,15 +39,15 @@ CellReader Spelled(const ArrayData& array, Spell spell) {
   };
 }
 
-/// The same for short values: `write(row, out)` gives the end of its text. Of the literals, JSON
+/// The same for short values: `write(row, out)` gives the end of its text. Among floats, JSON
 /// lacks `NaN` and `Infinity`.
-template <typename Write>
+template <bool kIsFloat = false, typename Write>
 CellReader Written(const ArrayData& array, Cell::Kind kind, Write write) {
   const uint8_t* validity = array.buffers[0] ? array.buffers[0]->data() : nullptr;
   return [=, offset = array.offset](int64_t row, char* room) mutable {
     if (validity && !arrow::bit_util::GetBit(validity, offset + row)) return Cell{};
     const std::string_view text(room, write(row, room));
-    return Cell{text.back() > '9' ? Cell::kFormatted : kind, text};
+    return Cell{kIsFloat && text.back() > '9' ? Cell::kFormatted : kind, text};
   };
 }
 
@@ -119,7 +119,7 @@ char* WriteDouble(double value, char* out) {
 }
 
 CellReader FloatCells(const ArrayData& array, int width) {
-  return Written(array, Cell::kLiteral, [&array, width](int64_t row, char* out) {
+  return Written<true>(array, Cell::kLiteral, [&array, width](int64_t row, char* out) {
     const uint8_t* value = ValueAt(array, width, row);
     if (width == 8) return WriteDouble(format::Load<double>(value), out);
     return WriteFloat(

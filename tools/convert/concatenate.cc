@@ -11,6 +11,7 @@
 #include <arrow/scalar.h>
 #include <arrow/type.h>
 
+#include "format/parallel.h"
 #include "tools/convert/cells.h"
 #include "tools/convert/importer.h"
 
@@ -25,6 +26,23 @@ using ArrayPtr = std::shared_ptr<arrow::Array>;
 /// takes time whether or not it holds anything.
 constexpr int64_t kJoinedRows = 4096;
 constexpr int64_t kJoinedBytes = int64_t{16} << 20;
+
+/// Parts of fewer rows have too little to share out, so this many of them are started side by side.
+constexpr int64_t kSmallPartRows = 16'384;
+constexpr size_t kPartsAtOnce = 32;
+
+/// Opens `part` and reads its first batch now. An error waits for the part's turn.
+void Start(Part& part) {
+  Result<BatchStream> stream = part.open();
+  std::optional<Result<BatchPtr>> first;
+  if (stream.ok()) first = (*stream)();
+  part.open = [stream = std::move(stream), first = std::move(first)]() -> Result<BatchStream> {
+    ARROW_RETURN_NOT_OK(stream);
+    return [rest = *stream, held = first]() mutable {
+      return held ? *std::exchange(held, std::nullopt) : rest();
+    };
+  };
+}
 
 /// Two dictionaries may have more entries together than their codes can tell apart.
 bool HasDictionary(const arrow::DataType& type) {
@@ -95,6 +113,8 @@ class Concatenation {
         partitions_(std::move(partitions)),
         schema_(std::move(schema)),
         can_join_(!HasDictionary(arrow::StructType(schema_->fields()))),
+        // Bad records are to be reported in order.
+        started_(options.reject ? parts_.size() : 0),
         progress_(options.progress) {
     for (const Part& part : parts_) {
       total_rows_ = part.rows < 0 || total_rows_ < 0 ? -1 : total_rows_ + part.rows;
@@ -126,11 +146,31 @@ class Concatenation {
            2 * (batch.num_columns() + partitions_->num_columns()) < schema_->num_fields();
   }
 
+  Status StartSmallParts() {
+    const auto is_small = [](const Part& part) {
+      return part.rows >= 0 && part.rows < kSmallPartRows;
+    };
+    const auto ahead =
+        std::span(parts_).subspan(index_, std::min(kPartsAtOnce, parts_.size() - index_));
+    const int64_t count = std::ranges::find_if_not(ahead, is_small) - ahead.begin();
+    started_ = index_ + count;
+    if (count < 2) return Status::OK();
+    // More workers than cores stay out of Arrow's pool, on which its readers wait.
+    const int workers = format::ThreadCount() + (inputs_[index_].is_remote() ? kPartsAtOnce : 1);
+    return format::ParallelFor(count, workers, [&](int64_t i, int) {
+      Start(ahead[i]);
+      return Status::OK();
+    });
+  }
+
   /// Sets `next_`, which is of the part at `index_`, unless all have ended.
   Status Advance() {
     for (; index_ < parts_.size(); ++index_) {
       const std::string& path = inputs_[index_].path;
-      if (!stream_) ARROW_RETURN_NOT_OK(At(path, parts_[index_].open().Value(&stream_)));
+      if (!stream_) {
+        if (index_ >= started_) ARROW_RETURN_NOT_OK(StartSmallParts());
+        ARROW_ASSIGN_OR_RAISE(stream_, At(path, std::exchange(parts_[index_].open, {})()));
+      }
       ARROW_ASSIGN_OR_RAISE(next_, At(path, stream_()));
       if (next_) break;
       stream_ = nullptr;
@@ -182,6 +222,8 @@ class Concatenation {
   BatchPtr partitions_;
   SchemaPtr schema_;
   bool can_join_;
+  /// The parts before this one need no `Start`.
+  size_t started_;
   decltype(InputOptions::progress) progress_;
   size_t index_ = 0;
   BatchStream stream_;

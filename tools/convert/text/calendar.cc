@@ -31,12 +31,15 @@ std::pair<int64_t, int64_t> Divide(int64_t value, int64_t divisor) {
   return {value / divisor - (rest < 0), rest < 0 ? rest + divisor : rest};
 }
 
-/// Writes `separator` and two digits.
+char* WritePair(uint32_t value, char* out) {
+  out[0] = static_cast<char>('0' + value / 10);
+  out[1] = static_cast<char>('0' + value % 10);
+  return out + 2;
+}
+
 char* WritePair(char separator, uint32_t value, char* out) {
-  out[0] = separator;
-  out[1] = static_cast<char>('0' + value / 10);
-  out[2] = static_cast<char>('0' + value % 10);
-  return out + 3;
+  *out = separator;
+  return WritePair(value, out + 1);
 }
 
 /// Whole seconds, rounded down, and nanoseconds. The usual unit gets a division by a constant.
@@ -49,9 +52,9 @@ std::pair<int64_t, int64_t> SecondsOf(int64_t ticks, int64_t ticks_per_second) {
 
 char* WriteClock(uint64_t seconds, uint32_t nanos, char* out) {
   const uint64_t hours = seconds / 3600;
-  *out = '0';
-  out = WriteInteger(hours, out + (hours < 10));
-  out = WritePair(':', seconds % 60, WritePair(':', seconds / 60 % 60, out));
+  const auto of_hour = static_cast<uint32_t>(seconds % 3600);
+  out = hours < 100 ? WritePair(hours, out) : WriteInteger(hours, out);
+  out = WritePair(':', of_hour % 60, WritePair(':', of_hour / 60, out));
   if (nanos == 0) return out;
   out[0] = '.';
   WriteDigits(EightDigits(nanos / 10), out + 1);

@@ -24,6 +24,12 @@ inline void WriteDigits(uint64_t digits, char* out) {
 
 /// Gives the end of the text. It may overwrite seven bytes after that.
 [[gnu::always_inline]] inline char* WriteInteger(uint64_t value, char* out) {
+  if (value < 10'000) {
+    // The length is known early, so that what is written next need not wait for the digits.
+    const int size = 1 + (value > 9) + (value > 99) + (value > 999);
+    WriteDigits(EightDigits(value) >> 8 * (8 - size), out);
+    return out + size;
+  }
   constexpr uint64_t kGroup = 100'000'000;
   uint64_t later[2];
   int groups = 0;

@@ -228,6 +228,8 @@ void Shape::Merge(Shape& later) {
   if (later.rest) {
     if (!rest) Collapse();
     rest->Merge(*later.rest);
+    // Values of any other key may be among those that `later` has pooled.
+    MoveToRest([&](const Shape& field) { return later.places_.contains(field.name); });
   }
   if (!later.fields.empty()) CollapseIfSparse(kMostPendingKeys);
 }
@@ -241,11 +243,17 @@ void Shape::CollapseIfSparse(size_t most_keys) {
 
 void Shape::Collapse() {
   rest = std::make_unique<Shape>("", depth + 1);
+  // The records themselves keep their common keys as columns.
+  MoveToRest([&](const Shape& field) {
+    return depth == 0 && field.count > 1 && field.count * kRarity >= objects &&
+           fields.size() < kMostKeys;
+  });
+}
+
+void Shape::MoveToRest(const std::function<bool(const Shape& field)>& stays) {
   places_.clear();
   for (auto& field : std::exchange(fields, {})) {
-    // The records themselves keep their common keys as columns.
-    if (depth == 0 && field->count > 1 && field->count * kRarity >= objects &&
-        fields.size() < kMostKeys) {
+    if (stays(*field)) {
       places_.emplace(field->name, fields.size());
       fields.push_back(std::move(field));
     } else {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -53,6 +54,7 @@ struct Shape {
   Shape& FindField(std::string_view key, size_t& guess);
   void CollapseIfSparse(size_t most_keys);
   void Collapse();
+  void MoveToRest(const std::function<bool(const Shape& field)>& stays);
 
   std::unordered_map<std::string_view, size_t> places_;
   /// The number of the parent's object in which this key last stood.
