@@ -9,13 +9,17 @@
 namespace quire::encoding {
 namespace {
 
-const Scheme* const kSchemes[] = {&kConstantScheme, &kPlainScheme, &kPackedScheme, &kSparseScheme,
-                                  &kDeltaScheme,    &kSplitScheme, &kAlpScheme,    &kRunsScheme};
+const Scheme* const kSchemes[] = {&kConstantScheme, &kPlainScheme, &kPackedScheme,
+                                  &kSparseScheme,   &kDeltaScheme, &kSplitScheme,
+                                  &kAlpScheme,      &kRunsScheme,  &kZstdScheme};
 static_assert(std::size(kSchemes) == static_cast<size_t>(SchemeId::kEnd));
 
 /// `EstimateNumberBits` looks at this many stretches, each about as long as a page.
 constexpr int64_t kEstimateStretches = 3;
 constexpr int64_t kEstimateStretchValues = 4096;
+/// Fewer values than this take too little room to be worth a trial.
+constexpr int64_t kMinZstdTrialValues = 4096;
+constexpr int64_t kZstdTrialBytes = 32 << 10;
 
 arrow::Result<const Scheme*> SchemeOf(const Encoded& page) {
   if (page.bytes.empty()) return arrow::Status::Invalid("a page of numbers is empty");
@@ -26,6 +30,19 @@ arrow::Result<const Scheme*> SchemeOf(const Encoded& page) {
 }
 
 Encoded Body(const Encoded& page) { return {page.type, page.count, page.bytes.subspan(1)}; }
+
+double MeanOverStretches(const format::ValuesView& values, double (*measure)(const Plan&)) {
+  if (values.count == 0) return 0;
+  if (values.count <= kEstimateStretches * kEstimateStretchValues) {
+    return measure(ChoosePlan(values, SchemeId::kZstd));
+  }
+  double sum = 0;
+  for (int64_t i = 0; i < kEstimateStretches; ++i) {
+    const int64_t start = (values.count - kEstimateStretchValues) * i / (kEstimateStretches - 1);
+    sum += measure(ChoosePlan(values.Slice(start, kEstimateStretchValues), SchemeId::kZstd));
+  }
+  return sum / kEstimateStretches;
+}
 
 }  // namespace
 
@@ -64,30 +81,33 @@ arrow::Result<Encoded> ReadInnerPage(format::ByteReader& bytes, format::ValueTyp
   return Encoded{type, count, page};
 }
 
-void EncodeNumbers(const format::ValuesView& values, std::string& out) {
+void EncodeNumbers(const format::ValuesView& values, std::string& out, bool try_zstd) {
   if (values.count == 0) {
     out.push_back(static_cast<char>(SchemeId::kPlain));
     return;
   }
   const size_t start = out.size();
-  WritePage(ChoosePlan(values, SchemeId::kEnd), out);
+  WritePage(ChoosePlan(values, try_zstd ? SchemeId::kEnd : SchemeId::kZstd), out);
   // A sample can mislead, but no page is ever larger than its values and one byte.
   if (std::ssize(out) - static_cast<int64_t>(start) <= values.size_bytes() + 1) return;
   out.resize(start);
   WritePage(*kPlainScheme.plan({.values = values}, 0), out);
 }
 
+bool RepeatsSequences(const format::ValuesView& values) {
+  if (values.count < kMinZstdTrialValues) return false;
+  const int64_t count = std::min(values.count, kZstdTrialBytes / values.type.width);
+  const format::ValuesView sample = values.Slice((values.count - count) / 2, count);
+  return ChoosePlan(sample, SchemeId::kEnd).scheme == SchemeId::kZstd;
+}
+
 double EstimateNumberBits(const format::ValuesView& values) {
-  if (values.count == 0) return 0;
-  if (values.count <= kEstimateStretches * kEstimateStretchValues) {
-    return ChoosePlan(values, SchemeId::kEnd).bits;
-  }
-  double bits = 0;
-  for (int64_t i = 0; i < kEstimateStretches; ++i) {
-    const int64_t start = (values.count - kEstimateStretchValues) * i / (kEstimateStretches - 1);
-    bits += ChoosePlan(values.Slice(start, kEstimateStretchValues), SchemeId::kEnd).bits;
-  }
-  return bits / kEstimateStretches;
+  return MeanOverStretches(values, [](const Plan& plan) { return plan.bits; });
+}
+
+double EstimatePageBits(const format::ValuesView& values) {
+  return MeanOverStretches(values,
+                           [](const Plan& plan) { return std::max(plan.bits, plan.page_bits); });
 }
 
 std::string_view NumberEncodingName(uint8_t first_byte) {

@@ -22,11 +22,17 @@ struct Encoded {
   format::ByteSpan bytes;
 };
 
-/// Appends `values`, any number of them, in the encoding that suits them best.
-void EncodeNumbers(const format::ValuesView& values, std::string& out);
+/// Appends `values`, any number of them, in the encoding that suits them best. Trying zstd takes
+/// several times as long, so it is for values of which `RepeatsSequences` holds.
+void EncodeNumbers(const format::ValuesView& values, std::string& out, bool try_zstd = false);
+
+/// Whether zstd pays on a sample from the middle of `values`.
+bool RepeatsSequences(const format::ValuesView& values);
 
 /// About how many bits a value takes in `EncodeNumbers`, judged from a sample.
 double EstimateNumberBits(const format::ValuesView& values);
+/// What a value should count for when pages are cut: the same, or more where taking one is slow.
+double EstimatePageBits(const format::ValuesView& values);
 
 /// A name for reports, such as `packed`.
 std::string_view NumberEncodingName(uint8_t first_byte);

@@ -39,6 +39,7 @@ class Flat {
   }
 
   const Root* operator->() const { return flatbuffers::GetRoot<Root>(copy_->data()); }
+  const Root& operator*() const { return *operator->(); }
 
  private:
   BufferPtr copy_;

@@ -1,5 +1,6 @@
 #include "format/footer.h"
 
+#include <algorithm>
 #include <iterator>
 #include <utility>
 
@@ -82,8 +83,39 @@ arrow::Result<RowGroupInfo> ParseRowGroup(const fb::RowGroup& flat, const Footer
   return group;
 }
 
-arrow::Result<std::shared_ptr<arrow::Field>> ParseField(ByteSpan bytes) {
-  ARROW_ASSIGN_OR_RAISE(const auto schema, ParseSchema(bytes));
+/// By their numbers in the file. An IPC message would be half of a small column's description.
+const arrow::DataTypeVector& CommonTypes() {
+  using namespace arrow;  // NOLINT(google-build-using-namespace)
+  static const DataTypeVector types = [] {
+    DataTypeVector list = {boolean(),      int8(),        int16(),      int32(),     int64(),
+                           uint8(),        uint16(),      uint32(),     uint64(),    float32(),
+                           float64(),      utf8(),        large_utf8(), utf8_view(), binary(),
+                           large_binary(), binary_view(), date32()};
+    for (const char* zone : {"", "UTC"}) {
+      for (const TimeUnit::type unit : TimeUnit::values()) list.push_back(timestamp(unit, zone));
+    }
+    return list;
+  }();
+  return types;
+}
+
+std::optional<uint8_t> CommonTypeOf(const arrow::Field& field) {
+  if (!field.nullable() || field.HasMetadata()) return std::nullopt;
+  const arrow::DataTypeVector& types = CommonTypes();
+  const auto found = std::ranges::find_if(types, [&](const auto& type) {
+    return type->id() == field.type()->id() && type->Equals(*field.type());
+  });
+  return found == types.end() ? std::nullopt : std::optional<uint8_t>(found - types.begin());
+}
+
+arrow::Result<std::shared_ptr<arrow::Field>> ParseField(const fb::Column& flat,
+                                                        const std::string& name) {
+  if (flat.field() == nullptr) {
+    if (flat.common_type() >= CommonTypes().size()) return Damaged("a column has no known type");
+    return arrow::field(name, CommonTypes()[flat.common_type()]);
+  }
+  ARROW_ASSIGN_OR_RAISE(const auto schema,
+                        ParseSchema({flat.field()->data(), flat.field()->size()}));
   if (schema->num_fields() != 1) return Damaged("a column has no single field");
   return schema->field(0);
 }
@@ -185,9 +217,13 @@ arrow::Result<Footer> ParseFooter(ByteSpan bytes) {
 
 arrow::Result<std::string> SerializeColumn(const ColumnInfo& column) {
   FlatBufferBuilder builder;
-  ARROW_ASSIGN_OR_RAISE(const auto field,
-                        arrow::ipc::SerializeSchema(arrow::Schema({column.field})));
-  const auto flat_field = builder.CreateVector(field->data(), field->size());
+  const std::optional<uint8_t> common_type = CommonTypeOf(*column.field);
+  Offset<flatbuffers::Vector<uint8_t>> field;
+  if (!common_type) {
+    ARROW_ASSIGN_OR_RAISE(const auto message,
+                          arrow::ipc::SerializeSchema(arrow::Schema({column.field})));
+    field = builder.CreateVector(message->data(), message->size());
+  }
   Offset<flatbuffers::Vector<uint8_t>> entries;
   if (const BufferPtr& bytes = column.dictionary_entries) {
     entries = builder.CreateVector(bytes->data(), bytes->size());
@@ -201,14 +237,14 @@ arrow::Result<std::string> SerializeColumn(const ColumnInfo& column) {
                                        format::ToFlat(builder, chunk.statistics), chunk.stream));
     }
   }
-  return FinishFlat(builder,
-                    fb::CreateColumn(builder, flat_field, entries, builder.CreateVector(chunks)));
+  return FinishFlat(builder, fb::CreateColumn(builder, field, common_type.value_or(0), entries,
+                                              builder.CreateVector(chunks)));
 }
 
-arrow::Result<ColumnInfo> ParseColumn(ByteSpan bytes, const Footer& footer) {
+arrow::Result<ColumnInfo> ParseColumn(ByteSpan bytes, const Footer& footer, int position) {
   ARROW_ASSIGN_OR_RAISE(const auto flat, Flat<fb::Column>::Verify(bytes, "column description"));
   ColumnInfo column;
-  ARROW_ASSIGN_OR_RAISE(column.field, ParseField({flat->field()->data(), flat->field()->size()}));
+  ARROW_ASSIGN_OR_RAISE(column.field, ParseField(*flat, footer.column_names[position]));
   ARROW_ASSIGN_OR_RAISE(column.leaves, LeavesOf(*column.field));
   if (const auto* entries = flat->dictionary_entries()) {
     column.dictionary_entries =

@@ -112,6 +112,6 @@ std::string SerializeFooter(const Footer& footer);
 arrow::Result<Footer> ParseFooter(ByteSpan bytes);
 
 arrow::Result<std::string> SerializeColumn(const ColumnInfo& column);
-arrow::Result<ColumnInfo> ParseColumn(ByteSpan bytes, const Footer& footer);
+arrow::Result<ColumnInfo> ParseColumn(ByteSpan bytes, const Footer& footer, int position);
 
 }  // namespace quire::format

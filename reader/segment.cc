@@ -124,7 +124,7 @@ arrow::Status Segment::ReadFooter(std::string_view tail) {
 
 arrow::Status Segment::Keep(int column, const arrow::Result<BufferPtr>& block) const {
   auto parsed = block.Map([&](const BufferPtr& bytes) {
-    return format::ParseColumn(bytes->span_as<uint8_t>(), footer_);
+    return format::ParseColumn(bytes->span_as<uint8_t>(), footer_, column);
   });
   if (!parsed.ok()) {
     return parsed.status().WithMessage(path(), ": column '", footer_.column_names[column],

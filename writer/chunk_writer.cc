@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "encoding/kernels.h"
+#include "encoding/numbers.h"
 #include "format/limits.h"
 #include "format/parallel.h"
 #include "writer/page_writer.h"
@@ -34,7 +35,7 @@ arrow::Result<Pages> EncodeEntries(const ValuesView& entries,
   return EncodeParts((entries.count + kPartRows - 1) / kPartRows, [&](int64_t i) {
     const int64_t count = std::min(kPartRows, entries.count - i * kPartRows);
     return EncodePages({}, {.rows = count, .slots = count}, entries.Slice(i * kPartRows, count),
-                       strings);
+                       {strings});
   });
 }
 
@@ -73,10 +74,14 @@ arrow::Result<EncodedChunk> Encode(const format::Leaf& leaf, Blocklets blocklets
     ARROW_ASSIGN_OR_RAISE(strings, encoding::StringEncoder::Train(
                                        dictionary ? std::span(&entries, 1) : std::span(values)));
   }
+  const auto paged = [&](int64_t i) {
+    return dictionary ? dictionary->codes[i].view() : values[i];
+  };
+  const ValuesView middle = paged((std::ssize(blocklets) - 1) / 2);
+  const ChunkChoices choices{strings.get(),
+                             middle.type.is_number() && encoding::RepeatsSequences(middle)};
   ARROW_ASSIGN_OR_RAISE(Pages data, EncodeParts(std::ssize(blocklets), [&](int64_t i) {
-                          return EncodePages(leaf, blocklets[i],
-                                             dictionary ? dictionary->codes[i].view() : values[i],
-                                             strings.get());
+                          return EncodePages(leaf, blocklets[i], paged(i), choices);
                         }));
   ARROW_ASSIGN_OR_RAISE(Pages table, EncodeEntries(entries, strings.get()));
 

@@ -31,15 +31,15 @@ struct Position {
 class PageWriter {
  public:
   PageWriter(const format::Leaf& leaf, const format::LeafData& levels, const ValuesView& values,
-             const encoding::StringEncoder* strings)
-      : leaf_(leaf), levels_(levels), values_(values), strings_(strings) {}
+             const ChunkChoices& choices)
+      : leaf_(leaf), levels_(levels), values_(values), choices_(choices) {}
 
   arrow::Result<Pages> Run() {
     ARROW_RETURN_NOT_OK(SpellOutDefinition());
     if (values_.type.is_bytes()) {
-      page_cost_ = static_cast<double>(strings_->page_input_bytes());
+      page_cost_ = static_cast<double>(choices_.strings->page_input_bytes());
     } else if (values_.type.is_number() && values_.count > 0) {
-      number_bytes_ = encoding::EstimateNumberBits(values_) / 8;
+      number_bytes_ = encoding::EstimatePageBits(values_) / 8;
     }
     const int64_t usual_rows = UsualRows();
     Pages out;
@@ -118,10 +118,10 @@ class PageWriter {
   arrow::Status AddValues(const ValuesView& values, format::PageInfo& page) {
     const size_t start = payload_.size();
     if (values.type.is_bytes()) {
-      ARROW_RETURN_NOT_OK(strings_->Encode(values, payload_));
+      ARROW_RETURN_NOT_OK(choices_.strings->Encode(values, payload_));
       page.decoded_bytes = values.size_bytes();
     } else {
-      encoding::EncodeNumbers(values, payload_);
+      encoding::EncodeNumbers(values, payload_, choices_.try_zstd_on_numbers);
     }
     page.encoding = payload_[start];
     page.statistics = encoding::Summarize(values);
@@ -148,7 +148,7 @@ class PageWriter {
   const format::Leaf& leaf_;
   const format::LeafData& levels_;
   const ValuesView values_;
-  const encoding::StringEncoder* strings_;
+  const ChunkChoices choices_;
   /// One byte for each slot; null if all hold values.
   format::BufferPtr definition_;
   double page_cost_ = kNumberPageBytes;
@@ -170,8 +170,8 @@ void Pages::Append(Pages&& other) {
 }
 
 arrow::Result<Pages> EncodePages(const format::Leaf& leaf, const format::LeafData& levels,
-                                 const ValuesView& values, const encoding::StringEncoder* strings) {
-  return PageWriter(leaf, levels, values, strings).Run();
+                                 const ValuesView& values, const ChunkChoices& choices) {
+  return PageWriter(leaf, levels, values, choices).Run();
 }
 
 }  // namespace quire::writer

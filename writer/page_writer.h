@@ -20,10 +20,16 @@ struct Pages {
   void Append(Pages&& other);
 };
 
+/// What was settled for all pages of a chunk.
+struct ChunkChoices {
+  /// Needed for byte strings.
+  const encoding::StringEncoder* strings = nullptr;
+  bool try_zstd_on_numbers = false;
+};
+
 /// Cuts the rows of `levels` into pages and encodes them, with `values` standing for its values.
-/// `strings` is needed if those are byte strings.
+
 arrow::Result<Pages> EncodePages(const format::Leaf& leaf, const format::LeafData& levels,
-                                 const format::ValuesView& values,
-                                 const encoding::StringEncoder* strings);
+                                 const format::ValuesView& values, const ChunkChoices& choices);
 
 }  // namespace quire::writer

@@ -1,4 +1,7 @@
-// A starting value, then a frame of what each value adds to the one before it.
+// A frame of what each value adds to the one before it. For smooth curves, such as simulations and
+// slow sensors give, that is done again to the differences: the order says how many times in all.
+
+#include <array>
 
 #include "encoding/numbers/frame.h"
 #include "encoding/numbers/scheme.h"
@@ -11,62 +14,110 @@ constexpr double kDeltaEffort = 0.75;
 /// Filters on it are several times slower, so it must also save a share of the size.
 constexpr double kMinDeltaSaving = 0.2;
 constexpr int64_t kMinValues = 4;
+/// What each further order must save, and where it is not worth trying.
+constexpr double kOrderEffort = 2;
+constexpr double kMinCurveBits = 4;
+constexpr int64_t kMinCurveValues = 128;
+constexpr int kMaxOrder = 8;
+/// Taking a value sums all before it once for each order, so these pages are kept short.
+constexpr double kHighOrderPageBits = 64;
 
-void WriteDelta(const format::ValuesView& values, std::string& out) {
+/// For each order below the page's, the difference before the first value.
+using Starts = std::array<uint64_t, kMaxOrder>;
+
+void WriteDelta(const format::ValuesView& values, int order, std::string& out) {
   const int width = values.type.width;
-  const Scratch differences(values.size_bytes());
-  Differences(values, differences.data());
-  // The first difference is ours to choose; a copy of the second cannot widen the frame.
-  const uint64_t first = PatternAt(differences.data(), width, 1);
-  SetPattern(differences.data(), width, 0, first);
-  PutPattern(out, PatternAt(values.data, width, 0) - first, width);
-  WriteFrame({{format::Physical::kSigned, width}, values.count, differences.data()}, out);
+  std::array rooms = {Scratch(values.size_bytes()), Scratch(order > 1 ? values.size_bytes() : 0)};
+  format::ValuesView last{{format::Physical::kSigned, width}, values.count, values.data};
+  // The differences of each order at the first position that has them all.
+  std::array<uint64_t, kMaxOrder + 1> state = {PatternAt(values.data, width, order)};
+  for (int i = 0; i < order; ++i) {
+    SetPattern(rooms[i % 2].data(), width, 0, 0);
+    Differences(last, rooms[i % 2].data());
+    last.data = rooms[i % 2].data();
+    state[i + 1] = PatternAt(last.data, width, order);
+  }
+  // Those before it are ours to choose, and copies of it cannot widen the frame.
+  for (int at = order; at >= 0; --at) {
+    SetPattern(rooms[(order - 1) % 2].data(), width, at, state[order]);
+    for (int i = 0; i < order; ++i) state[i] -= state[i + 1];
+  }
+  out.push_back(static_cast<char>(order));
+  for (int i = 0; i < order; ++i) PutPattern(out, state[i], width);
+  WriteFrame(last, out);
+}
+
+/// Plans the frame of the differences of one order.
+FramePlan PlanOrder(const format::ValuesView& values, int order) {
+  const int width = values.type.width;
+  uint32_t position_room[kMaxSampleValues];
+  const auto positions = SamplePositions(values.count - order, position_room);
+  alignas(8) uint8_t sample[kMaxSampleValues * 8];
+  VisitWidth(width, [&]<typename T>(T) {
+    T* difference = reinterpret_cast<T*>(sample);
+    for (const uint32_t at : positions) {
+      // The sum of its values with binomial weights, whose signs take turns.
+      const T* last = values.numbers<T>().data() + at + order;
+      uint64_t sum = uint64_t{last[0]} - uint64_t{last[-1]} * order;
+      for (int64_t i = 2, weight = -order; i <= order; ++i) {
+        weight = -weight * (order - i + 1) / i;
+        sum += uint64_t{last[-i]} * static_cast<uint64_t>(weight);
+      }
+      *difference++ = static_cast<T>(sum);
+    }
+  });
+  return PlanFrameOfSample(
+      Measure({{format::Physical::kSigned, width}, std::ssize(positions), sample}), values.count);
 }
 
 std::optional<Plan> PlanDelta(const Profile& profile, double cost_to_beat) {
   const format::ValuesView& values = profile.values;
   if (values.count < kMinValues || cost_to_beat <= kDeltaEffort) return std::nullopt;
-  const int width = values.type.width;
-  uint32_t position_room[kMaxSampleValues];
-  const auto positions = SamplePositions(values.count - 1, position_room);
-  alignas(8) uint8_t sample[kMaxSampleValues * 8];
-  VisitWidth(width, [&]<typename T>(T) {
-    const std::span<const T> numbers = values.numbers<T>();
-    T* difference = reinterpret_cast<T*>(sample);
-    for (const uint32_t at : positions) *difference++ = numbers[at + 1] - numbers[at];
-  });
-  const FramePlan frame = PlanFrameOfSample(
-      Measure({{format::Physical::kSigned, width}, std::ssize(positions), sample}), values.count);
+  FramePlan frame = PlanOrder(values, 1);
   // Values that change in rare jumps are better off as runs, and the sample may miss the jumps.
   if (frame.low_bits == 0 && profile.runs < values.count / 4) return std::nullopt;
-  return Plan{SchemeId::kDelta, frame.bits + HeaderBits(profile, 6),
+  int order = 1;
+  // Only a smooth curve gains from a further order, and it gains from each before that one.
+  const bool may_curve = values.count >= kMinCurveValues && frame.bits < cost_to_beat;
+  for (; may_curve && order < kMaxOrder && frame.bits > kMinCurveBits; ++order) {
+    const FramePlan next = PlanOrder(values, order + 1);
+    if (next.bits + kOrderEffort >= frame.bits) break;
+    frame = next;
+  }
+  return Plan{SchemeId::kDelta, frame.bits + HeaderBits(profile, 1 + 6 * order),
               frame.effort + std::max(kDeltaEffort, kMinDeltaSaving * frame.bits),
-              [=](std::string& out) { WriteDelta(values, out); }};
+              [=](std::string& out) { WriteDelta(values, order, out); },
+              order > 1 ? kHighOrderPageBits : 0};
 }
 
 class DeltaReader {
  public:
   static arrow::Result<DeltaReader> Open(const Encoded& page) {
     format::ByteReader bytes(page.bytes);
-    const uint64_t start = GetPattern(bytes);
+    const int order = bytes.Get<uint8_t>();
+    if (order == 0 || order > kMaxOrder) {
+      return arrow::Status::Invalid("differences have an impossible order");
+    }
+    Starts starts{};
+    for (int i = 0; i < order; ++i) starts[i] = GetPattern(bytes);
     ARROW_ASSIGN_OR_RAISE(FrameReader frame, FrameReader::Open(bytes, page.type.width, page.count));
-    return DeltaReader(std::move(frame), page.type.width, start);
+    return DeltaReader{std::move(frame), page.type.width, order, starts};
   }
 
   int64_t NextValues(uint8_t* out) {
-    const int64_t count = frame_.NextValues(out);
-    RunningSums(out, width_, count, last_);
-    last_ = PatternAt(out, width_, count - 1);
+    const int64_t count = frame.NextValues(out);
+    for (int i = order - 1; i >= 0; --i) {
+      RunningSums(out, width, count, starts[i]);
+      starts[i] = PatternAt(out, width, count - 1);
+    }
     return count;
   }
 
- private:
-  DeltaReader(FrameReader frame, int width, uint64_t start)
-      : frame_(std::move(frame)), width_(width), last_(start) {}
-
-  FrameReader frame_;
-  int width_;
-  uint64_t last_;
+  FrameReader frame;
+  int width;
+  int order;
+  /// Of the next vector.
+  Starts starts;
 };
 
 arrow::Status DecodeDelta(const Encoded& page, uint8_t* out) {

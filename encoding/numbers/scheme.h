@@ -29,6 +29,7 @@ enum class SchemeId : uint8_t {
   kSplit,
   kAlp,
   kRuns,
+  kZstd,
   kEnd
 };
 
@@ -41,6 +42,8 @@ struct Plan {
   double effort = 0;
   /// Appends what follows the first byte.
   std::function<void(std::string&)> write;
+  /// The least that a value counts for when pages are cut.
+  double page_bits = 0;
 
   double cost() const { return bits + effort; }
 };
@@ -58,7 +61,7 @@ struct Scheme {
 };
 
 extern const Scheme kConstantScheme, kPlainScheme, kPackedScheme, kSparseScheme, kDeltaScheme,
-    kSplitScheme, kAlpScheme, kRunsScheme;
+    kSplitScheme, kAlpScheme, kRunsScheme, kZstdScheme;
 
 /// By `SchemeId`.
 std::span<const Scheme* const> NumberSchemes();

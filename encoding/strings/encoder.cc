@@ -12,7 +12,6 @@
 namespace quire::encoding {
 namespace {
 
-using strings::Codec;
 using strings::Pipeline;
 
 /// Less input than this takes so little time to read, and trials so much, that it just gets zstd.
@@ -62,9 +61,9 @@ class Trial {
 };
 
 /// Whether a slower codec is worth its time: it must save a share of the input, since that is what
-/// reading time grows with, or else a large share of what is stored.
+/// reading time grows with, or else a share of what is stored.
 bool Pays(double slow_ratio, double fast_ratio) {
-  return fast_ratio - slow_ratio >= std::min(0.06, 0.4 * fast_ratio);
+  return fast_ratio - slow_ratio >= std::min(0.06, 0.15 * fast_ratio);
 }
 
 class Encoder final : public StringEncoder {
@@ -76,7 +75,7 @@ class Encoder final : public StringEncoder {
     const double bare = trial.Ratio({Codec::kNone});
     const double lz4 = trial.Ratio({Codec::kLz4});
     const double zstd = trial.Ratio({Codec::kZstd});
-    const bool lz4_pays = Pays(lz4, bare) || lz4 < 0.8 * bare;
+    const bool lz4_pays = Pays(lz4, bare);
     double ratio = zstd;
     if (Pays(zstd, lz4_pays ? lz4 : bare)) {
       SizePages(kZstdFrameBytes, bare);

@@ -4,7 +4,7 @@
 #include <functional>
 #include <string>
 
-#include "encoding/strings/codec.h"
+#include "encoding/codec.h"
 #include "format/values.h"
 
 /// Each scheme's way to append a page of at least one value. Those that return false do not suit

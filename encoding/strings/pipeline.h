@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "encoding/strings/codec.h"
+#include "encoding/codec.h"
 #include "format/values.h"
 
 namespace quire::encoding::strings {

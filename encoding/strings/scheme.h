@@ -9,8 +9,8 @@
 #include <string>
 #include <string_view>
 
+#include "encoding/codec.h"
 #include "encoding/embedded_numbers.h"
-#include "encoding/strings/codec.h"
 #include "encoding/strings/scratch.h"
 #include "format/bytes.h"
 

@@ -32,7 +32,7 @@ constexpr format::ValueType kDouble{Physical::kFloat, 8};
 
 std::string Encode(const ValuesView& values) {
   std::string page;
-  EncodeNumbers(values, page);
+  EncodeNumbers(values, page, /*try_zstd=*/true);
   return page;
 }
 
@@ -226,6 +226,7 @@ TEST(Numbers, EachShapeGetsItsEncodingAndAFairEstimate) {
       {kInt64, "multiples", "packed", 4.01},  {kInt64, "ascending", "delta", 3.02},
       {kInt64, "descending", "delta", 0.02},  {kInt64, "runs", "runs", 2.1},
       {kDouble, "decimals", "alp", 16.02},    {kDouble, "reals", "alp-split", 56.6},
+      {kInt64, "curve", "delta", 17.5},
   };
   for (const auto& [type, shape, encoding, max_bits] : cases) {
     SCOPED_TRACE(shape);
@@ -236,6 +237,14 @@ TEST(Numbers, EachShapeGetsItsEncodingAndAFairEstimate) {
     EXPECT_EQ(NumberEncodingName(page[0]), encoding);
     EXPECT_LE(bits, max_bits);
     EXPECT_NEAR(EstimateNumberBits(values.view()), bits, 0.3 + bits / 5);
+  }
+}
+
+TEST(Numbers, OnlyRepeatedSequencesGetZstd) {
+  for (const std::string shape : {"timetable", "codes", "ascending", "decimals", "reals"}) {
+    std::mt19937_64 random(1);
+    const format::Values values = testing::MakeNumbers(kDouble, shape, 20000, random);
+    EXPECT_EQ(RepeatsSequences(values.view()), shape == "timetable") << shape;
   }
 }
 

@@ -26,7 +26,6 @@ using bench::StringColumn;
 using bench::StringSamples;
 using format::ByteRange;
 using format::ValuesView;
-using strings::Codec;
 using testing::Ok;
 using testing::WithSlack;
 using Texts = std::vector<std::string>;

@@ -3,6 +3,7 @@
 A released golden file is never written again. A new encoding or feature gets a new one.
 """
 
+import math
 import random
 import shutil
 import tempfile
@@ -51,6 +52,16 @@ def numbers(rng):
     }, {}
 
 
+def sequences(rng):
+    """The encodings of numbers that need a longer column."""
+    timetable = [rng.getrandbits(15) for _ in range(211)]
+    return {
+        "curve": [math.sin(1 + i / 3000) for i in range(5000)],
+        "timetable": pa.array([timetable[i % 211] for i in range(5000)], pa.int16()),
+        "numbering": [i // 8 * 32 + i % 8 for i in range(5000)],
+    }, {}
+
+
 def strings(rng):
     """The encodings of byte strings that small chunks get."""
     rows = range(400)
@@ -74,7 +85,7 @@ def codecs(rng):
 
     start, end = noise(900), b"=" * 900
     return {
-        "lz4": [noise(12) + end for _ in rows],
+        "lz4": [noise(90) + end for _ in rows],
         "front": [start + noise(600 if i == 7 else 12) for i in rows],
         "front_lz4": [end + noise(24) + start[:20] for _ in rows],
     }, {}
@@ -109,7 +120,17 @@ def types(_):
         columns[str(kind)] = pa.array([None if n is None else str(n) for n in small]).cast(kind)
     for kind in (pa.date32(), pa.time32("s"), pa.time64("ns"), pa.duration("ms")):
         columns[str(kind)] = pa.array(small, kind)
-    for kind in (pa.utf8(), pa.large_utf8(), pa.string_view(), pa.binary(), pa.binary_view()):
+    for unit in ("s", "ms", "us", "ns"):
+        for kind in (pa.timestamp(unit), pa.timestamp(unit, "UTC")):
+            columns[str(kind)] = pa.array(small, kind)
+    for kind in (
+        pa.utf8(),
+        pa.large_utf8(),
+        pa.string_view(),
+        pa.binary(),
+        pa.large_binary(),
+        pa.binary_view(),
+    ):
         columns[str(kind)] = pa.array(text, kind)
     for make in (pa.list_, pa.large_list, pa.list_view, pa.large_list_view):
         columns[make.__name__] = pa.array(lists, make(pa.int32()))
@@ -298,7 +319,7 @@ def write_table(make, path):
     return make(path, random.Random(1))
 
 
-FILES = [numbers, strings, codecs, tokens, shared, types, nesting, no_rows]
+FILES = [numbers, sequences, strings, codecs, tokens, shared, types, nesting, no_rows]
 FILES += [order, indexed, long_indexes, terms]
 WRITERS = {f"{make.__name__}.quire": partial(write_file, make) for make in FILES}
 WRITERS |= {make.__name__: partial(write_table, make) for make in (table, widened, failed_over)}

@@ -69,6 +69,14 @@ const Shape kShapes[] = {
     {"odd decimals",
      [](Source& s) { return s.index == 0 || s.OneIn(20) ? s.Extreme() : s.Decimal(); }},
     {"reals", [](Source& s) { return s.Of(std::normal_distribution<>(0, 50)(s.random)); }},
+    {"curve",
+     [](Source& s) {
+       return s.Of(std::ldexp(std::sin(1 + s.index / 700.0), 8 * s.type.width - 3));
+     }},
+    {"timetable",
+     [](Source& s) -> uint64_t {
+       return (s.start + s.index % 77 * (s.index % 77)) * 0x9E3779B97F4A7C15;
+     }},
     {"extremes", [](Source& s) { return s.Extreme(); }},
 };
 

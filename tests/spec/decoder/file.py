@@ -14,6 +14,11 @@ from .nesting import Leaf, Slot
 
 MAGIC = b"QUIRE\r\n\x1a"
 TOP_BIT = 2**63
+NAMED_TYPES = "bool i1 i2 i4 i8 u1 u2 u4 u8 f4 f8 string large_string string_view binary large_binary binary_view date32"
+COMMON_TYPES = [
+    *map(pa.type_for_alias, NAMED_TYPES.split()),
+    *(pa.timestamp(unit, zone) for zone in (None, "UTC") for unit in ("s", "ms", "us", "ns")),
+]
 
 
 def key(leaf, value):
@@ -136,9 +141,12 @@ class Chunk:
 class Column:
     """A top-level column: `chunks[leaf][row group]`, and its `rows`."""
 
-    def __init__(self, file, extent):
+    def __init__(self, file, name, extent):
         column = flat.read(file.block(extent.offset, extent.size), "Column")
-        (self.field,) = pa.ipc.read_schema(pa.py_buffer(column.field))
+        if column.field is None:
+            self.field = pa.field(name, COMMON_TYPES[column.common_type])
+        else:
+            (self.field,) = pa.ipc.read_schema(pa.py_buffer(column.field))
         self.node = nesting.Node(self.field.type)
         self.node.read_entries(column.dictionary_entries or b"")
         assert len(column.chunks) == len(self.node.leaves) * len(file.streams)
@@ -167,7 +175,10 @@ class File:
             [Chunk(self, s, Leaf(0, 1, *codes(s.combinations))) for s in group.streams]
             for group in groups
         ]
-        self.columns = [Column(self, extent) for extent in self.footer.column_blocks]
+        self.columns = [
+            Column(self, *each)
+            for each in zip(self.footer.column_names, self.footer.column_blocks, strict=True)
+        ]
         assert [c.field.name.encode() for c in self.columns] == self.footer.column_names
         pairs = self.footer.metadata or []
         self.metadata = dict(zip(pairs[::2], pairs[1::2], strict=True))

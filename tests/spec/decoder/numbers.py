@@ -3,6 +3,8 @@
 import struct
 from itertools import accumulate
 
+import pyarrow as pa
+
 from .cursor import Cursor, bits_at, signed
 
 VECTOR = 1024
@@ -68,8 +70,11 @@ def plain(cursor, count, width):
 
 
 def delta(cursor, count, width):
-    start = cursor.zigzag()
-    return [start + total for total in accumulate(frame(cursor, count, width))]
+    starts = [cursor.zigzag() for _ in range(cursor.uint())]
+    values = frame(cursor, count, width)
+    for start in reversed(starts):
+        values = [start + total for total in accumulate(values)]
+    return values
 
 
 def alp_split(cursor, count, width):
@@ -100,6 +105,12 @@ def runs(cursor, _, width):
     return repeat(sized(cursor, count, width, below=7), lengths)
 
 
+def zstd(cursor, count, width):
+    size = cursor.varint()
+    assert size <= count * width + 1
+    return decode(pa.decompress(cursor.rest(), size, "zstd", asbytes=True), count, width, below=8)
+
+
 def repeat(values, lengths):
     return [value for value, length in zip(values, lengths, strict=True) for _ in range(length)]
 
@@ -114,4 +125,5 @@ ENCODINGS = {
     "alp-split": alp_split,
     "alp": alp,
     "runs": runs,
+    "zstd": zstd,
 }

@@ -1,4 +1,4 @@
-#include "encoding/strings/codec.h"
+#include "encoding/codec.h"
 
 #include <lz4.h>
 #include <zstd.h>
@@ -8,7 +8,7 @@
 
 #include "encoding/strings/scratch.h"
 
-namespace quire::encoding::strings {
+namespace quire::encoding {
 namespace {
 
 constexpr int kZstdLevel = 1;
@@ -42,7 +42,7 @@ Codec Compress(Codec codec, format::ByteSpan bytes, std::string& out) {
   if (codec != Codec::kNone && text.size() >= kMinFrameBytes) {
     const size_t room_bytes =
         std::max<size_t>(ZSTD_compressBound(text.size()), LZ4_compressBound(text.size()));
-    const Scratch<char> frame(room_bytes);
+    const strings::Scratch<char> frame(room_bytes);
     const size_t size = WriteFrame(codec, text, frame.data(), room_bytes);
     if (size > 0 && size < text.size() - text.size() / 10) {
       out.append(frame.data(), size);
@@ -68,4 +68,4 @@ bool Decompress(Codec codec, format::ByteSpan frame, int64_t size_bytes, uint8_t
          static_cast<size_t>(size_bytes);
 }
 
-}  // namespace quire::encoding::strings
+}  // namespace quire::encoding

@@ -5,8 +5,8 @@
 
 #include "format/memory.h"
 
-/// General compression of the bytes of one page. See `spec/strings.md`.
-namespace quire::encoding::strings {
+/// General compression of the bytes of one page.
+namespace quire::encoding {
 
 enum class Codec : uint8_t { kNone, kLz4, kZstd };
 
@@ -16,4 +16,4 @@ Codec Compress(Codec codec, format::ByteSpan bytes, std::string& out);
 /// Whether `frame` held exactly `size_bytes`, which are now in `out`.
 bool Decompress(Codec codec, format::ByteSpan frame, int64_t size_bytes, uint8_t* out);
 
-}  // namespace quire::encoding::strings
+}  // namespace quire::encoding

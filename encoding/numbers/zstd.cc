@@ -1,0 +1,77 @@
+// Another page of numbers as one zstd frame, after that page's size. It is for sequences that come
+// again and again, such as a timetable or the answers to a form, which no other encoding can see.
+
+#include <memory>
+
+#include "encoding/codec.h"
+#include "encoding/numbers/scheme.h"
+#include "encoding/width.h"
+
+namespace quire::encoding {
+namespace {
+
+/// Every use of the page inflates all of it, so it must save about a third, and a little more.
+constexpr double kZstdEffortShare = 0.5;
+constexpr double kZstdEffort = 0.25;
+
+/// What follows the first byte, or nothing if zstd finds nothing.
+std::string Deflate(const Plan& inner, int64_t max_bytes) {
+  std::string page;
+  WritePage(inner, page);
+  std::string out;
+  format::PutVarint(out, page.size());
+  const bool pays = std::ssize(page) <= max_bytes &&
+                    Compress(Codec::kZstd, format::AsBytes(page), out) == Codec::kZstd;
+  return pays ? out : std::string();
+}
+
+std::optional<Plan> PlanZstd(const Profile& profile, double cost_to_beat) {
+  if (cost_to_beat <= kZstdEffort) return std::nullopt;
+  // Packing deals neighbours out to lanes, which hides repeats of any but a short period.
+  const int64_t max_bytes = profile.values.size_bytes() + 1;
+  std::string best = Deflate(*kPlainScheme.plan(profile, 0), max_bytes);
+  if (const Plan packed = ChoosePlan(profile.values, SchemeId::kZstd);
+      packed.scheme != SchemeId::kPlain) {
+    std::string other = Deflate(packed, max_bytes);
+    if (best.empty() || (!other.empty() && other.size() < best.size())) best = std::move(other);
+  }
+  if (best.empty()) return std::nullopt;
+  const double bits = HeaderBits(profile, static_cast<int>(best.size()));
+  return Plan{SchemeId::kZstd, bits, bits * kZstdEffortShare + kZstdEffort,
+              [best = std::move(best)](std::string& out) { out += best; }};
+}
+
+template <typename Use>
+arrow::Status WithInflated(const Encoded& page, const Use& use) {
+  format::ByteReader in(page.bytes);
+  const uint64_t size = in.Varint();
+  if (size == 0 || std::cmp_greater(size, page.count * page.type.width + 1)) {
+    return arrow::Status::Invalid("compressed numbers have an impossible size");
+  }
+  const Scratch inner(static_cast<int64_t>(size));
+  if (!Decompress(Codec::kZstd, in.rest(), static_cast<int64_t>(size), inner.data()) ||
+      *inner.data() >= static_cast<uint8_t>(SchemeId::kZstd)) {
+    return arrow::Status::Invalid("compressed numbers are malformed");
+  }
+  return use(Encoded{page.type, page.count, {inner.data(), size}});
+}
+
+arrow::Status DecodeZstd(const Encoded& page, uint8_t* out) {
+  return WithInflated(page, [&](const Encoded& inner) { return DecodeNumbers(inner, out); });
+}
+
+arrow::Status TakeZstd(const Encoded& page, std::span<const uint32_t> positions, uint8_t* out) {
+  return WithInflated(page,
+                      [&](const Encoded& inner) { return TakeNumbers(inner, positions, out); });
+}
+
+arrow::Status SelectZstd(const Encoded& page, const Condition& condition, uint64_t* out) {
+  return WithInflated(page,
+                      [&](const Encoded& inner) { return SelectWhere(inner, condition, out); });
+}
+
+}  // namespace
+
+const Scheme kZstdScheme = {"zstd", PlanZstd, DecodeZstd, TakeZstd, SelectZstd};
+
+}  // namespace quire::encoding
