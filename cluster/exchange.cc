@@ -61,6 +61,11 @@ index::BatchPtr BatchOf(int64_t rows, std::vector<ArrayPtr> arrays) {
   return arrow::RecordBatch::Make(arrow::schema(std::move(fields)), rows, std::move(arrays));
 }
 
+/// Whether IPC writes no more than its own rows, as it would for views or dictionaries.
+bool IsCompact(const ArrayPtr& array) {
+  return arrow::is_primitive(array->type_id()) || arrow::is_base_binary_like(array->type_id());
+}
+
 /// Collects the chunks of one thread into blobs.
 class Packer {
  public:
@@ -149,8 +154,13 @@ class Packer {
   }
 
   arrow::Status Pack(index::RowRefs rows, int64_t label, Parcel& parcel) const {
-    ARROW_ASSIGN_OR_RAISE(const auto gathered,
-                          index::GatherBatches(batches_[0]->schema(), batches_, {&rows, 1}));
+    std::deque<index::BatchPtr> gathered = {batches_[0]};
+    const bool as_it_is = std::ssize(rows) == held_rows_ && batches_.size() == 1 &&
+                          std::ranges::all_of(batches_[0]->columns(), IsCompact);
+    if (!as_it_is) {
+      ARROW_ASSIGN_OR_RAISE(gathered,
+                            index::GatherBatches(batches_[0]->schema(), batches_, {&rows, 1}));
+    }
     for (const index::BatchPtr& batch : gathered) {
       std::vector<ArrayPtr> arrays = batch->columns();
       for (size_t i = 0; i < arrays.size(); ++i) {

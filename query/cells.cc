@@ -39,7 +39,7 @@ uint64_t Mix(uint64_t hash, uint64_t word) {
 /// length.
 [[gnu::always_inline]] inline void PackBytes(std::string_view bytes, const char* readable_end,
                                              uint64_t* cell) {
-  static constexpr auto kMask = [] {
+  alignas(32) static constexpr auto kMask = [] {
     std::array<uint8_t, 32> mask = {};
     std::fill_n(mask.begin(), 16, 0xFF);
     return mask;
@@ -192,6 +192,11 @@ arrow::Result<Cells> Cells::Make(const ArrayPtr& array, Positions positions) {
     ARROW_ASSIGN_OR_RAISE(const auto taken, Take(array, positions));
     return Make(taken);
   }
+  // Few values are made into cells once each.
+  if (array->length() * 4 < std::ssize(positions) && std::ranges::max(positions) != kNoRow) {
+    ARROW_ASSIGN_OR_RAISE(const Cells all, Make(array));
+    return all.Pick(positions);
+  }
   const arrow::ArrayData& values = *array->data();
   Cells cells(values.type);
   cells.owners_.push_back(array);
@@ -238,29 +243,38 @@ Cells Cells::Pick(Positions positions) const {
 // Packed cells are the number of bytes that follow the words; whether there are NULLs; the words;
 // a byte for each row, if so; and the long values, whose pointers become offsets among these bytes.
 
-int64_t Cells::PackedWords(Positions positions) const {
-  size_t size_bytes = nulls_.empty() ? 0 : positions.size();
-  for (const size_t row : form_ == Form::kBytes ? positions : Positions()) {
-    size_bytes += IsPointer(&words_[2 * row]) ? words_[2 * row + 1] ^ kPointerTag : 0;
-  }
-  return static_cast<int64_t>(2 + positions.size() * width_ + (size_bytes + 7) / 8);
+Cells::Packer::Packer(const Cells& cells) : cells_(cells) {
+  uint64_t lengths = 0;
+  for (size_t i = 1; cells.form_ == Form::kBytes && i < cells.words_.size(); i += 2)
+    lengths |= cells.words_[i];
+  has_long_values_ = lengths >= kPointerTag;
 }
 
-uint64_t* Cells::Pack(Positions positions, uint64_t* out) const {
+int64_t Cells::Packer::Words(Positions positions) const {
+  size_t size_bytes = cells_.may_have_nulls() ? positions.size() : 0;
+  for (const size_t row : has_long_values_ ? positions : Positions()) {
+    const uint64_t* cell = &cells_.words_[2 * row];
+    size_bytes += IsPointer(cell) ? cell[1] ^ kPointerTag : 0;
+  }
+  return static_cast<int64_t>(2 + positions.size() * cells_.width_ + (size_bytes + 7) / 8);
+}
+
+uint64_t* Cells::Packer::Pack(Positions positions, uint64_t* out) const {
   uint64_t* words = out + 2;
-  CopyWords(positions, words);
-  uint64_t* after = words + positions.size() * width_;
+  cells_.CopyWords(positions, words);
+  uint64_t* after = words + positions.size() * cells_.width_;
   auto* const rest = reinterpret_cast<char*>(after);
   char* end = rest;
-  for (const uint32_t row : nulls_.empty() ? Positions() : positions)
-    *end++ = static_cast<char>(nulls_[row]);
-  for (size_t i = 0; form_ == Form::kBytes && i < positions.size(); ++i) {
+  for (const uint32_t row : cells_.may_have_nulls() ? positions : Positions()) {
+    *end++ = static_cast<char>(cells_.nulls_[row]);
+  }
+  for (size_t i = 0; has_long_values_ && i < positions.size(); ++i) {
     if (!IsPointer(words + 2 * i)) continue;
     words[2 * i] = end - rest;
-    end = std::ranges::copy(bytes(positions[i]), end).out;
+    end = std::ranges::copy(cells_.bytes(positions[i]), end).out;
   }
   out[0] = end - rest;
-  out[1] = nulls_.empty() ? 0 : 1;
+  out[1] = cells_.may_have_nulls() ? 1 : 0;
   std::fill_n(end, -out[0] % 8, 0);
   return after + (out[0] + 7) / 8;
 }

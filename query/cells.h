@@ -49,9 +49,22 @@ class Cells {
   /// Copies rows of `from`, with the bytes that they point to.
   void Append(const Cells& from, Positions positions);
 
-  /// Writes rows for another process of the same build, and returns the end of what it wrote.
-  uint64_t* Pack(Positions positions, uint64_t* out) const;
-  int64_t PackedWords(Positions positions) const;
+  /// Makes room for this many rows in all.
+  void Reserve(int64_t rows) { words_.reserve(rows * width_); }
+
+  /// Writes rows for another process of the same build. The cells must outlive it.
+  class Packer {
+   public:
+    explicit Packer(const Cells& cells);
+
+    int64_t Words(Positions positions) const;
+    /// Returns the end of what it wrote.
+    uint64_t* Pack(Positions positions, uint64_t* out) const;
+
+   private:
+    const Cells& cells_;
+    bool has_long_values_ = false;
+  };
   /// `count` rows from `first` on, of the `rows` that were packed at `in`, which must outlive them.
   /// Moves `in` past all of those.
   static Cells Unpack(const TypePtr& type, int64_t rows, int64_t first, int64_t count,

@@ -81,6 +81,11 @@ void KeyTable::Reserve(int64_t keys) {
   slots_ = std::move(slots);
 }
 
+void KeyTable::Expect(int64_t keys) {
+  Reserve(keys + kBlockRows);
+  for (Cells& column : columns_) column.Reserve(keys + keys / 16);
+}
+
 template <typename Visitor>
 void KeyTable::ForEachMismatch(const Keys& keys, int64_t begin, Positions ids,
                                const Visitor& visit) const {

@@ -49,6 +49,8 @@ class KeyTable {
   /// The keys, by number.
   const std::vector<Cells>& columns() const { return columns_; }
 
+  /// Makes room for about this many keys, which spares it growing step by step.
+  void Expect(int64_t keys);
   /// Sets `ids[row]` to the number of the key in each row from `begin` up to `end`.
   void Insert(const Keys& keys, int64_t begin, int64_t end, uint32_t* ids);
   /// The same for every row, with `kNoRow` for keys that were never inserted.

@@ -1,5 +1,6 @@
 #include "query/group/grouper.h"
 
+#include <atomic>
 #include <bit>
 
 #include <arrow/array/array_base.h>
@@ -367,15 +368,21 @@ arrow::Status Grouper::Queue(std::unique_ptr<Waiting> more, int64_t size_bytes) 
 
 arrow::Status Grouper::Deliver(std::span<const std::unique_ptr<Waiting>> all, int64_t tables) {
   const int64_t step = kGroupPartitions / tables;
+  // Hashes spread evenly, so one table tells how large the next will be.
+  std::atomic<int64_t> last_size = 0;
   return format::ParallelFor(tables, [&](int64_t number) {
     auto& [mutex, table] = partitions_[number];
     const std::scoped_lock lock(mutex);
-    if (!table) table = NewTable();
+    if (!table) {
+      table = NewTable();
+      table->keys.Expect(last_size);
+    }
     const int64_t first = number * step;
     for (const auto& waiting : all) {
       ARROW_RETURN_NOT_OK(waiting->packet ? AddTo(*table, *waiting->packet, first, first + step)
                                           : waiting->AddTo(*table, first, first + step));
     }
+    last_size = table->keys.size();
     return arrow::Status::OK();
   });
 }

@@ -8,19 +8,24 @@ namespace quire::query {
 namespace {
 
 /// One key in this many is sampled, with all of its rows.
-constexpr uint64_t kSampledKeyShare = 256;
+constexpr uint64_t kSampledKeyShare = 1024;
 /// Looking a row up costs about as much as sending a few.
 constexpr int64_t kMaxSentRowsPerGroup = 3;
+
+/// What comes before the cells of a packet.
+int64_t HeadWords(int64_t groups) { return (kGroupPartitions + groups + 1) / 2; }
 
 }  // namespace
 
 bool GroupSender::Repeat(const Keys& keys) {
-  std::vector<uint64_t> sample;
-  std::ranges::copy_if(keys.hashes, std::back_inserter(sample),
-                       [](uint64_t hash) { return hash % kSampledKeyShare == 0; });
   const std::scoped_lock lock(mutex_);
-  sampled_hashes_.insert(sample.begin(), sample.end());
-  sampled_rows_ += std::ssize(sample);
+#pragma GCC unroll 8
+  for (const uint64_t hash : keys.hashes) {
+    if (hash % kSampledKeyShare != 0) [[likely]]
+      continue;
+    sampled_hashes_.insert(hash);
+    ++sampled_rows_;
+  }
   return sampled_rows_ > kMaxSentRowsPerGroup * std::ssize(sampled_hashes_);
 }
 
@@ -44,9 +49,9 @@ arrow::Status GroupSender::Send(const Keys& keys, const States& states, Position
   for (int i = 0; i < aggregates_; ++i)
     ARROW_RETURN_NOT_OK(states.Finish(i, ids).Value(&results[i]));
   ARROW_ASSIGN_OR_RAISE(const auto aggregates, Cells::Make(results));
-  std::vector<const Cells*> columns;
+  std::vector<Cells::Packer> columns;
   for (const auto* list : {&keys.columns, &aggregates}) {
-    for (const Cells& column : *list) columns.push_back(&column);
+    for (const Cells& column : *list) columns.emplace_back(column);
   }
   const Partitioning arranged = Arrange(keys);
   for (int to = 0; to < shuffle_.receivers; ++to) {
@@ -54,35 +59,35 @@ arrow::Status GroupSender::Send(const Keys& keys, const States& states, Position
     const Positions rows =
         Positions(arranged.rows).subspan(starts[0], starts[kGroupPartitions] - starts[0]);
     if (rows.empty()) continue;
-    int64_t words = 1 + std::ssize(rows);
-    for (const Cells* column : columns) words += column->PackedWords(rows);
+    int64_t words = HeadWords(std::ssize(rows));
+    for (const Cells::Packer& column : columns) words += column.Words(rows);
     ARROW_ASSIGN_OR_RAISE(format::BufferPtr packet, format::Allocate(words * sizeof(uint64_t)));
-    auto* out = packet->mutable_data_as<uint64_t>();
-    *out++ = rows.size();
-    for (const uint32_t row : rows) *out++ = keys.hashes[row];
-    for (const Cells* column : columns) out = column->Pack(rows, out);
+    auto* head = packet->mutable_data_as<uint32_t>();
+    for (int p = 1; p <= kGroupPartitions; ++p) *head++ = starts[p] - starts[0];
+    for (const uint32_t row : rows) *head++ = static_cast<uint32_t>(keys.hashes[row]);
+    if (rows.size() % 2 != 0) *head = 0;
+    uint64_t* out = packet->mutable_data_as<uint64_t>() + HeadWords(std::ssize(rows));
+    for (const Cells::Packer& column : columns) out = column.Pack(rows, out);
     ARROW_RETURN_NOT_OK(shuffle_.send(to, std::move(packet)));
   }
   return arrow::Status::OK();
 }
 
-int64_t GroupsIn(const arrow::Buffer& packet) { return *packet.data_as<int64_t>(); }
+int64_t GroupsIn(const arrow::Buffer& packet) {
+  return packet.data_as<uint32_t>()[kGroupPartitions - 1];
+}
 
 arrow::Result<Unpacked> Unpack(const arrow::Buffer& packet, const std::vector<TypePtr>& key_types,
                                const std::vector<States::Spec>& specs, int64_t first, int64_t end) {
   const int64_t groups = GroupsIn(packet);
-  const uint64_t* hashes = packet.data_as<uint64_t>() + 1;
-  const uint64_t* in = hashes + groups;
-  const auto start_of = [&](int64_t partition) {
-    const auto is_before = [&](uint64_t hash) {
-      return Partitioning::Of(hash, kGroupPartitions) < partition;
-    };
-    return std::partition_point(hashes, in, is_before) - hashes;
-  };
-  const int64_t begin = start_of(first);
-  const int64_t count = start_of(end) - begin;
+  const auto* ends = packet.data_as<uint32_t>();
+  const uint32_t* hashes = ends + kGroupPartitions;
+  const uint64_t* in = packet.data_as<uint64_t>() + HeadWords(groups);
+  const int64_t begin = first == 0 ? 0 : ends[first - 1];
+  const int64_t count = ends[end - 1] - begin;
   Unpacked some{Keys({}, 0)};
-  some.keys.hashes.assign(hashes + begin, hashes + begin + count);
+  some.keys.hashes.resize(count);
+  std::copy_n(hashes + begin, count, some.keys.hashes.data());
   for (const TypePtr& type : key_types) {
     some.keys.columns.push_back(Cells::Unpack(type, groups, begin, count, in));
   }

@@ -14,8 +14,8 @@
 /// Groups on their way to another process of the same build. They travel as the shared tables of a
 /// `Grouper` take them, hashed and arranged by partition, so that only the receiver looks them up.
 ///
-///     a packet    the number of groups; their hashes; `Cells::Pack` of each key, then of each
-///                 aggregate
+///     a packet    in 32 bits each: where each partition ends, and the low half of each hash; then,
+///                 on whole words, `Cells::Packer` of each key and of each aggregate
 namespace quire::query {
 
 /// How many shared tables a `Grouper` has at most.
@@ -52,7 +52,8 @@ class GroupSender {
   int64_t sampled_rows_ = 0;
 };
 
-/// Some groups of a packet, which must outlive them.
+/// Some groups of a packet, which must outlive them. Their hashes have only the half that tables
+/// use.
 struct Unpacked {
   Keys keys;
   std::vector<ArrayPtr> aggregates;
