@@ -331,7 +331,8 @@ Fetches ReadAhead::BeforePlanning(const FilterSite& site, int64_t order) {
   if (order >= kEarlyRowGroups) return fetches;
   Ranges expected = needs.Directories(LeavesIn(site.part, expected_));
   // An index is likely to rule out the whole row group.
-  if (!tested.has_index || (gambled_bytes_ += BytesOf(expected)) <= kGambledBytes) {
+  if (tested.has_index) gambled_bytes_ += BytesOf(expected);
+  if (!tested.has_index || gambled_bytes_ <= kGambledBytes) {
     needs.Ask(std::move(expected), fetches);
   }
   const std::lock_guard lock(mutex_);
