@@ -1,6 +1,7 @@
 #include "tools/convert/cells.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <iterator>
@@ -96,8 +97,9 @@ char* WriteFloat(T value, char* out) {
     const std::string_view name = std::isnan(value) ? "NaN" : value > 0 ? "Infinity" : "-Infinity";
     return std::ranges::copy(name, out).out;
   }
-  char text[32];
-  char* const end = std::copy(text, fmt::format_to(text, FMT_COMPILE("{}"), value), out);
+  std::array<char, 32> text;
+  char* const end =
+      std::copy(text.data(), fmt::format_to(text.data(), FMT_COMPILE("{}"), value), out);
   const bool is_marked = std::any_of(out, end, [](char c) { return c == '.' || c == 'e'; });
   return is_marked ? end : std::copy_n(".0", 2, end);
 }

@@ -57,6 +57,9 @@ class Pass {
   Result<std::vector<Outcome>> Wave(size_t block_bytes, size_t most_blocks,
                                     const std::function<Result<Outcome>(const Block&)>& work) {
     if (ended_) return std::vector<Outcome>();
+    // A small file is not worth waking a thread for.
+    ARROW_ASSIGN_OR_RAISE(const Block rest, reader_.Peek(1));
+    if (rest.is_last) most_blocks = std::min(most_blocks, rest.text.size() / block_bytes + 1);
     const size_t count = std::clamp<size_t>(kWaveBytes / block_bytes, 1, most_blocks);
     std::vector<Result<Outcome>> results(count);
     size_t taken = 0, bytes = 0;
