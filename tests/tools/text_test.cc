@@ -79,7 +79,8 @@ int Attempts(const std::string& name, const std::string& head, const std::string
   std::ofstream file(folder / name);
   file << head;
   for (int i = 0; i < 200; ++i) file << row << "\n";
-  file << last << std::endl;
+  file << last << "\n";
+  file.close();
   int attempts = 0;
   Ok(ReadInputs({folder / name}, {.block_bytes = 128}, [&](arrow::RecordBatchReader& batches) {
     ++attempts;
