@@ -127,6 +127,23 @@ format::Statistics Summarize(const format::ValuesView& numbers) {
   return summary;
 }
 
+std::pair<uint64_t, uint64_t> KeyBounds(const arrow::Array& array) {
+  const format::ValuesView numbers = NumbersOf(array);
+  if (array.null_count() == 0 && array.length() > 0) {
+    const format::Statistics summary = Summarize(numbers);
+    return {summary.min_key, summary.max_key};
+  }
+  uint64_t least = UINT64_MAX;
+  uint64_t greatest = 0;
+  format::VisitNumber(numbers.type, [&]<typename T>(T) {
+    Validity(array).ForEach(0, numbers.count, [&](int64_t row) {
+      least = std::min(least, format::KeyOf(numbers.numbers<T>()[row]));
+      greatest = std::max(greatest, format::KeyOf(numbers.numbers<T>()[row]));
+    });
+  });
+  return {least, greatest};
+}
+
 bool IsNarrowDecimal(const TypePtr& type) {
   return type->id() == Type::DECIMAL64 && expr::NarrowType(expr::SqlType(type))->Equals(*type);
 }
@@ -204,6 +221,11 @@ arrow::Result<ArrayPtr> Concatenate(const std::vector<ArrayPtr>& arrays, const T
 }
 
 arrow::Result<ArrayPtr> ConcatenateCodes(const std::vector<ArrayPtr>& arrays) {
+  const auto is_like_first = [&](const ArrayPtr& array) {
+    return SameArray(*EntriesOf(*arrays[0]), *EntriesOf(*array)) &&
+           array->type()->Equals(*arrays[0]->type());
+  };
+  if (std::ranges::all_of(arrays, is_like_first)) return expr::Concatenate(arrays);
   std::vector<ArrayPtr> dictionaries;
   Vector<uint32_t> codes;
   uint32_t base = 0;

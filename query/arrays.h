@@ -102,6 +102,10 @@ format::ValuesView NumbersOf(const arrow::Array& array);
 /// `encoding::Summarize` for numbers with no slack after them.
 format::Statistics Summarize(const format::ValuesView& numbers);
 
+/// The least and greatest `format::KeyOf` among the numbers of an array that are not NULL. With
+/// none, the first is the greater.
+std::pair<uint64_t, uint64_t> KeyBounds(const arrow::Array& array);
+
 /// Whether it is the `expr::NarrowType` of a decimal.
 bool IsNarrowDecimal(const TypePtr& type);
 

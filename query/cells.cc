@@ -312,22 +312,34 @@ const char* Cells::Store(std::string_view bytes) {
   return stored;
 }
 
+int64_t Cells::Lend() {
+  int64_t size_bytes = 0;
+  for (size_t i = 0; form_ == Form::kBytes && i < words_.size(); i += 2) {
+    size_bytes += IsPointer(&words_[i]) ? static_cast<int64_t>(words_[i + 1] ^ kPointerTag) : 0;
+  }
+  lent_ = size_bytes > 0;
+  if (lent_) owners_ = {std::make_shared<decltype(owners_)>(std::move(owners_))};
+  return size_bytes;
+}
+
 void Cells::Append(const Cells& from, Positions positions) {
   const int64_t first = rows();
   words_.resize((first + positions.size()) * width_);
   uint64_t* out = words_.data() + first * width_;
-  if (is_number()) {
-    for (const uint32_t row : positions) *out++ = from.words_[row];
+  if (form_ != Form::kBytes || from.lent_) {
+    from.CopyWords(positions, out);
+    if (from.lent_ && (owners_.empty() || owners_.back() != from.owners_[0]))
+      owners_.push_back(from.owners_[0]);
   } else {
     // A loop of its own, so that its cache misses overlap.
-    for (const size_t row : form_ == Form::kBytes ? positions : Positions()) {
+    for (const size_t row : positions) {
       if (!IsPointer(&from.words_[2 * row])) continue;
       __builtin_prefetch(&from.bytes(row).front());
       __builtin_prefetch(&from.bytes(row).back());
     }
     for (const size_t row : positions) {
       std::memcpy(out, &from.words_[2 * row], 16);
-      if (form_ == Form::kBytes && IsPointer(out)) {
+      if (IsPointer(out)) {
         const char* stored = Store(from.bytes(row));
         std::memcpy(out, static_cast<const void*>(&stored), 8);
       }
@@ -397,6 +409,20 @@ int Cells::CompareWide(int64_t row, const Cells& other, int64_t other_row) const
   const uint64_t* b = &other.words_[2 * other_row];
   if (form_ == Form::kInterval) return sign(IntervalNanos(a), IntervalNanos(b));
   return sign(std::pair(a[0], a[1]), std::pair(b[0], b[1]));
+}
+
+Vector<uint64_t> Cells::Prefixes() const {
+  Vector<uint64_t> prefixes(rows());
+  if (is_number()) std::ranges::copy(words_, prefixes.data());
+  for (size_t row = 0; !is_number() && row < prefixes.size(); ++row) {
+    uint64_t word = form_ == Form::kInterval ? 0 : words_[2 * row];
+    if (form_ == Form::kBytes) {
+      std::memcpy(&word, bytes(row).data(), sizeof(word));
+      word = __builtin_bswap64(word);
+    }
+    prefixes[row] = word;
+  }
+  return prefixes;
 }
 
 arrow::Result<std::vector<format::BufferPtr>> Cells::ToBytes() const {

@@ -46,8 +46,11 @@ class Cells {
   int64_t size_bytes() const { return SizeBytes(words_) + SizeBytes(nulls_) + arena_bytes_; }
 
   Cells Pick(Positions positions) const;
-  /// Copies rows of `from`, with the bytes that they point to.
+  /// Copies rows of `from`, with the bytes that they point to unless those are lent.
   void Append(const Cells& from, Positions positions);
+  /// Lets those who append its rows keep all of its bytes alive, in place of copying some. Returns
+  /// about how many bytes that is.
+  int64_t Lend();
 
   /// Makes room for this many rows in all.
   void Reserve(int64_t rows) { words_.reserve(rows * width_); }
@@ -82,6 +85,9 @@ class Cells {
     return static_cast<int>(a > b) - static_cast<int>(a < b);
   }
 
+  /// For each row, a number that never falls as the value rises.
+  Vector<uint64_t> Prefixes() const;
+
   /// The rows at `positions`, as an array of `type()`.
   arrow::Result<ArrayPtr> ToArray(Positions positions) const;
 
@@ -107,6 +113,7 @@ class Cells {
   std::vector<std::shared_ptr<const void>> owners_;
   std::span<char> arena_;
   int64_t arena_bytes_ = 0;
+  bool lent_ = false;
 };
 
 }  // namespace quire::query

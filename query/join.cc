@@ -9,6 +9,8 @@
 #include "query/scan_node.h"
 #include "query/steps.h"
 #include "quire/query.h"
+#include "reader/expression/arrays.h"
+#include "reader/expression/function.h"
 #include "reader/expression/narrow.h"
 
 namespace quire::query {
@@ -29,6 +31,19 @@ bool StaysAsCodes(const ArrayPtr& array) {
   const arrow::ArrayData* entries = EntriesOf(*array);
   return entries != nullptr && entries->length <= kChunkRows &&
          arrow::is_binary_like(entries->type->id());
+}
+
+/// The predicate that `table` has a match for `key`.
+arrow::Result<ExprPtr> IsJoined(const ExprPtr& key, std::shared_ptr<const JoinTable> table) {
+  expr::Call call{"is joined", {key}};
+  return expr::Finish(
+      call, arrow::boolean(), {.can_fail = false, .narrow = true},
+      [table = std::move(table)](const expr::Arguments& args) -> arrow::Result<ArrayPtr> {
+        ARROW_ASSIGN_OR_RAISE(const auto found, table->Find(args.arrays, args.rows));
+        ARROW_ASSIGN_OR_RAISE(auto out, expr::Output::Make(arrow::boolean(), args.rows));
+        for (const uint32_t row : found.rows) out.Set(row, true);
+        return out.Finish();
+      });
 }
 
 class Join final : public Node {
@@ -179,12 +194,34 @@ class Join final : public Node {
     auto array = arrays.begin() + std::ssize(right_keys_);
     for (const auto& [column, type] : right_columns_) right_arrays_[column] = *array++;
     arrays.resize(right_keys_.size());
-    ARROW_ASSIGN_OR_RAISE(auto keys, Cells::Make(arrays));
-    table_.emplace(std::move(keys), right_rows_);
-    for (size_t key = 0; key < arrays.size(); ++key) {
+    ARROW_ASSIGN_OR_RAISE(table_, JoinTable::Make(arrays, right_rows_));
+    for (size_t key = 0; !keep_left_ && key < arrays.size(); ++key) {
+      if (left_keys_[key]->kind != expr::Kind::kColumn) continue;
       ARROW_RETURN_NOT_OK(RestrictLeft(left_keys_[key], *arrays[key]));
+      ARROW_RETURN_NOT_OK(RestrictJoinBelow(left_keys_[key], arrays[key]));
     }
     return arrow::Status::OK();
+  }
+
+  /// The inner join, among the steps that stream into this one, whose right side has `column`.
+  Join* JoinHolding(int column) const {
+    for (Node* node = &input();; node = node->inputs()[0].get()) {
+      auto* join = dynamic_cast<Join*>(node);
+      if (join != nullptr && join->right().Provides(column))
+        return join->keep_left_ ? nullptr : join;
+      if (join == nullptr && node->role().kind != Role::Kind::kStreams) return nullptr;
+    }
+  }
+
+  /// If a filter has thinned out the keys, an earlier join need not hold the rows that lack one.
+  /// It then drops their partners early, and may pass its own keys on.
+  arrow::Status RestrictJoinBelow(const ExprPtr& left_key, const ArrayPtr& values) {
+    Join* below = JoinHolding(left_key->index);
+    if (below == nullptr || 2 * right_rows_ > right().EstimateRows()) return arrow::Status::OK();
+    ARROW_ASSIGN_OR_RAISE(auto table,
+                          left_keys_.size() == 1 ? table_ : JoinTable::Make({values}, right_rows_));
+    ARROW_ASSIGN_OR_RAISE(const ExprPtr is_joined, IsJoined(left_key, std::move(table)));
+    return MakeFilter(std::move(below->inputs_[1]), is_joined).Value(&below->inputs_[1]);
   }
 
   /// A few keys, picked out of many, let the scan skip blocklets and use its indexes.
@@ -192,9 +229,7 @@ class Join final : public Node {
     ScanNode* scan = input().Spine();
     const bool few = values.length() <= 1 || (values.length() <= kMaxPushedKeys &&
                                               values.length() * 4 <= right().EstimateRows());
-    if (keep_left_ || scan == nullptr || !few || left_key->kind != expr::Kind::kColumn) {
-      return arrow::Status::OK();
-    }
+    if (scan == nullptr || !few) return arrow::Status::OK();
     std::vector<ExprPtr> arguments = {left_key};
     for (int64_t row = 0; row < values.length(); ++row) {
       if (values.IsNull(row)) continue;
@@ -217,20 +252,6 @@ class Join final : public Node {
       return as_codes ? TakeAsCodes(array, rows) : Take(array, rows);
     };
     return Beside(std::move(left), GatheredChunk(gather, std::move(right_rows)), right_columns_);
-  }
-
-  /// Drops the left rows that have no match.
-  static void KeepMatched(Chunk& left, Vector<uint32_t>& matches) {
-    Vector<uint32_t> matched(matches.size());
-    size_t count = 0;
-    for (uint32_t row = 0; row < matches.size(); ++row) {
-      const uint32_t match = matches[row];
-      matched[count] = row;
-      matches[count] = match;
-      count += match != kNoRow ? 1 : 0;
-    }
-    matches.resize(count);
-    left.Keep({matched.data(), count});
   }
 
   arrow::Result<Cursor> Probe(ChunkPtr left) const;
@@ -258,7 +279,7 @@ class Join final : public Node {
   ColumnSet right_columns_;
   std::atomic<int64_t> right_rows_ = 0;
   std::map<int, ArrayPtr> right_arrays_;
-  std::optional<JoinTable> table_;
+  std::shared_ptr<const JoinTable> table_;
 };
 
 /// The pairs of one left chunk, a chunk at a time. In a left join, each row's candidates are
@@ -319,8 +340,9 @@ class Join::Pairs {
 
 arrow::Result<Cursor> Join::Probe(ChunkPtr left) const {
   ARROW_ASSIGN_OR_RAISE(const auto keys, left->Evaluate(left_keys_));
-  ARROW_ASSIGN_OR_RAISE(auto matches, table_->Find(keys, left->rows()));
-  if (!keep_left_) KeepMatched(*left, matches);
+  ARROW_ASSIGN_OR_RAISE(auto found, table_->Find(keys, left->rows()));
+  if (!keep_left_) left->Keep(found.rows);
+  Vector<uint32_t> matches = std::move(found).Spread(left->rows());
   if (table_->unique() && (others_.empty() || !keep_left_)) {
     ChunkPtr pairs = WithRight(std::move(left), std::move(matches));
     for (const ExprPtr& term : others_) {

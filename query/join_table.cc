@@ -1,9 +1,12 @@
 #include "query/join_table.h"
 
-#include <arrow/array/array_base.h>
-#include <arrow/array/util.h>
 #include <algorithm>
 #include <bit>
+
+#include <arrow/array/array_base.h>
+#include <arrow/array/util.h>
+
+#include "reader/expression/narrow.h"
 
 namespace quire::query {
 namespace {
@@ -16,18 +19,59 @@ constexpr uint64_t kSmallRange = 1 << 20;
 constexpr int64_t kEntriesPerRow = 16;
 constexpr size_t kRecentDictionaries = 4;
 
+/// Of one match or `kNoRow` for each key.
+JoinTable::Found Matched(Vector<uint32_t> matches) {
+  Vector<uint32_t> rows(matches.size());
+  size_t count = 0;
+  for (uint32_t row = 0; row < matches.size(); ++row) {
+    const uint32_t match = matches[row];
+    rows[count] = row;
+    matches[count] = match;
+    count += match != kNoRow ? 1 : 0;
+  }
+  rows.resize(count);
+  matches.resize(count);
+  return {std::move(rows), std::move(matches)};
+}
+
+/// Calls `visit(row, format::KeyOf(value))` for each integer that is not NULL, and returns `visit`.
+template <typename Visitor>
+Visitor ForEachKey(const arrow::Array& array, Visitor visit) {
+  const format::ValuesView numbers = NumbersOf(array);
+  return format::VisitNumber(numbers.type, [&]<typename T>(T) {
+    // A copy of its own stays in registers.
+    Visitor local = visit;
+    if constexpr (std::is_integral_v<T>) {
+      const T* values = numbers.numbers<T>().data();
+      Validity(array).ForEach(0, numbers.count,
+                              [&](int64_t row) { local(row, format::KeyOf(values[row])); });
+    }
+    return local;
+  });
+}
+
 }  // namespace
 
-JoinTable::JoinTable(std::vector<Cells> keys, int64_t rows) {
-  if (const uint32_t count = keys.size() == 1 ? Rank(keys[0]) : 0; count > 0) {
-    const bool ascend = count == rows && std::is_sorted(keys[0].words(), keys[0].words() + rows);
-    if (!ascend) Arrange(RanksOf(keys[0]), count);
-    return;
-  }
+Vector<uint32_t> JoinTable::Found::Spread(int64_t count) && {
+  if (std::ssize(matches) == count) return std::move(matches);
+  Vector<uint32_t> spread(count, kNoRow);
+  for (size_t i = 0; i < rows.size(); ++i) spread[rows[i]] = matches[i];
+  return spread;
+}
+
+arrow::Result<std::shared_ptr<const JoinTable>> JoinTable::Make(const std::vector<ArrayPtr>& keys,
+                                                                int64_t rows) {
+  auto table = std::make_shared<JoinTable>();
+  if (keys.size() != 1 || !table->Rank(*keys[0])) ARROW_RETURN_NOT_OK(table->Hash(keys, rows));
+  return table;
+}
+
+arrow::Status JoinTable::Hash(const std::vector<ArrayPtr>& keys, int64_t rows) {
+  ARROW_ASSIGN_OR_RAISE(auto cells, Cells::Make(keys));
   std::vector<TypePtr> types;
-  types.reserve(keys.size());
-  for (const Cells& key : keys) types.push_back(key.type());
-  const Keys hashed(std::move(keys), rows);
+  types.reserve(cells.size());
+  for (const Cells& key : cells) types.push_back(key.type());
+  const Keys hashed(std::move(cells), rows);
   Vector<uint32_t> ids(rows);
   table_.emplace(types).Insert(hashed, 0, rows, ids.data());
   for (const Cells& key : hashed.columns) {
@@ -36,49 +80,60 @@ JoinTable::JoinTable(std::vector<Cells> keys, int64_t rows) {
     }
   }
   Arrange(ids, table_->size());
+  return arrow::Status::OK();
 }
 
-uint32_t JoinTable::Rank(const Cells& key) {
-  if (!key.is_number()) return 0;
-  const auto for_each_key = [&](const auto& visit) {
-    const uint64_t* words = key.words();
-    const bool all = !key.may_have_nulls();
-    for (int64_t row = 0, rows = key.rows(); row < rows; ++row) {
-      if (all || !key.is_null(row)) visit(words[row]);
-    }
-  };
-  uint64_t least = UINT64_MAX;
-  uint64_t greatest = 0;
-  for_each_key([&](uint64_t word) {
-    least = std::min(least, word);
-    greatest = std::max(greatest, word);
-  });
-  if (least > greatest || greatest - least >= key.rows() * kRankedSpread + kSmallRange) return 0;
+bool JoinTable::Rank(const arrow::Array& key) {
+  const format::ValuesView numbers = NumbersOf(key);
+  if (!numbers.type.is_number() || numbers.type.kind == format::Physical::kFloat) return false;
+  const auto [least, greatest] = KeyBounds(key);
+  if (least > greatest || greatest - least >= key.length() * kRankedSpread + kSmallRange)
+    return false;
   least_key_ = least;
   // One more, for every key out of range.
   ranks_.assign((greatest - least) / 32 + 2, Ranks{0, 0});
-  for_each_key([least, ranks = ranks_.data()](uint64_t word) {
-    ranks[(word - least) / 32].present |= 1U << (word - least) % 32;
-  });
+  struct Marker {
+    void operator()(int64_t /*row*/, uint64_t word) {
+      ranks[(word - least) / 32].present |= 1U << (word - least) % 32;
+      falls |= word < last;
+      last = word;
+    }
+    Ranks* ranks;
+    uint64_t least;
+    uint64_t last = 0;
+    bool falls = false;
+  };
+  const bool falls = ForEachKey(key, Marker{ranks_.data(), least}).falls;
   uint32_t count = 0;
   for (Ranks& ranks : ranks_)
     ranks.before = std::exchange(count, count + std::popcount(ranks.present));
-  return count;
+  if (falls || count != key.length()) Arrange(RanksOf(key).Spread(key.length()), count);
+  return true;
 }
 
-Vector<uint32_t> JoinTable::RanksOf(const Cells& key) const {
-  Vector<uint32_t> found(key.rows());
-  const uint64_t outside = ranks_.size() - 1;
-  std::transform(key.words(), key.words() + key.rows(), found.data(),
-                 [outside, least = least_key_, ranks = ranks_.data()](uint64_t word) {
-                   const auto [present, before] = ranks[std::min((word - least) / 32, outside)];
-                   // The key's own bit comes to the top, with those of lesser keys below it.
-                   const uint32_t upto = present << (~(word - least) % 32);
-                   return (before + std::popcount(upto) - 1) | ((upto >> 31) - 1);
-                 });
-  for (int64_t row = 0; key.may_have_nulls() && row < key.rows(); ++row) {
-    if (key.is_null(row)) found[row] = kNoRow;
-  }
+JoinTable::Found JoinTable::RanksOf(const arrow::Array& key) const {
+  struct Ranker {
+    void operator()(int64_t row, uint64_t word) {
+      const auto [present, before] = ranks[std::min((word - least) / 32, outside)];
+      // The key's own bit comes to the top, with those of lesser keys below it.
+      const uint32_t upto = present << (~(word - least) % 32);
+      rows[count] = row;
+      found[count] = before + std::popcount(upto) - 1;
+      count += upto >> 31;
+    }
+    const Ranks* ranks;
+    uint64_t least;
+    uint64_t outside;
+    uint32_t* rows;
+    uint32_t* found;
+    size_t count = 0;
+  };
+  Found found{Vector<uint32_t>(key.length()), Vector<uint32_t>(key.length())};
+  const size_t count = ForEachKey(key, Ranker{ranks_.data(), least_key_, ranks_.size() - 1,
+                                              found.rows.data(), found.matches.data()})
+                           .count;
+  found.rows.resize(count);
+  found.matches.resize(count);
   return found;
 }
 
@@ -107,27 +162,34 @@ void JoinTable::Arrange(Positions ids, uint32_t keys) {
   }
 }
 
-arrow::Result<Vector<uint32_t>> JoinTable::FindValues(const std::vector<ArrayPtr>& keys,
+arrow::Result<JoinTable::Found> JoinTable::FindValues(const std::vector<ArrayPtr>& keys,
                                                       int64_t rows) const {
+  if (!table_) {
+    ARROW_ASSIGN_OR_RAISE(const ArrayPtr key, expr::ToNarrowType(keys[0]));
+    Found found = RanksOf(*key);
+    if (!first_matches_.empty()) found.matches = Pick(first_matches_, found.matches);
+    return found;
+  }
   ARROW_ASSIGN_OR_RAISE(auto cells, Cells::Make(keys));
-  Vector<uint32_t> found = table_ ? Vector<uint32_t>(rows) : RanksOf(cells[0]);
-  if (table_) table_->Find(Keys(std::move(cells), rows), found.data());
-  if (first_matches_.empty()) return found;
+  Vector<uint32_t> ids(rows);
+  table_->Find(Keys(std::move(cells), rows), ids.data());
+  if (first_matches_.empty()) return Found();
   // Without a branch, which would be a coin toss: `kNoRow` looks at the last and stays itself.
   const auto last = static_cast<uint32_t>(first_matches_.size() - 1);
-  for (uint32_t& id : found) id = first_matches_[std::min(id, last)] | -(id >> 31);
-  return found;
+  for (uint32_t& id : ids) id = first_matches_[std::min(id, last)] | -(id >> 31);
+  return Matched(std::move(ids));
 }
 
-arrow::Result<Vector<uint32_t>> JoinTable::FindCodes(const arrow::Array& key) const {
+arrow::Result<JoinTable::Found> JoinTable::FindCodes(const arrow::Array& key) const {
   const std::shared_ptr<arrow::ArrayData>& entries = key.data()->dictionary;
   std::unique_lock lock(mutex_);
   auto known = std::ranges::find_if(
       recent_, [&](const auto& matches) { return SameArray(*matches->entries, *entries); });
   if (known == recent_.end()) {
-    ARROW_ASSIGN_OR_RAISE(auto rows, FindValues({arrow::MakeArray(entries)}, entries->length));
+    ARROW_ASSIGN_OR_RAISE(Found found, FindValues({arrow::MakeArray(entries)}, entries->length));
     if (recent_.size() == kRecentDictionaries) recent_.pop_back();
-    recent_.push_front(std::make_shared<EntryMatches>(EntryMatches{entries, std::move(rows)}));
+    recent_.push_front(std::make_shared<EntryMatches>(
+        EntryMatches{entries, std::move(found).Spread(entries->length)}));
     known = recent_.begin();
   }
   const std::shared_ptr<const EntryMatches> matches = *known;
@@ -136,10 +198,10 @@ arrow::Result<Vector<uint32_t>> JoinTable::FindCodes(const arrow::Array& key) co
   Vector<uint32_t> found = CodesOf(key);
   const uint32_t* first_matches = matches->first_matches.data();
   for (uint32_t& code : found) code = code == kNoRow ? kNoRow : first_matches[code];
-  return found;
+  return Matched(std::move(found));
 }
 
-arrow::Result<Vector<uint32_t>> JoinTable::Find(const std::vector<ArrayPtr>& keys,
+arrow::Result<JoinTable::Found> JoinTable::Find(const std::vector<ArrayPtr>& keys,
                                                 int64_t rows) const {
   const arrow::ArrayData* entries = keys.size() == 1 ? EntriesOf(*keys[0]) : nullptr;
   if (entries != nullptr && entries->length <= rows * kEntriesPerRow) return FindCodes(*keys[0]);

@@ -17,10 +17,20 @@ namespace quire::query {
 /// no key columns everything matches. Threads may share it.
 class JoinTable {
  public:
-  JoinTable(std::vector<Cells> keys, int64_t rows);
+  /// The keys that have a match, by position, and the first match of each.
+  struct Found {
+    /// For each of `count` keys, its first match, or `kNoRow`.
+    Vector<uint32_t> Spread(int64_t count) &&;
 
-  /// For each of `rows` keys, its first match, or `kNoRow`.
-  arrow::Result<Vector<uint32_t>> Find(const std::vector<ArrayPtr>& keys, int64_t rows) const;
+    Vector<uint32_t> rows;
+    Vector<uint32_t> matches;
+  };
+
+  /// `keys` are in their `NarrowType`.
+  static arrow::Result<std::shared_ptr<const JoinTable>> Make(const std::vector<ArrayPtr>& keys,
+                                                              int64_t rows);
+
+  arrow::Result<Found> Find(const std::vector<ArrayPtr>& keys, int64_t rows) const;
   /// The row of a match: the same number, if the table is `unique`.
   uint32_t Row(uint32_t match) const { return unique() ? match : rows_[match] & ~kLast; }
   /// The next match of the same key, or `kNoRow`.
@@ -44,16 +54,16 @@ class JoinTable {
     Vector<uint32_t> first_matches;
   };
 
-  /// Fills `ranks_` from one key column and returns how many keys there are, or 0 if they lie too
-  /// far apart.
-  uint32_t Rank(const Cells& key);
-  /// The rank of each row's key, or `kNoRow`.
-  Vector<uint32_t> RanksOf(const Cells& key) const;
+  /// Numbers the keys by their ranks; false unless they are integers that lie close together.
+  bool Rank(const arrow::Array& key);
+  arrow::Status Hash(const std::vector<ArrayPtr>& keys, int64_t rows);
+  /// With ranks in place of matches.
+  Found RanksOf(const arrow::Array& key) const;
   /// `ids` numbers the key of each row from 0 up to `keys`, or is `kNoRow`.
   void Arrange(Positions ids, uint32_t keys);
-  arrow::Result<Vector<uint32_t>> FindValues(const std::vector<ArrayPtr>& keys, int64_t rows) const;
+  arrow::Result<Found> FindValues(const std::vector<ArrayPtr>& keys, int64_t rows) const;
   /// Looks up a dictionary's entries once, for all the chunks that share them.
-  arrow::Result<Vector<uint32_t>> FindCodes(const arrow::Array& key) const;
+  arrow::Result<Found> FindCodes(const arrow::Array& key) const;
 
   /// Unset if keys are numbered by their rank.
   std::optional<KeyTable> table_;

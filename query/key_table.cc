@@ -56,6 +56,9 @@ Partitioning::Partitioning(Positions partition_of_row, int partitions) {
 
 KeyTable::KeyTable(const std::vector<TypePtr>& types) : columns_(types.begin(), types.end()) {}
 
+KeyTable::KeyTable(std::vector<Cells> distinct)
+    : columns_(std::move(distinct)), size_(columns_[0].rows()) {}
+
 int64_t KeyTable::size_bytes() const {
   int64_t size = SizeBytes(slots_);
   for (const Cells& column : columns_) size += column.size_bytes();
@@ -122,15 +125,30 @@ void KeyTable::InsertBlock(const Keys& keys, int64_t begin, int64_t end, uint32_
   std::array<uint32_t, kBlockRows> fresh;
   uint32_t added = 0;
   const auto first_id = static_cast<uint32_t>(size_);
+  // Whether a slot is a row's own is a coin toss, so nothing branches on it: each round looks one
+  // slot further, for the rows that are still without one.
+  std::array<uint32_t, kBlockRows> homeless;
+  size_t left = 0;
   for (int64_t row = begin; row < end; ++row) {
     const auto hash = static_cast<uint32_t>(hashes[row]);
-    size_t at = hash & mask;
-    while (slots[at].hash != hash && slots[at].id != kNoRow) at = (at + 1) & mask;
-    if (slots[at].id == kNoRow) {
-      slots[at] = {hash, first_id + added};
-      fresh[added++] = row;
+    const Slot slot = slots[hash & mask];
+    ids[row] = slot.id;
+    homeless[left] = row;
+    left += static_cast<int>(slot.hash != hash) | static_cast<int>(slot.id == kNoRow);
+  }
+  for (size_t step = 0; left > 0; ++step) {
+    for (const uint32_t row : std::span(homeless).first(std::exchange(left, 0))) {
+      const auto hash = static_cast<uint32_t>(hashes[row]);
+      Slot& slot = slots[(hash + step) & mask];
+      const uint32_t if_empty = -static_cast<uint32_t>(slot.id == kNoRow);
+      const Slot now = {slot.hash | (hash & if_empty), slot.id & (~if_empty | (first_id + added))};
+      slot = now;
+      ids[row] = now.id;
+      fresh[added] = row;
+      added -= if_empty;
+      homeless[left] = row;
+      left += now.hash != hash ? 1 : 0;
     }
-    ids[row] = slots[at].id;
   }
   const auto append = [&](Positions rows) {
     for (size_t c = 0; c < columns_.size(); ++c) columns_[c].Append(keys.columns[c], rows);

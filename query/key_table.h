@@ -43,6 +43,8 @@ class KeyTable {
   static constexpr int64_t kMaxKeys = int64_t{1} << 30;
 
   explicit KeyTable(const std::vector<TypePtr>& types);
+  /// Keys that are known to differ, only to be read.
+  explicit KeyTable(std::vector<Cells> distinct);
 
   int64_t size() const { return size_; }
   int64_t size_bytes() const;

@@ -162,12 +162,18 @@ arrow::Result<std::vector<ChunkPtr>> OrderedReader::Next(int64_t wanted_rows) {
 arrow::Result<arrow::RecordBatchVector> OrderedReader::NextBatches(
     const std::vector<ExprPtr>& values, const std::shared_ptr<arrow::Schema>& schema) {
   ARROW_ASSIGN_OR_RAISE(auto chunks, Next());
+  return ToBatches(chunks, values, schema, node_.workers());
+}
+
+arrow::Result<arrow::RecordBatchVector> ToBatches(std::span<ChunkPtr> chunks,
+                                                  const std::vector<ExprPtr>& values,
+                                                  const std::shared_ptr<arrow::Schema>& schema,
+                                                  int workers) {
   arrow::RecordBatchVector batches(chunks.size());
-  ARROW_RETURN_NOT_OK(format::ParallelFor(
-      std::ssize(chunks), node_.workers(), [&](int64_t i, int) -> arrow::Status {
-        const ChunkPtr chunk = std::move(chunks[i]);
-        return ToBatch(*chunk, values, schema).Value(&batches[i]);
-      }));
+  ARROW_RETURN_NOT_OK(format::ParallelFor(std::ssize(chunks), workers, [&](int64_t i, int) {
+    const ChunkPtr chunk = std::move(chunks[i]);
+    return ToBatch(*chunk, values, schema).Value(&batches[i]);
+  }));
   return batches;
 }
 

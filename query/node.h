@@ -146,6 +146,12 @@ class OrderedReader {
 arrow::Result<std::shared_ptr<arrow::RecordBatch>> ToBatch(
     Chunk& chunk, const std::vector<ExprPtr>& values, const std::shared_ptr<arrow::Schema>& schema);
 
+/// The same on several threads. It uses the chunks up.
+arrow::Result<arrow::RecordBatchVector> ToBatches(std::span<ChunkPtr> chunks,
+                                                  const std::vector<ExprPtr>& values,
+                                                  const std::shared_ptr<arrow::Schema>& schema,
+                                                  int workers);
+
 /// `a, b, c`, for `Describe`.
 std::string ListOf(const std::vector<ExprPtr>& exprs);
 

@@ -76,6 +76,10 @@ class ComputedChunk final : public CachingChunk {
 
   int64_t rows() const override { return input_->rows(); }
 
+  arrow::Result<std::vector<ArrayPtr>> ReadShared(std::span<const int> columns) override {
+    return input_->ReadShared(columns);
+  }
+
   arrow::Status Filter(const ExprPtr& predicate) override {
     const auto is_computed = [&](int column) { return definitions_.contains(column); };
     if (std::ranges::any_of(expr::ColumnsOf(*predicate), is_computed))

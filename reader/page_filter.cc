@@ -1,6 +1,7 @@
 #include "reader/page_filter.h"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <utility>
 
@@ -139,7 +140,12 @@ class PageFilter : public RowFilter {
   }
 
   arrow::Status SelectValues(const PageView& page, uint64_t* out) const {
-    if (matcher_) return matcher_->Select(page.values, page.info->decoded_bytes, out);
+    if (matcher_) {
+      ARROW_RETURN_NOT_OK(matcher_->Select(page.values, page.info->decoded_bytes, out));
+      if (filter_.lacks)
+        std::transform(out, out + WordsFor(page.values.count), out, std::bit_not());
+      return arrow::Status::OK();
+    }
     if (!wanted_codes_.empty()) {
       return encoding::SelectCodes(page.values,
                                    std::span(wanted_codes_).first(chunk_.info().num_codes()), out);

@@ -5,6 +5,7 @@
 
 #include <arrow/scalar.h>
 
+#include "reader/expression/nodes.h"
 #include "reader/index_filter.h"
 #include "reader/page_filter.h"
 #include "reader/used_parts.h"
@@ -43,6 +44,19 @@ arrow::Result<Predicate> MakeTest(const ExprPtr& expression, bool negated) {
   for (const auto& [input, usage] : test.usages)
     AddUsedPaths(test.inputs[input], usage, test.used_fields);
   return test;
+}
+
+/// NOT LIKE holds of the values that lack the longest text of its pattern, which need no decoding.
+arrow::Result<Predicate> MakeNegatedTest(const ExprPtr& expression) {
+  ARROW_ASSIGN_OR_RAISE(Predicate test, MakeTest(expression, true));
+  const auto implied = test.filter ? std::nullopt : expr::AsColumnFilter(*expression, false);
+  if (!implied || !implied->substring || !PathOf(*expression->args[0]) || expression->name != "~~")
+    return test;
+  ARROW_ASSIGN_OR_RAISE(
+      const ExprPtr contains,
+      expr::MakeCall("contains", {expression->args[0], expr::MakeText(*implied->substring)}));
+  ARROW_ASSIGN_OR_RAISE(Predicate lacks, MakeTest(contains, true));
+  return Predicate{Predicate::Kind::kOr, {std::move(lacks), std::move(test)}};
 }
 
 /// Decodes a test's inputs for the rows that are still wanted, and evaluates it.
@@ -122,7 +136,7 @@ bool MayHold(const Predicate& predicate, const std::function<bool(const Predicat
 arrow::Result<Predicate> Predicate::From(const ExprPtr& expression, bool negated) {
   if (expression->kind == expr::Kind::kNot) return From(expression->args[0], !negated);
   if (expression->kind != expr::Kind::kAnd && expression->kind != expr::Kind::kOr) {
-    return MakeTest(expression, negated);
+    return negated ? MakeNegatedTest(expression) : MakeTest(expression, false);
   }
   Predicate junction{(expression->kind == expr::Kind::kAnd) != negated ? Kind::kAnd : Kind::kOr};
   for (const ExprPtr& term : expression->args) {

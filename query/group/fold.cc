@@ -108,6 +108,11 @@ class ExactSum final : public Fold {
 
   void Merge(Positions ids, const Fold& other, Positions their_ids) override {
     const auto& theirs = static_cast<const ExactSum&>(other);
+    reach_ += theirs.reach_;
+    if (reach_ < kSafeReach) {
+      for (size_t i = 0; i < ids.size(); ++i) low_[ids[i]] += theirs.low_[their_ids[i]];
+      return;
+    }
     for (size_t i = 0; i < ids.size(); ++i) {
       Add(ids[i], theirs.low_[their_ids[i]]);
       if (!theirs.high_.empty()) Carry(ids[i], theirs.high_[their_ids[i]]);
@@ -340,6 +345,18 @@ double Magnitude(const format::ValuesView& numbers) {
   return static_cast<double>(MagnitudeBits(numbers)) + 1;
 }
 
+template <typename T>
+Vector<uint32_t> NonZero(const Vector<T>& values) {
+  Vector<uint32_t> places(values.size());
+  size_t count = 0;
+  for (uint32_t i = 0; i < values.size(); ++i) {
+    places[count] = i;
+    count += values[i] != 0 ? 1 : 0;
+  }
+  places.resize(count);
+  return places;
+}
+
 void CountNulls(const Assignment& rows, const Validity& validity, int64_t* nulls) {
   if (rows.run_starts == nullptr) {
     validity.ForEach<false>(rows.begin, rows.end, [&](int64_t row) { ++nulls[rows.ids[row]]; });
@@ -401,7 +418,7 @@ States& States::operator=(States&&) noexcept = default;
 States::~States() = default;
 
 int64_t States::size_bytes() const {
-  int64_t size = SizeBytes(rows_);
+  int64_t size = SizeBytes(rows_) + SizeBytes(seen_);
   for (size_t i = 0; i < folds_.size(); ++i) {
     size += SizeBytes(nulls_[i]) + (folds_[i] ? folds_[i]->size_bytes() : 0);
   }
@@ -409,7 +426,7 @@ int64_t States::size_bytes() const {
 }
 
 void States::Grow(int64_t groups) {
-  rows_.resize(groups, 0);
+  folds_.empty() ? seen_.resize(groups, 0) : rows_.resize(groups, 0);
   for (size_t i = 0; i < folds_.size(); ++i) {
     if (!nulls_[i].empty()) nulls_[i].resize(groups, 0);
     if (folds_[i]) folds_[i]->Grow(groups);
@@ -417,20 +434,17 @@ void States::Grow(int64_t groups) {
 }
 
 Vector<uint32_t> States::Occupied() const {
-  Vector<uint32_t> ids(rows_.size());
-  size_t count = 0;
-  for (uint32_t id = 0; id < rows_.size(); ++id) {
-    ids[count] = id;
-    count += rows_[id] != 0 ? 1 : 0;
-  }
-  ids.resize(count);
-  return ids;
+  return folds_.empty() ? NonZero(seen_) : NonZero(rows_);
 }
 
 void States::Add(const Assignment& rows, const std::vector<Operand>& operands) {
   const auto [begin, end, ids, starts] = rows;
   int64_t* counts = rows_.data();
-  if (starts == nullptr) {
+  if (folds_.empty()) {
+    uint8_t* __restrict seen = seen_.data();
+#pragma GCC unroll 4
+    for (int64_t i = begin; i < end; ++i) seen[ids[i]] = 1;
+  } else if (starts == nullptr) {
 #pragma GCC unroll 4
     for (int64_t row = begin; row < end; ++row) ++counts[ids[row]];
   } else {
@@ -455,6 +469,8 @@ void States::Merge(Positions ids, const States& other, Positions their_ids) {
     mine.resize(rows_.size(), 0);
     for (size_t i = 0; i < ids.size(); ++i) mine[ids[i]] += theirs[their_ids[i]];
   };
+  for (size_t i = 0; folds_.empty() && i < ids.size(); ++i)
+    seen_[ids[i]] |= other.seen_[their_ids[i]];
   add(rows_, other.rows_);
   for (size_t i = 0; i < folds_.size(); ++i) {
     add(nulls_[i], other.nulls_[i]);

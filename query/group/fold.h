@@ -82,7 +82,9 @@ class States {
 
  private:
   const std::vector<Spec>* specs_;
+  /// The rows in each group or, with no specs, a smaller 1 if there are any.
   Vector<int64_t> rows_;
+  Vector<uint8_t> seen_;
   /// By spec: how many of each group's rows were NULL. Empty until one is.
   std::vector<Vector<int64_t>> nulls_;
   /// By spec; null for counts.

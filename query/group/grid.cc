@@ -12,23 +12,6 @@ namespace {
 constexpr int kLanes = 8;
 constexpr int64_t kMaxCellsForLanes = 256;
 
-std::pair<uint64_t, uint64_t> KeyBounds(const arrow::Array& key,
-                                        const format::ValuesView& numbers) {
-  if (key.null_count() == 0) {
-    const format::Statistics summary = Summarize(numbers);
-    return {summary.min_key, summary.max_key};
-  }
-  uint64_t least = UINT64_MAX;
-  uint64_t greatest = 0;
-  format::VisitNumber(numbers.type, [&]<typename T>(T) {
-    Validity(key).ForEach(0, numbers.count, [&](int64_t row) {
-      least = std::min(least, format::KeyOf(numbers.numbers<T>()[row]));
-      greatest = std::max(greatest, format::KeyOf(numbers.numbers<T>()[row]));
-    });
-  });
-  return {least, greatest};
-}
-
 std::optional<Grid::Axis> AxisFor(const arrow::Array& key) {
   Grid::Axis axis{key.type(), key.data()->dictionary};
   axis.nullable = key.null_count() != 0;
@@ -39,7 +22,7 @@ std::optional<Grid::Axis> AxisFor(const arrow::Array& key) {
   }
   const format::ValuesView numbers = NumbersOf(key);
   if (!numbers.type.is_number() || numbers.type.kind == format::Physical::kFloat) return {};
-  const auto [least, greatest] = KeyBounds(key, numbers);
+  const auto [least, greatest] = KeyBounds(key);
   if (greatest - least >= UINT32_MAX) return std::nullopt;
   axis.base = least;
   axis.values = greatest - least + 1;

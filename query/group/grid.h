@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -35,6 +36,11 @@ class Grid {
   static std::optional<Grid> For(const std::vector<ArrayPtr>& keys, int64_t max_slots);
 
   int64_t slots() const { return cells_ * lanes_; }
+  /// Whether no two slots have the same keys.
+  bool has_distinct_slots() const {
+    return lanes_ == 1 &&
+           std::ranges::none_of(axes_, [](const Axis& axis) { return axis.entries != nullptr; });
+  }
   bool Contains(const Grid& other) const;
   /// Adds room for the integers of `earlier` and some beyond, if that stays within `max_slots`.
   void Widen(const Grid& earlier, int64_t max_slots);

@@ -88,21 +88,7 @@ arrow::Result<std::vector<ArrayPtr>> TakeAll(std::vector<ArrayPtr> arrays, Posit
   return arrays;
 }
 
-arrow::Status MergeInto(GroupTable& table, const Keys& keys, const States& states, Positions ids) {
-  Vector<uint32_t> merged(ids.size());
-  ARROW_RETURN_NOT_OK(table.Insert(keys, 0, keys.rows(), merged.data()));
-  table.states.Merge(merged, states, ids);
-  return arrow::Status::OK();
-}
-
 }  // namespace
-
-arrow::Status GroupTable::Insert(const Keys& from, int64_t begin, int64_t end, uint32_t* ids) {
-  if (keys.size() > KeyTable::kMaxKeys) return arrow::Status::CapacityError("too many groups");
-  keys.Insert(from, begin, end, ids);
-  states.Grow(keys.size());
-  return memory.Resize(keys.size_bytes() + states.size_bytes());
-}
 
 struct Grouper::GridStates {
   Grid grid;
@@ -157,7 +143,8 @@ Grouper::Grouper(std::vector<TypePtr> key_types, std::vector<States::Spec> specs
           kMaxGridSlots,
           budget.limit_bytes() / (4 * (workers + 1) * 16 * (std::ssize(specs_) + 1)))),
       max_waiting_bytes_(std::min(kMaxWaitingBytes, budget.limit_bytes() / 8 / workers)),
-      partitions_(kGroupPartitions) {
+      partitions_(kGroupPartitions),
+      lent_memory_(budget, "grouping") {
   for (int worker = 0; worker < workers; ++worker) {
     workers_.push_back(std::make_unique<Worker>(Worker{.table = NewTable()}));
   }
@@ -194,6 +181,10 @@ arrow::Status Grouper::Add(int worker_number, int64_t rows, std::vector<ArrayPtr
     ARROW_ASSIGN_OR_RAISE(keys, TakeAll(std::move(keys), Positions(runs).first(count)));
   }
 
+  if (keys.size() == 1 && !sender_) {
+    ARROW_ASSIGN_OR_RAISE(const bool added, AddAscending(worker, keys[0], run_starts, arguments));
+    if (added) return arrow::Status::OK();
+  }
   ARROW_ASSIGN_OR_RAISE(GridStates* const grid, GridFor(worker, keys));
   if (grid != nullptr) {
     ARROW_ASSIGN_OR_RAISE(const auto operands, Operands(arguments));
@@ -216,6 +207,27 @@ arrow::Status Grouper::Add(int worker_number, int64_t rows, std::vector<ArrayPtr
   if (groups <= kMaxOwnGroups) return arrow::Status::OK();
   if (worker.table_rows < groups * kMinRowsPerGroup) worker.chunks_to_pass = kPassedChunks;
   return EmptyTable(worker);
+}
+
+arrow::Result<bool> Grouper::AddAscending(Worker& worker, const ArrayPtr& key,
+                                          const uint32_t* run_starts,
+                                          const std::vector<ArrayPtr>& arguments) {
+  const auto ascent = Ascent::Of(*key);
+  if (!ascent) return false;
+  const Positions rows = ascent->rows;
+  ARROW_ASSIGN_OR_RAISE(const Cells ends, Cells::Make(key, rows.last(2)));
+  if (!stretches_.Claim(ends.words()[1], ends.words()[0])) return false;
+  ARROW_ASSIGN_OR_RAISE(const auto operands, Operands(arguments));
+  auto table = NewTable();
+  const auto groups = std::ssize(rows);
+  table->states.Grow(groups);
+  table->states.Add({0, key->length(), ascent->ids.data(), run_starts}, operands);
+  ARROW_RETURN_NOT_OK(
+      worker.table->Merge(Keys({ends}, 2), table->states, Range(groups - 2, groups)));
+  ARROW_ASSIGN_OR_RAISE(Cells between, Cells::Make(key, rows.first(groups - 2)));
+  ARROW_RETURN_NOT_OK(table->Adopt({std::move(between)}));
+  stretches_.Add(std::move(table));
+  return true;
 }
 
 arrow::Result<Grouper::GridStates*> Grouper::GridFor(Worker& worker,
@@ -248,8 +260,8 @@ arrow::Status Grouper::EmptyGrid(Worker& worker, GridStates grid) {
   const Vector<uint32_t> occupied = grid.states.Occupied();
   if (occupied.size() >= kMinParkedGroups) return Park(std::move(grid));
   ARROW_ASSIGN_OR_RAISE(auto cells, grid.grid.KeysOf(occupied));
-  ARROW_RETURN_NOT_OK(MergeInto(*worker.table, Keys(std::move(cells), std::ssize(occupied)),
-                                grid.states, occupied));
+  ARROW_RETURN_NOT_OK(
+      worker.table->Merge(Keys(std::move(cells), std::ssize(occupied)), grid.states, occupied));
   return worker.table->keys.size() > kMaxOwnGroups ? EmptyTable(worker) : arrow::Status::OK();
 }
 
@@ -288,10 +300,13 @@ arrow::Status Grouper::ShareGrid(const GridStates& grid) {
 }
 
 arrow::Status Grouper::EmptyTable(Worker& worker) {
-  const auto table = std::exchange(worker.table, NewTable());
   worker.table_rows = 0;
-  const int64_t groups = table->keys.size();
-  return MergeShared(Keys(table->keys.columns(), groups), table->states, Range(0, groups));
+  return ShareTable(*std::exchange(worker.table, NewTable()));
+}
+
+arrow::Status Grouper::ShareTable(const GroupTable& table) {
+  const int64_t groups = table.keys.size();
+  return MergeShared(Keys(table.keys.columns(), groups), table.states, Range(0, groups));
 }
 
 void Grouper::SendTo(GroupShuffle shuffle) { sender_.emplace(std::move(shuffle), specs_.size()); }
@@ -367,6 +382,14 @@ arrow::Status Grouper::Queue(std::unique_ptr<Waiting> more, int64_t size_bytes) 
 }
 
 arrow::Status Grouper::Deliver(std::span<const std::unique_ptr<Waiting>> all, int64_t tables) {
+  // While most keys are new, the tables may as well keep all the text as copy most of it.
+  const bool lends = delivered_rows_ <= 2 * shared_groups_;
+  ARROW_RETURN_NOT_OK(format::ParallelFor(std::ssize(all), [&](int64_t i) {
+    delivered_rows_ += all[i]->keys.rows();
+    int64_t lent_bytes = 0;
+    for (Cells& column : all[i]->keys.columns) lent_bytes += lends ? column.Lend() : 0;
+    return lent_memory_.Grow(lent_bytes);
+  }));
   const int64_t step = kGroupPartitions / tables;
   // Hashes spread evenly, so one table tells how large the next will be.
   std::atomic<int64_t> last_size = 0;
@@ -378,11 +401,13 @@ arrow::Status Grouper::Deliver(std::span<const std::unique_ptr<Waiting>> all, in
       table->keys.Expect(last_size);
     }
     const int64_t first = number * step;
+    const int64_t known = table->keys.size();
     for (const auto& waiting : all) {
       ARROW_RETURN_NOT_OK(waiting->packet ? AddTo(*table, *waiting->packet, first, first + step)
                                           : waiting->AddTo(*table, first, first + step));
     }
     last_size = table->keys.size();
+    shared_groups_ += table->keys.size() - known;
     return arrow::Status::OK();
   });
 }
@@ -420,6 +445,23 @@ arrow::Result<std::vector<std::unique_ptr<GroupTable>>> Grouper::Finish() {
   return tables;
 }
 
+arrow::Result<std::vector<std::unique_ptr<GroupTable>>> Grouper::FinishGrid(
+    const GridStates& grid) const {
+  const Vector<uint32_t> occupied = grid.states.Occupied();
+  const int64_t groups = std::ssize(occupied);
+  std::vector<std::unique_ptr<GroupTable>> tables((groups + kChunkRows - 1) / kChunkRows);
+  ARROW_RETURN_NOT_OK(format::ParallelFor(std::ssize(tables), [&](int64_t piece) {
+    const int64_t first = piece * kChunkRows;
+    const Positions slots(&occupied[first], std::min(kChunkRows, groups - first));
+    GroupTable& table = *(tables[piece] = NewTable());
+    table.states.Grow(std::ssize(slots));
+    table.states.Merge(Range(0, std::ssize(slots)), grid.states, slots);
+    ARROW_ASSIGN_OR_RAISE(auto cells, grid.grid.KeysOf(slots));
+    return table.Adopt(std::move(cells));
+  }));
+  return tables;
+}
+
 arrow::Result<std::vector<std::unique_ptr<GroupTable>>> Grouper::FinishTables() {
   const auto for_each_worker = [&](const std::function<arrow::Status(Worker&)>& work) {
     return format::ParallelFor(std::ssize(workers_), [&](int64_t i) { return work(*workers_[i]); });
@@ -431,21 +473,34 @@ arrow::Result<std::vector<std::unique_ptr<GroupTable>>> Grouper::FinishTables() 
       }
       return arrow::Status::OK();
     }));
-    for (const GridStates& grid : std::exchange(parked_, {})) ARROW_RETURN_NOT_OK(ShareGrid(grid));
   }
   int64_t own_groups = 0;
   for (const auto& worker : workers_) own_groups += worker->table->keys.size();
-  if (own_groups > kMaxOwnGroups || !waiting_.empty() || partitions_[0].table) {
+  const auto has_shared = [&] { return !waiting_.empty() || partitions_[0].table; };
+  if (parked_.size() == 1 && parked_[0].grid.has_distinct_slots() && own_groups == 0 &&
+      !has_shared()) {
+    return FinishGrid(std::exchange(parked_, {})[0]);
+  }
+  for (const GridStates& grid : std::exchange(parked_, {})) ARROW_RETURN_NOT_OK(ShareGrid(grid));
+  const auto meets_stretch = [&](const auto& worker) {
+    return !stretches_.empty() && stretches_.Cover(worker->table->keys.columns()[0]);
+  };
+  const bool shares =
+      own_groups > kMaxOwnGroups || has_shared() || std::ranges::any_of(workers_, meets_stretch);
+  std::vector<std::unique_ptr<GroupTable>> tables = stretches_.Release();
+  if (shares) {
     ARROW_RETURN_NOT_OK(for_each_worker([&](Worker& worker) { return EmptyTable(worker); }));
+    ARROW_RETURN_NOT_OK(format::ParallelFor(std::ssize(tables), [&](int64_t i) {
+      return ShareTable(*std::exchange(tables[i], nullptr));
+    }));
     return FinishShared();
   }
-  std::vector<std::unique_ptr<GroupTable>> tables;
   GroupTable& all = *tables.emplace_back(std::move(workers_[0]->table));
   for (const auto& worker : std::span(workers_).subspan(1)) {
     const auto table = std::move(worker->table);
     const int64_t groups = table->keys.size();
     ARROW_RETURN_NOT_OK(
-        MergeInto(all, Keys(table->keys.columns(), groups), table->states, Range(0, groups)));
+        all.Merge(Keys(table->keys.columns(), groups), table->states, Range(0, groups)));
   }
   uint32_t only_group = 0;
   if (key_types_.empty()) ARROW_RETURN_NOT_OK(all.Insert(Keys({}, 1), 0, 1, &only_group));

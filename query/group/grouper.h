@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -10,25 +11,11 @@
 #include <arrow/result.h>
 
 #include "query/budget.h"
-#include "query/group/fold.h"
+#include "query/group/group_table.h"
 #include "query/group/shuffle.h"
-#include "query/key_table.h"
+#include "query/group/stretches.h"
 
 namespace quire::query {
-
-/// Distinct keys with their aggregates.
-struct GroupTable {
-  GroupTable(const std::vector<TypePtr>& key_types, const std::vector<States::Spec>& specs,
-             Budget& budget)
-      : keys(key_types), states(specs), memory(budget, "grouping") {}
-
-  /// Numbers rows of `from` as `KeyTable::Insert` does, and makes room for new groups.
-  arrow::Status Insert(const Keys& from, int64_t begin, int64_t end, uint32_t* ids);
-
-  KeyTable keys;
-  States states;
-  Reservation memory;
-};
 
 /// Aggregates the chunks of several threads. Rows go by the cheapest way that their keys allow:
 ///
@@ -37,7 +24,8 @@ struct GroupTable {
 /// 3. into shared hash tables, one for each partition of the hashes. Rows wait until there are
 ///    many, so that a table is brought into the cache once for all of them.
 ///
-/// Runs of equal keys, as in a sorted file, are looked up once and folded whole.
+/// Runs of equal keys, as in a sorted file, are looked up once and folded whole. If a key rises
+/// through the chunks, or one grid takes all rows, the groups are never hashed.
 class Grouper {
  public:
   /// `expected_chunks` says how much work a large array would be spread over.
@@ -76,6 +64,9 @@ class Grouper {
   arrow::Status AddTo(GroupTable& table, const arrow::Buffer& packet, int64_t first,
                       int64_t end) const;
 
+  /// False unless the key rises through values that no other chunk has risen through.
+  arrow::Result<bool> AddAscending(Worker& worker, const ArrayPtr& key, const uint32_t* run_starts,
+                                   const std::vector<ArrayPtr>& arguments);
   /// Null if the keys do not fit a grid.
   arrow::Result<GridStates*> GridFor(Worker& worker, const std::vector<ArrayPtr>& keys);
   arrow::Status EmptyGrid(Worker& worker, GridStates grid);
@@ -84,6 +75,7 @@ class Grouper {
   arrow::Status Park(GridStates grid);
   arrow::Status ShareGrid(const GridStates& grid);
   arrow::Status EmptyTable(Worker& worker);
+  arrow::Status ShareTable(const GroupTable& table);
   arrow::Status AddShared(const Keys& keys, const std::vector<ArrayPtr>& key_arrays,
                           const std::vector<ArrayPtr>& arguments);
   /// Row `i` of `keys` brings group `ids[i]` of `states`.
@@ -95,6 +87,7 @@ class Grouper {
   /// Fills this many shared tables, a power of two, from as many stretches of the partitions.
   arrow::Status Deliver(std::span<const std::unique_ptr<Waiting>> all, int64_t tables);
   arrow::Result<std::vector<std::unique_ptr<GroupTable>>> FinishShared();
+  arrow::Result<std::vector<std::unique_ptr<GroupTable>>> FinishGrid(const GridStates& grid) const;
   arrow::Result<std::vector<std::unique_ptr<GroupTable>>> FinishTables();
 
   const std::vector<TypePtr> key_types_;
@@ -108,6 +101,11 @@ class Grouper {
   std::mutex queueing_;
   std::vector<std::unique_ptr<Waiting>> waiting_;
   int64_t waiting_bytes_ = 0;
+  /// Rows that have gone into the shared tables, and the groups that they made there.
+  std::atomic<int64_t> delivered_rows_ = 0;
+  std::atomic<int64_t> shared_groups_ = 0;
+  Reservation lent_memory_;
+  Stretches stretches_;
   std::mutex parking_;
   std::vector<GridStates> parked_;
   std::optional<GroupSender> sender_;

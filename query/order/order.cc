@@ -22,16 +22,18 @@ class Limit final : public Node {
 
  private:
   arrow::Status DoPrepare(const ColumnSet& needed) override {
-    return offset_ < end_ ? input().Prepare(needed) : arrow::Status::OK();
+    if (offset_ >= end_) return arrow::Status::OK();
+    return PrepareWindow(input(), needed, offset_, end_).Value(&left_out_);
   }
 
   arrow::Result<Cursor> DoOpen(int64_t /*morsel*/) override {
     struct Progress {
       OrderedReader reader;
       std::vector<ChunkPtr> chunks;
-      int64_t rows = 0;
+      int64_t rows;
     };
-    const auto progress = std::make_shared<Progress>(OrderedReader(input()));
+    const auto progress =
+        std::make_shared<Progress>(Progress{OrderedReader(input()), {}, left_out_});
     return Cursor([this, progress]() -> arrow::Result<ChunkPtr> {
       auto& [reader, chunks, seen] = *progress;
       if (seen >= end_) return nullptr;
@@ -57,6 +59,8 @@ class Limit final : public Node {
 
   const int64_t offset_;
   const int64_t end_;
+  /// The rows at the start that the input does not give.
+  int64_t left_out_ = 0;
 };
 
 /// Whether the file's recorded order is the one wanted.

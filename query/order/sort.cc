@@ -16,6 +16,8 @@ namespace quire::query {
 namespace {
 
 constexpr int64_t kMergeStepBytes = 8 << 20;
+/// Several times what a chunk takes for a row of which only one key has been decoded.
+constexpr int64_t kHeldBytesPerRow = 256;
 
 /// The rows of a cursor as batches of `values`.
 arrow::Result<index::RunPtr> AsRun(Cursor cursor, std::vector<ExprPtr> values,
@@ -39,6 +41,12 @@ class Sort final : public Node {
   ColumnSet Uses(const ColumnSet& needed) const override { return WithKeys(needed, keys_); }
   Role role() const override { return {.kind = Role::Kind::kKeepsFirst, .order = keys_}; }
   int64_t num_morsels() const override { return 1; }
+
+  arrow::Result<int64_t> PrepareWindow(const ColumnSet& needed, int64_t first, int64_t end) {
+    window_ = {first, end};
+    ARROW_RETURN_NOT_OK(Prepare(needed));
+    return left_out_;
+  }
 
  private:
   arrow::Status DoPrepare(const ColumnSet& needed) override {
@@ -68,12 +76,38 @@ class Sort final : public Node {
     const index::SortOptions options{.memory_bytes = budget_.limit_bytes() / 2};
     ARROW_ASSIGN_OR_RAISE(const auto sorter,
                           index::Sorter::Make(schema, std::move(order), options));
-    OrderedReader reader(input());
-    while (true) {
-      ARROW_ASSIGN_OR_RAISE(const auto batches, reader.NextBatches(values, schema));
-      if (batches.empty()) return sorter->Finish().Value(&sorted_);
+    const auto add = [&](std::span<ChunkPtr> chunks) {
+      ARROW_ASSIGN_OR_RAISE(const auto batches,
+                            ToBatches(chunks, values, schema, input().workers()));
       for (const auto& batch : batches) ARROW_RETURN_NOT_OK(sorter->Add(batch));
+      return arrow::Status::OK();
+    };
+    OrderedReader reader(input());
+    ARROW_ASSIGN_OR_RAISE(auto chunks, ReadWindow(reader));
+    const size_t step = 4 * static_cast<size_t>(input().workers());
+    for (size_t i = 0; i < chunks.size(); i += step) {
+      ARROW_RETURN_NOT_OK(add(std::span(chunks).subspan(i, std::min(step, chunks.size() - i))));
     }
+    do {
+      ARROW_ASSIGN_OR_RAISE(chunks, reader.Next());
+      ARROW_RETURN_NOT_OK(add(chunks));
+    } while (!chunks.empty());
+    return sorter->Finish().Value(&sorted_);
+  }
+
+  /// The rows that may lie in the window, or else some first rows if there are too many to hold.
+  arrow::Result<std::vector<ChunkPtr>> ReadWindow(OrderedReader& reader) {
+    std::vector<ChunkPtr> held;
+    for (int64_t rows = 0; window_ && rows * kHeldBytesPerRow < budget_.limit_bytes();) {
+      ARROW_ASSIGN_OR_RAISE(auto chunks, reader.Next());
+      if (chunks.empty()) {
+        ARROW_ASSIGN_OR_RAISE(left_out_, KeepWindow(held, keys_[0], window_->first, window_->second,
+                                                    input().workers()));
+        break;
+      }
+      for (ChunkPtr& chunk : chunks) rows += held.emplace_back(std::move(chunk))->rows();
+    }
+    return held;
   }
 
   arrow::Status Merge(const index::SortPlan& plan, const std::vector<ExprPtr>& values) {
@@ -104,6 +138,8 @@ class Sort final : public Node {
   const std::vector<OrderKey> keys_;
   Budget& budget_;
   const bool merges_;
+  std::optional<std::pair<int64_t, int64_t>> window_;
+  int64_t left_out_ = 0;
   /// The plan's numbers for the first columns of the sorted batches.
   std::vector<int> columns_;
   std::shared_ptr<arrow::RecordBatchReader> sorted_;
@@ -113,6 +149,13 @@ class Sort final : public Node {
 
 NodePtr MakeSort(NodePtr input, std::vector<OrderKey> keys, Budget& budget) {
   return std::make_unique<Sort>(std::move(input), std::move(keys), budget, false);
+}
+
+arrow::Result<int64_t> PrepareWindow(Node& node, const ColumnSet& needed, int64_t first,
+                                     int64_t end) {
+  if (auto* sort = dynamic_cast<Sort*>(&node)) return sort->PrepareWindow(needed, first, end);
+  ARROW_RETURN_NOT_OK(node.Prepare(needed));
+  return 0;
 }
 
 NodePtr MakeMerge(NodePtr input, std::vector<OrderKey> keys, Budget& budget) {

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "format/leaf.h"
+#include "query/plan/grouping_rewrites.h"
 
 namespace quire::query {
 namespace {
@@ -147,8 +148,12 @@ arrow::Result<ExprPtr> Grouping::Lift(const ExprPtr& value, const Definitions& l
 }
 
 arrow::Result<NodePtr> Grouping::Above(NodePtr input) {
-  return MakeGroupWithDistinct(std::move(input), keys_, aggregates_, planner_.next_column(),
-                               planner_.budget());
+  std::vector<GroupKey> keys = keys_;
+  std::vector<Aggregate> aggregates = aggregates_;
+  ARROW_ASSIGN_OR_RAISE(input, ComputeSharedTerms(std::move(input), aggregates, planner_));
+  ARROW_ASSIGN_OR_RAISE(input, GroupByInputs(std::move(input), keys, aggregates, planner_));
+  return MakeGroupWithDistinct(std::move(input), std::move(keys), std::move(aggregates),
+                               planner_.next_column(), planner_.budget());
 }
 
 }  // namespace quire::query

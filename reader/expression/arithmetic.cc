@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "format/leaf.h"
+#include "reader/expression/arithmetic_kernels.h"
 #include "reader/expression/narrow.h"
 #include "reader/expression/nodes.h"
 #include "reader/expression/registry.h"
@@ -49,29 +50,19 @@ bool Apply(T a, T b, T& result) {
   }
 }
 
-/// The hot path: every row, NULL or not, without a branch. Returns whether any result overflowed
-/// or, for a decimal, lies further from zero than `most`.
-template <char kOp, typename T, bool kDecimal = false>
-bool ApplyToAll(const Arguments& args, uint8_t* out, uint64_t most = 0) {
+/// Every row, NULL or not, without a branch. Returns whether every result fits.
+template <char kOp, typename T>
+bool ApplyToAll(const Arguments& args, T* __restrict out) {
   const T* left = args.arrays[0]->data()->GetValues<T>(1);
   const T* right = args.arrays[1]->data()->GetValues<T>(1);
-  const auto loop = [rows = args.rows, out, most](auto a, auto b) {
-    T* __restrict results = reinterpret_cast<T*>(out);
+  const auto loop = [rows = args.rows, out](auto a, auto b) {
     bool overflow = false;
-    uint64_t signs = 0;
     for (int64_t row = 0; row < rows; ++row) {
       T result{};
-      if constexpr (kDecimal && kOp != '*') {
-        // Sums of 18 digits fit 64 bits, and a loop without flags is vectorised.
-        const auto other = static_cast<uint64_t>(b(row));
-        result = static_cast<T>(a(row) + (kOp == '+' ? other : -other));
-      } else {
-        overflow |= Apply<kOp>(a(row), b(row), result);
-      }
-      if constexpr (kDecimal) signs |= (most + result) | (most - result);
-      results[row] = result;
+      overflow |= Apply<kOp>(a(row), b(row), result);
+      out[row] = result;
     }
-    return overflow || (signs & format::kSignBit) != 0;
+    return !overflow;
   };
   const auto each = [](const T* values) { return [values](int64_t row) { return values[row]; }; };
   const auto one = [](const T* values) { return [value = *values](int64_t) { return value; }; };
@@ -80,23 +71,35 @@ bool ApplyToAll(const Arguments& args, uint8_t* out, uint64_t most = 0) {
   return loop(each(left), each(right));
 }
 
+arrow::Result<ArrayPtr> RunOnDoubles(const Arguments& args) {
+  ARROW_ASSIGN_OR_RAISE(Output out, Output::Make(args.call->type, args.rows, args.arrays));
+  ComputeDoubles(args.call->name[0], AsNumbers(args.arrays[0]), AsNumbers(args.arrays[1]),
+                 args.rows, reinterpret_cast<double*>(out.data()));
+  return out.Finish();
+}
+
 template <char kOp>
 arrow::Result<ArrayPtr> RunOperator(const Arguments& args) {
   const TypePtr& type = args.call->type;
+  if (type->id() == Type::DOUBLE) return RunOnDoubles(args);
   const TypePtr narrow = NarrowType(type);
-  const auto has_64_bits = [](const ArrayPtr& array) {
-    return array->type_id() == Type::DECIMAL64 || array->type_id() == Type::INT64;
+  const auto has_64_bits = [](const TypePtr& of) {
+    return of->id() == Type::DECIMAL64 || of->id() == Type::INT64;
   };
-  if (narrow->id() == Type::DECIMAL64 && std::ranges::all_of(args.arrays, has_64_bits)) {
+  if (has_64_bits(narrow) && std::ranges::all_of(args.arrays, has_64_bits, &arrow::Array::type)) {
     ARROW_ASSIGN_OR_RAISE(Output out, Output::Make(narrow, args.rows, args.arrays));
-    const auto most = static_cast<uint64_t>(RangeOf(type).max);
-    if (!ApplyToAll<kOp, int64_t, true>(args, out.data(), most)) return out.Finish();
-  } else if (type->id() != Type::DECIMAL128) {
+    if (ComputeIntegers(kOp, AsNumbers(args.arrays[0]), AsNumbers(args.arrays[1]), args.rows,
+                        static_cast<int64_t>(RangeOf(type).max),
+                        reinterpret_cast<int64_t*>(out.data()))) {
+      return out.Finish();
+    }
+  }
+  if (type->id() != Type::DECIMAL128) {
     ARROW_ASSIGN_OR_RAISE(Output out, Output::Make(type, args.rows, args.arrays));
-    const bool overflow = format::VisitNumber(format::StoredType(*type), [&]<typename T>(T) {
-      return ApplyToAll<kOp, T>(args, out.data());
+    const bool fits = format::VisitNumber(format::StoredType(*type), [&]<typename T>(T) {
+      return ApplyToAll<kOp>(args, reinterpret_cast<T*>(out.data()));
     });
-    if (!overflow) return out.Finish();
+    if (fits) return out.Finish();
   }
   // This also finds which row overflowed, unless it was one that is NULL.
   return ForEachRow(args, type, [range = RangeOf(type)](Int128 a, Int128 b) -> Exact {
@@ -217,6 +220,9 @@ arrow::Result<ExprPtr> BindDivision(Call& call) {
   }
   ARROW_RETURN_NOT_OK(CastAll(call, type));
   if (type->id() == Type::FLOAT) return BindFloatDivision<float>(call, type);
+  if (type->id() == Type::DOUBLE && call.name == "/") {
+    return Finish(call, type, {.can_fail = false, .narrow = true}, RunOnDoubles);
+  }
   if (type->id() == Type::DOUBLE) return BindFloatDivision<double>(call, type);
   if ((type->id() == Type::INT32 || type->id() == Type::INT64) && IsSmallDivisor(call.args[1])) {
     return Finish(

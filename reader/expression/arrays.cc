@@ -13,6 +13,7 @@
 #include <arrow/type_traits.h>
 #include <arrow/util/bitmap_ops.h>
 
+#include "encoding/kernels.h"
 #include "encoding/width.h"
 #include "format/limits.h"
 #include "format/values.h"
@@ -67,27 +68,48 @@ void GatherNumbers(const T* values, int64_t count, std::span<const Index> positi
   for (; i < positions.size(); ++i) out[i] = *at(i);
 }
 
-bool IsPlainNumbers(const arrow::Array& array) {
-  const int width = array.type()->byte_width();
-  return array.length() > 0 && array.null_count() == 0 && arrow::is_fixed_width(array.type_id()) &&
-         array.type_id() != Type::FIXED_SIZE_BINARY && width > 0 && width <= 8;
+template <typename Index>
+void GatherBits(const arrow::ArrayData& booleans, std::span<const Index> positions, uint64_t* out) {
+  std::vector<uint8_t> values(booleans.length);
+  for (int64_t i = 0; i < booleans.length; ++i) {
+    values[i] = arrow::bit_util::GetBit(booleans.buffers[1]->data(), booleans.offset + i) ? 1 : 0;
+  }
+  std::vector<uint8_t> taken(positions.size() + format::kSlackBytes);
+  GatherNumbers(values.data(), booleans.length, positions, taken.data());
+  encoding::BytesToBits(taken.data(), 1, std::ssize(positions), out);
 }
 
-/// Several times as fast as Arrow's where the values are beyond the cache.
+/// Whether `TakeNumbers` takes this many of them.
+bool IsPlainNumbers(const arrow::Array& array, int64_t count) {
+  if (array.length() == 0 || array.null_count() != 0) return false;
+  if (array.type_id() == Type::BOOL) return array.length() <= count;
+  const int width = array.type()->byte_width();
+  return arrow::is_fixed_width(array.type_id()) && array.type_id() != Type::FIXED_SIZE_BINARY &&
+         width > 0 && width <= 8;
+}
+
+/// Several times as fast as Arrow's for booleans, and where the values are beyond the cache.
 arrow::Result<ArrayPtr> TakeNumbers(const arrow::ArrayData& array,
                                     const arrow::ArrayData& positions) {
-  const int width = array.type->byte_width();
-  ARROW_ASSIGN_OR_RAISE(const auto buffer, format::Allocate(positions.length * width));
-  encoding::VisitWidth(width, [&]<typename T>(T) {
-    encoding::VisitWidth(positions.type->byte_width(), [&]<typename Index>(Index) {
-      GatherNumbers(array.GetValues<T>(1), array.length,
-                    std::span(positions.GetValues<Index>(1), positions.length),
-                    buffer->mutable_data_as<T>());
+  const int bits = array.type->bit_width();
+  ARROW_ASSIGN_OR_RAISE(const auto buffer,
+                        format::Allocate(arrow::bit_util::BytesForBits(positions.length * bits)));
+  encoding::VisitWidth(positions.type->byte_width(), [&]<typename Index>(Index) {
+    const std::span at(positions.GetValues<Index>(1), positions.length);
+    if (bits == 1) return GatherBits(array, at, buffer->mutable_data_as<uint64_t>());
+    encoding::VisitWidth(bits / 8, [&]<typename T>(T) {
+      GatherNumbers(array.GetValues<T>(1), array.length, at, buffer->mutable_data_as<T>());
     });
   });
   const int64_t nulls = positions.GetNullCount();
-  const auto taken = arrow::ArrayData::Make(
-      array.type, positions.length, {nulls > 0 ? positions.buffers[0] : nullptr, buffer}, nulls);
+  format::BufferPtr validity;
+  if (nulls > 0) {
+    ARROW_ASSIGN_OR_RAISE(validity,
+                          arrow::internal::CopyBitmap(format::Pool(), positions.buffers[0]->data(),
+                                                      positions.offset, positions.length));
+  }
+  const auto taken =
+      arrow::ArrayData::Make(array.type, positions.length, {validity, buffer}, nulls);
   taken->dictionary = array.dictionary;
   return arrow::MakeArray(taken);
 }
@@ -122,7 +144,7 @@ arrow::Result<ArrayPtr> TakeOneByOne(const ArrayPtr& array, const ArrayPtr& posi
 }  // namespace
 
 arrow::Result<ArrayPtr> Take(const ArrayPtr& array, const ArrayPtr& positions) {
-  if (IsPlainNumbers(*array) && positions->offset() == 0)
+  if (IsPlainNumbers(*array, positions->length()))
     return TakeNumbers(*array->data(), *positions->data());
   if (ArrowCanTake(*array->type())) {
     arrow::compute::ExecContext context(format::Pool());

@@ -231,8 +231,8 @@ class Translator {
       }
       SetBytes(edges, filter->set);
     } else {
-      if (negated) return std::nullopt;
       filter->substring = longest;
+      filter->lacks = negated;
     }
     return filter;
   }

@@ -20,6 +20,8 @@ struct ColumnFilter {
   std::optional<std::string> substring;
   /// If false, the filter only rules rows out, and the predicate must be run on the others.
   bool exact = true;
+  /// If set, it is the values without `substring` that pass.
+  bool lacks = false;
 };
 
 /// The filter for the rows where `predicate` is true or, if `negated`, false. Nothing if it has no

@@ -82,13 +82,8 @@ arrow::Result<ArrayPtr> Compare(const Arguments& args, bool less) {
   }
   ARROW_ASSIGN_OR_RAISE(Output out, Output::Make(arrow::boolean(), args.rows, args.arrays));
   if (arrow::is_numeric(id) || arrow::is_temporal(id) || id == Type::DECIMAL64) {
-    const format::ValueType type = format::StoredType(*left->type());
-    const auto numbers = [&](const ArrayPtr& array) {
-      return Numbers{array->data()->GetValues<uint8_t>(1, array->offset() * type.width),
-                     array->length() == 1};
-    };
-    CompareNumbers(type, less, numbers(left), numbers(right), args.rows,
-                   reinterpret_cast<uint64_t*>(out.data()));
+    CompareNumbers(format::StoredType(*left->type()), less, AsNumbers(left), AsNumbers(right),
+                   args.rows, reinterpret_cast<uint64_t*>(out.data()));
   } else if (id == Type::DECIMAL128 || id == Type::BOOL) {
     const Reader a(left);
     const Reader b(right);
@@ -290,6 +285,11 @@ constexpr Function kComparisonFunctions[] = {
 };
 
 }  // namespace
+
+Numbers AsNumbers(const ArrayPtr& array) {
+  return {array->data()->GetValues<uint8_t>(1, array->offset() * array->type()->byte_width()),
+          array->length() == 1};
+}
 
 arrow::Result<Comparator> MakeComparator(const ArrayPtr& left, const ArrayPtr& right) {
   ARROW_ASSIGN_OR_RAISE(Comparator values, CompareValues(left, right));

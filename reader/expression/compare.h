@@ -23,6 +23,9 @@ struct Numbers {
   bool constant = false;
 };
 
+/// Those of an array of a fixed width, as `Reader` takes it.
+Numbers AsNumbers(const ArrayPtr& array);
+
 /// Sets bit `i` of `out` to whether `left < right` or, unless `less`, `left = right` in row `i`, as
 /// SQL compares numbers. Writes whole words, and reads nothing past the inputs.
 void CompareNumbers(format::ValueType type, bool less, Numbers left, Numbers right, int64_t rows,

@@ -6,6 +6,7 @@
 
 #include <arrow/scalar.h>
 
+#include "reader/expression/arithmetic_kernels.h"
 #include "reader/expression/nodes.h"
 #include "reader/expression/registry.h"
 #include "reader/expression/rowwise.h"
@@ -138,6 +139,16 @@ Real Atan(double x) { return std::atan(x); }
 Real Degrees(double x) { return x * (180 / std::numbers::pi); }
 Real Radians(double x) { return x * (std::numbers::pi / 180); }
 
+arrow::Result<ExprPtr> BindSqrt(Call& call) {
+  ARROW_RETURN_NOT_OK(Expect(call, {arrow::float64()}));
+  return Finish(call, arrow::float64(), {}, [](const Arguments& args) -> arrow::Result<ArrayPtr> {
+    ARROW_ASSIGN_OR_RAISE(Output out, Output::Make(arrow::float64(), args.rows, args.arrays));
+    const bool in_domain = SquareRoots(args.arrays[0]->data()->GetValues<double>(1), args.rows,
+                                       reinterpret_cast<double*>(out.data()));
+    return in_domain ? out.Finish() : ForEachRow(args, arrow::float64(), Sqrt);
+  });
+}
+
 double Atan2(double y, double x) { return std::atan2(y, x); }
 double Power(double x, double exponent) { return std::pow(x, exponent); }
 bool IsNan(double x) { return std::isnan(x); }
@@ -182,7 +193,7 @@ constexpr Function kMathFunctions[] = {
     {"round", 1, 2, BindRound<Rounding::kNearest>},
     {"sign", 1, 1, Simple<Sign>},
     {"sin", 1, 1, BindReal<Sin>},
-    {"sqrt", 1, 1, BindReal<Sqrt>},
+    {"sqrt", 1, 1, BindSqrt},
     {"tan", 1, 1, BindReal<Tan>},
     {"trunc", 1, 2, BindRound<Rounding::kTowardsZero>},
 };

@@ -21,6 +21,9 @@ constexpr Failure kBadEscape{"ESCAPE must be one character that does not end the
 /// Shorter needles hit too often for a search through all the rows at once to pay.
 constexpr size_t kMinNeedleBytes = 2;
 
+/// Up to here, `memmem` takes longer to prepare than a plain search takes.
+constexpr size_t kShortTextBytes = 128;
+
 /// `Find` with SIMD, which reads ahead and so leaves the last bytes to the plain search.
 size_t FindInBulk(Text text, Text needle, size_t from) {
   if (text.size() - from > format::kSlackBytes + needle.size()) {
@@ -101,7 +104,7 @@ Text AllBytes(const ArrayPtr& strings) {
 
 size_t Find(Text text, Text needle, size_t from) {
   if (needle.size() + from > text.size()) return kNone;
-  if (needle.empty()) return from;
+  if (needle.empty() || text.size() - from <= kShortTextBytes) return text.find(needle, from);
   const void* at = memmem(text.data() + from, text.size() - from, needle.data(), needle.size());
   return at == nullptr ? kNone : static_cast<const char*>(at) - text.data();
 }

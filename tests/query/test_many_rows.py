@@ -47,6 +47,28 @@ STATEMENTS = [
     "SELECT count(*), count(b.id), sum(b.price) FROM t a LEFT JOIN t b ON a.id = b.item",
     "SELECT count(*), sum(a.id + b.id) FROM t a JOIN t b ON a.note = b.note AND a.day = b.day",
     "SELECT count(*), min(b.note) FROM t a JOIN t b USING (login) WHERE a.id < 900",
+    # A key that rises: throughout, in stretches that overlap, and beside chunks where it does not.
+    "SELECT id // 7 AS k, count(*), sum(price), min(note), max(day) FROM t GROUP BY 1 ORDER BY 1",
+    "SELECT id // 40 AS k, count(price), sum(spread) FROM t GROUP BY 1 ORDER BY 1",
+    "SELECT id % 65536 // 2 AS k, count(*), sum(price) FROM t GROUP BY 1 ORDER BY 1",
+    "SELECT if(id = 399990, 777, basket) AS k, count(*), sum(item) FROM t GROUP BY 1 ORDER BY 1",
+    "SELECT if(id > 393300, id % 99, basket) AS k, count(*) FROM t GROUP BY 1 ORDER BY 1",
+    "SELECT DISTINCT nullif(basket, 133300) FROM t ORDER BY 1",
+    "SELECT nullif(item, 5), count(*), sum(spread), min(login) FROM t GROUP BY 1 ORDER BY 1",
+    "SELECT year(day), month(day), count(*), count(price), sum(price), min(note) FROM t GROUP BY ALL ORDER BY 1, 2",
+    "SELECT distance // 100, avg(weight) FROM t GROUP BY 1 HAVING distance // 100 > 1 ORDER BY 1",
+    "SELECT origin, sum(item * 2 + 1), max((item * 2 + 1) * price), count(CASE WHEN item > 0 THEN ln(item * 2) END) FROM t GROUP BY 1 ORDER BY 1",
+    "SELECT sum(spread - id), max(spread // 4 * 3), max(sqrt(weight) / (weight - 7.3)) FROM t",
+    "SELECT id, note FROM t ORDER BY price DESC NULLS FIRST, id LIMIT 9 OFFSET 70000",
+    "SELECT id FROM t ORDER BY price, id LIMIT 9000 OFFSET 350000",
+    "SELECT id FROM t ORDER BY login DESC, id LIMIT 70000",
+    "SELECT id FROM t ORDER BY note, id OFFSET 399000",
+    "SELECT id FROM t ORDER BY id % 49, id DESC LIMIT 3 OFFSET 100000",
+    "SELECT item, count(*) AS n FROM t GROUP BY 1 ORDER BY n, item LIMIT 3 OFFSET 80000",
+    "SELECT count(*), sum(a.id) FROM t a JOIN t b ON a.basket = b.id JOIN t c ON b.spread = c.spread WHERE c.distance < 9",
+    "SELECT count(*), sum(a.id) FROM t a LEFT JOIN t b ON a.basket = b.id JOIN t c ON b.login = c.login AND a.day = c.day WHERE c.id < 5000",
+    "SELECT count(*), sum(a.id) FROM t a JOIN t b ON a.basket = b.id JOIN t c ON b.login = c.login AND a.day = c.day WHERE c.id < 5000",
+    "SELECT count(*) FILTER (note NOT LIKE '%, 12%'), count(*) FROM t WHERE login NOT LIKE '%12%' AND note NOT LIKE '%99%1' AND target NOT LIKE '%o 1%'",
 ]
 
 
