@@ -163,6 +163,17 @@ def test_many_groups_and_coded_text_cross_ranks(cluster, tmp_path):
     assert sum(task["bytes"] for task in done.traces[-1][0]["tasks"]) < 5 * len(done.tables[-1])
 
 
+def test_shuffled_groups_spill_and_survive_a_death(cluster, run_cli, tmp_path):
+    run_cli("generate", "edits", "edits.quire", "--rows", 1 << 20)
+    source = tmp_path / "edits.quire"
+    words = ["query", source, "--memory=20MB", "--threads=1", "--format=arrow"]
+    done = cluster(3, *words, "--kill=1:merge", stdin=QUERIES["Q2"])
+    assert_same(done.tables, [QUERIES["Q2"]], source)
+    nowhere = ["env", f"TMPDIR={tmp_path}/missing"]
+    done = cluster(3, *words, stdin=QUERIES["Q2"], prefix=nowhere, code=1)
+    assert f"{tmp_path}/missing" in done.stderr
+
+
 @pytest.fixture
 def q3(cluster, generated):
     """Runs Q3 with three shuffles on 4 ranks, and checks the rows of all that it prints."""

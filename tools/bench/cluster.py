@@ -20,9 +20,9 @@ Json = dict[str, Any]
 SAMPLES = {"Q1": "pageviews", "Q2": "edits", "Q3": "commits"}
 LARGE_ROWS = {"Q1": 1 << 25, "Q2": 1 << 24, "Q3": 1 << 22}
 # The first few runs of a process also pay for the growth of its heap.
-LARGE_REPEATS = {"Q1": 15, "Q2": 9, "Q3": 5}
+LARGE_REPEATS = {"Q1": 15, "Q2": 9, "Q3": 3}
 # The sizes that are tried against a time limit, as powers of the square root of 2.
-LADDERS = {"Q1": range(34, 49), "Q2": range(24, 41), "Q3": range(18, 35)}
+LADDERS = {"Q1": range(34, 49), "Q2": range(26, 44), "Q3": range(18, 35)}
 LIMITS = (0.001, 0.01)
 SIMULATED_RANKS = (10, 30, 60, 120, 240, 1000)
 PHASES = ("sort", "partition", "shuffle", "merge")
@@ -163,7 +163,7 @@ def record_sort(bench: Bench) -> list[Table]:
             sort_records(bench, 1, [2 * count], repeat),
         )
         plain = json.loads(
-            output(2, bench.build / "bench_sample_sort", repeat, count, lineage=False)
+            output(2, bench.build / "bench_sample_sort", repeat // 2, count, lineage=False)
         )
         if not ours["digest"] == alone["digest"] == plain["digest"]:
             raise AssertionError(f"the sorts of {count} records a rank disagree")
@@ -280,16 +280,16 @@ def lineage_cost(bench: Bench) -> Table:
     table = Table(
         "The cost of lineage",
         "2 ranks as usual, and with `--no-recovery` on an MPI without fault tolerance. Each is"
-        " started four times, in turn, and its fastest run counts. The noise is the larger"
-        " difference between the two halves of one side's starts.",
+        " started three times, in turn, and its fastest run counts. The noise is how far the second"
+        " best start of a side lies behind its best.",
         ["Query", "With, ms", "Without, ms", "Cost", "Noise"],
     )
     for query in ("Q1", "Q2"):
         times: dict[bool, list[float]] = {True: [], False: []}
-        for lineage in (True, False, False, True) * 2:
+        for lineage in (True, False) * 3:
             times[lineage].append(time_query(bench, query, 2, lineage)["fastest_seconds"])
         kept, dropped = min(times[True]), min(times[False])
-        noise = max(abs(min(side[:2]) / min(side[2:]) - 1) for side in times.values())
+        noise = max(sorted(side)[1] / min(side) - 1 for side in times.values())
         cost = kept / dropped - 1
         table.rows.append([query, ms(kept), ms(dropped), f"{cost:+.1%}", f"{noise:.1%}"])
     return table
