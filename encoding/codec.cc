@@ -11,7 +11,7 @@
 namespace quire::encoding {
 namespace {
 
-constexpr int kZstdLevel = 1;
+constexpr int kZstdLevel = 3;
 /// Below this, a frame's own overhead eats the saving.
 constexpr size_t kMinFrameBytes = 64;
 

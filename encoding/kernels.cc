@@ -135,6 +135,15 @@ void ExpandAs(const uint8_t* values, const uint64_t* bits, int64_t count, uint8_
   for (int64_t start = 0; start < count; start += 64) {
     const uint64_t word = WordAt(bits, start, count);
     const int64_t end = std::min<int64_t>(64, count - start);
+    if (std::popcount(word) * lanes < 64) {
+      // Fewer values than vectors: clear the slots, and place the values one by one.
+      for (int64_t i = 0; i < end; i += lanes) StoreAt(hn::Zero(d), d, out, start + i);
+      for (uint64_t rest = word; rest != 0; rest &= rest - 1) {
+        std::memcpy(out + (start + std::countr_zero(rest)) * sizeof(T), values + used++ * sizeof(T),
+                    sizeof(T));
+      }
+      continue;
+    }
     for (int64_t i = 0; i < end; i += lanes) {
       const uint64_t part = word >> i & LowBits(lanes);
       StoreAt(hn::Expand(LoadAt(d, values, used), ToMask(d, part)), d, out, start + i);

@@ -68,6 +68,10 @@ Result<BufferPtr> SpreadOffsets(const Values& values, const Validity& validity) 
       in += count;
       continue;
     }
+    if (word == 0) {
+      std::fill_n(out + i, count, *in);
+      continue;
+    }
     for (int64_t j = 0; j < count; ++j, word >>= 1) {
       in += word & 1;
       out[i + j] = *in;

@@ -21,6 +21,8 @@ namespace {
 /// Rows are shared out in pieces, to give all threads work even when one column has most of it.
 constexpr int64_t kMinPieceRows = 32;
 constexpr int64_t kMaxPieceRows = 1 << 16;
+/// With this many columns for each thread, they alone share out the work.
+constexpr int64_t kAmpleFields = 16;
 /// Fewer values than this are read in less time than it takes to wake a thread.
 constexpr int64_t kParallelValues = 48;
 
@@ -155,9 +157,11 @@ class Taker {
   int64_t bytes_read() const { return counters_.bytes; }
 
   /// `rows` ascend.
-  arrow::Status Locate(std::span<const int64_t> rows) {
-    const int64_t piece_rows = std::clamp(std::ssize(rows) / (2 * format::ThreadCount()) + 1,
-                                          kMinPieceRows, kMaxPieceRows);
+  arrow::Status Locate(std::span<const int64_t> rows, int64_t fields) {
+    const int64_t pieces =
+        fields >= kAmpleFields * format::ThreadCount() ? 1 : 2 * format::ThreadCount();
+    const int64_t piece_rows =
+        std::clamp(std::ssize(rows) / pieces + 1, kMinPieceRows, kMaxPieceRows);
     rows_ = std::ssize(rows);
     std::vector<Share> shares;
     int64_t first_row = 0;
@@ -248,7 +252,7 @@ arrow::Result<arrow::ChunkedArrayVector> TakeRowsOrNulls(const Snapshot& snapsho
                                                          Layout layout, ScanReport* report) {
   const DistinctRows distinct(rows, snapshot.live_rows());
   Taker taker(snapshot);
-  ARROW_RETURN_NOT_OK(taker.Locate(distinct.sorted()));
+  ARROW_RETURN_NOT_OK(taker.Locate(distinct.sorted(), std::ssize(fields)));
   ARROW_ASSIGN_OR_RAISE(auto pieces, taker.Read(fields, layout));
   if (report != nullptr) report->bytes_read += taker.bytes_read();
 

@@ -9,6 +9,7 @@
 #include "index/network/network_index.h"
 #include "index/text/text_index.h"
 #include "index/value/value_index.h"
+#include "reader/expression/syntax.h"
 
 namespace quire::writer {
 namespace {
@@ -31,6 +32,14 @@ std::vector<format::LeafId> FindLeaves(std::span<const format::ColumnInfo> colum
   return exact.empty() ? below : exact;
 }
 
+std::vector<std::string_view> LeafNames(std::span<const format::ColumnInfo> columns) {
+  std::vector<std::string_view> names;
+  for (const format::ColumnInfo& column : columns) {
+    for (const format::Leaf& leaf : column.leaves) names.emplace_back(leaf.name);
+  }
+  return names;
+}
+
 bool CanIndex(IndexKind kind, const format::Leaf& leaf) {
   if (kind == IndexKind::kValue) return leaf.stored.kind != format::Physical::kNone;
   return index::text::IsString(*leaf.type) && (kind == IndexKind::kText || leaf.one_per_row);
@@ -44,7 +53,8 @@ arrow::Status Resolve(std::span<const format::ColumnInfo> columns, IndexKind kin
                                   name, "': ", cause...);
   };
   std::vector<format::LeafId> found = FindLeaves(columns, name);
-  if (found.empty()) return refuse("there is no such column");
+  if (found.empty())
+    return refuse("there is no such column", expr::Suggestion(name, LeafNames(columns)));
   const format::Leaf& first = columns[found[0].column].leaves[found[0].leaf];
   std::erase_if(found, [&](format::LeafId id) {
     return !CanIndex(kind, columns[id.column].leaves[id.leaf]);

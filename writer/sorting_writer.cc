@@ -8,6 +8,7 @@
 #include <arrow/util/string.h>
 
 #include "index/sort/pump.h"
+#include "reader/expression/syntax.h"
 #include "writer/file_writer.h"
 
 namespace quire::writer {
@@ -34,9 +35,12 @@ arrow::Result<format::SortKey> ParseKey(const arrow::Schema& schema, const std::
     found = schema.GetAllFieldIndices(name);
   }
   if (found.size() == 1) return format::SortKey{found[0], descending};
-  return arrow::Status::Invalid(
-      "cannot sort by '", name, "': ",
-      found.empty() ? "there is no such top-level column" : "several columns have that name");
+  const std::vector<std::string> names = schema.field_names();
+  return arrow::Status::Invalid("cannot sort by '", name, "': ",
+                                found.empty()
+                                    ? "there is no such top-level column" +
+                                          expr::Suggestion(name, {names.begin(), names.end()})
+                                    : "several columns have that name");
 }
 
 class SortingWriter : public FileWriter {

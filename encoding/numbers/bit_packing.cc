@@ -154,11 +154,13 @@ uint64_t UnpackOneAs(const uint8_t* packed, const Packing& packing, uint64_t ind
   return low | high << 1 << (kLaneBits - 1 - skip);
 }
 
-uint64_t UnpackOne(const uint8_t* packed, const Packing& packing, int64_t index) {
-  if (packing.bits == 0) return 0;
-  return LowBits(packing.bits) & VisitWidth(packing.width, [&]<typename T>(T) {
-           return UnpackOneAs<T>(packed, packing, index);
-         });
+void UnpackAt(const uint8_t* packed, Packing packing, std::span<const uint32_t> positions,
+              uint64_t* out) {
+  const uint64_t mask = LowBits(packing.bits);
+  VisitWidth(packing.width, [&]<typename T>(T) {
+    for (const uint32_t at : positions)
+      *out++ = mask == 0 ? 0 : UnpackOneAs<T>(packed, packing, at) & mask;
+  });
 }
 
 template <typename T>
@@ -224,7 +226,7 @@ namespace quire::encoding {
 
 HWY_EXPORT(Pack);
 HWY_EXPORT(Unpack);
-HWY_EXPORT(UnpackOne);
+HWY_EXPORT(UnpackAt);
 HWY_EXPORT(SplitPatches);
 HWY_EXPORT(ApplyPatches);
 
@@ -240,8 +242,9 @@ void Unpack(const uint8_t* packed, const Packing& packing, uint64_t add, uint8_t
   HWY_DYNAMIC_DISPATCH(Unpack)(packed, packing, add, out);
 }
 
-uint64_t UnpackOne(const uint8_t* packed, const Packing& packing, int64_t index) {
-  return HWY_DYNAMIC_DISPATCH(UnpackOne)(packed, packing, index);
+void UnpackAt(const uint8_t* packed, Packing packing, std::span<const uint32_t> positions,
+              uint64_t* out) {
+  HWY_DYNAMIC_DISPATCH(UnpackAt)(packed, packing, positions, out);
 }
 
 int64_t SplitPatches(uint8_t* values, const Packing& packing, uint64_t bias, uint64_t* patched,

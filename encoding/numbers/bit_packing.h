@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 
 /// Unsigned integers in `bits` bits each, with no padding but that of the last byte.
@@ -26,7 +27,9 @@ struct Packing {
 void Pack(const uint8_t* values, const Packing& packing, std::string& out);
 /// Writes each value plus `add`. Reads up to `kSlackBytes` after `packed`.
 void Unpack(const uint8_t* packed, const Packing& packing, uint64_t add, uint8_t* out);
-uint64_t UnpackOne(const uint8_t* packed, const Packing& packing, int64_t index);
+/// Writes the values at `positions`. In one loop, their cache misses overlap.
+void UnpackAt(const uint8_t* packed, Packing packing, std::span<const uint32_t> positions,
+              uint64_t* out);
 
 // Patches let values in the window from `bias` up to `bias + 2^bits` take `bits` bits, and keep
 // the higher bits of other values apart. Inputs and outputs are followed by `kSlackBytes`.

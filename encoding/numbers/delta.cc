@@ -90,6 +90,22 @@ std::optional<Plan> PlanDelta(const Profile& profile, double cost_to_beat) {
               order > 1 ? kHighOrderPageBits : 0};
 }
 
+/// Takes running sums `kOrders` times over, and leaves the last of each in `starts`. The sums are
+/// independent enough that one scalar pass beats a vector pass for each.
+template <int kOrders, typename T>
+void SumOrders(std::span<T> values, uint64_t* starts) {
+  std::array<uint64_t, kOrders> sums;
+  std::copy_n(starts, kOrders, sums.begin());
+#pragma GCC unroll 4
+  for (T& value : values) {
+    uint64_t sum = value;
+#pragma GCC unroll 4
+    for (int i = kOrders - 1; i >= 0; --i) sum = sums[i] += sum;
+    value = static_cast<T>(sum);
+  }
+  std::ranges::copy(sums, starts);
+}
+
 class DeltaReader {
  public:
   static arrow::Result<DeltaReader> Open(const Encoded& page) {
@@ -106,9 +122,15 @@ class DeltaReader {
 
   int64_t NextValues(uint8_t* out) {
     const int64_t count = frame.NextValues(out);
-    for (int i = order - 1; i >= 0; --i) {
-      RunningSums(out, width, count, starts[i]);
-      starts[i] = PatternAt(out, width, count - 1);
+    int left = order;
+    VisitWidth(width, [&]<typename T>(T) {
+      const std::span values(reinterpret_cast<T*>(out), count);
+      for (; left >= 4; left -= 4) SumOrders<4>(values, &starts[left - 4]);
+      for (; left >= 2; left -= 2) SumOrders<2>(values, &starts[left - 2]);
+    });
+    if (left == 1) {
+      RunningSums(out, width, count, starts[0]);
+      starts[0] = PatternAt(out, width, count - 1);
     }
     return count;
   }

@@ -68,6 +68,8 @@ class FrameReader {
   void ApplyListedPatches(int64_t count, T* offsets);
   /// Which patch, if any, belongs to the value at `position`. Positions must not descend.
   int64_t FindPatch(int64_t position);
+  /// What the offset at `position` has besides its low bits.
+  uint64_t PatchOrBias(int64_t position);
 
   int width_ = 0;
   Scale scale_;

@@ -11,6 +11,7 @@ namespace {
 
 /// Unpacking everything beats finding single values once one in this many is wanted.
 constexpr int64_t kDenseTakeRatio = 40;
+constexpr size_t kTakeBatch = 64;
 
 }  // namespace
 
@@ -123,17 +124,27 @@ int64_t FrameReader::FindPatch(int64_t position) {
   return found == end ? -1 : found - places_;
 }
 
+uint64_t FrameReader::PatchOrBias(int64_t position) {
+  const int64_t patch = FindPatch(position);
+  if (patch < 0) return bias_;
+  uint64_t high = 0;
+  UnpackAt(high_bytes_, highs_, {{static_cast<uint32_t>(patch)}}, &high);
+  return high << lows_.bits;
+}
+
 void FrameReader::Take(std::span<const uint32_t> positions, uint8_t* out) {
   if (std::ssize(positions) * kDenseTakeRatio > lows_.count) {
     TakeByVectors(*this, width_, positions, out);
     return;
   }
-  for (size_t i = 0; i < positions.size(); ++i) {
-    const int64_t patch = highs_.count > 0 ? FindPatch(positions[i]) : -1;
-    const uint64_t offset =
-        UnpackOne(low_bytes_, lows_, positions[i]) +
-        (patch < 0 ? bias_ : UnpackOne(high_bytes_, highs_, patch) << lows_.bits);
-    SetPattern(out, width_, static_cast<int64_t>(i), scale_.base + scale_.step * offset);
+  uint64_t lows[kTakeBatch];
+  for (size_t first = 0; first < positions.size(); first += kTakeBatch) {
+    const auto batch = positions.subspan(first, std::min(kTakeBatch, positions.size() - first));
+    UnpackAt(low_bytes_, lows_, batch, lows);
+    for (size_t i = 0; i < batch.size(); ++i) {
+      const uint64_t offset = lows[i] + (highs_.count > 0 ? PatchOrBias(batch[i]) : bias_);
+      SetPattern(out, width_, static_cast<int64_t>(first + i), scale_.base + scale_.step * offset);
+    }
   }
 }
 

@@ -26,13 +26,10 @@ struct Parts {
 
   explicit Parts(const format::ValuesView& values)
       : codes(values.count), mantissas(values.size_bytes()), width_(values.type.width) {
-    const int mantissa_bits = MantissaBits(width_);
-    std::vector<uint32_t> by_head(kMaxHeads);
-    for (int64_t i = 0; i < values.count; ++i) {
-      const uint64_t pattern = PatternAt(values.data, width_, i);
-      SetPattern(mantissas.data(), width_, i, pattern & LowBits(mantissa_bits));
-      codes[i] = static_cast<uint16_t>(pattern >> mantissa_bits);
-      if (by_head[codes[i]]++ == 0) table.push_back(codes[i]);
+    width_ == 4 ? Cut(values.numbers<uint32_t>()) : Cut(values.numbers<uint64_t>());
+    std::vector<uint32_t> by_head(size_t{1} << (8 * width_ - MantissaBits(width_)));
+    for (const uint16_t head : codes) {
+      if (by_head[head]++ == 0) table.push_back(head);
     }
     std::ranges::sort(table, [&](uint16_t a, uint16_t b) {
       return by_head[a] != by_head[b] ? by_head[a] > by_head[b] : a < b;
@@ -51,6 +48,15 @@ struct Parts {
   }
 
  private:
+  template <typename T>
+  void Cut(std::span<const T> patterns) {
+    const int bits = MantissaBits(sizeof(T));
+    std::ranges::transform(patterns, codes.begin(),
+                           [=](T pattern) { return static_cast<uint16_t>(pattern >> bits); });
+    std::ranges::transform(patterns, mantissas.as<T>(),
+                           [=](T pattern) { return static_cast<T>(pattern & LowBits(bits)); });
+  }
+
   int width_;
 };
 

@@ -26,7 +26,7 @@ constexpr int64_t kMaxPageInputBytes = 256 << 10;
 /// Each takes about as long.
 constexpr int64_t kPageBytes = 16 << 10;
 constexpr int64_t kLz4FrameBytes = 64 << 10;
-constexpr int64_t kZstdFrameBytes = 24 << 10;
+constexpr int64_t kZstdFrameBytes = 28 << 10;
 
 /// Sample pages of a chunk.
 class Trial {

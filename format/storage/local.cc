@@ -26,6 +26,7 @@ using arrow::internal::FileDescriptor;
 
 /// Smaller appends are gathered into one system call.
 constexpr size_t kWriteBufferBytes = size_t{256} << 10;
+constexpr size_t kWritebackBytes = size_t{4} << 20;
 constexpr int kFewOpenFiles = 128;
 
 /// The error in `errno`, as in `a.quire: cannot write: No space left on device`.
@@ -187,7 +188,17 @@ class LocalOutput final : public OutputFile {
     return Status::OK();
   }
 
+  /// The disk then works while the rest is encoded, and `Publish` has little left to wait for.
+  void StartWriteback(size_t new_bytes) {
+    if ((unsent_bytes_ += new_bytes) < kWritebackBytes) return;
+    unsent_bytes_ = 0;
+#ifdef SYNC_FILE_RANGE_WRITE
+    sync_file_range(file_.fd(), 0, 0, SYNC_FILE_RANGE_WRITE);
+#endif
+  }
+
   Status Write(format::ByteSpan bytes) {
+    StartWriteback(bytes.size());
     while (!bytes.empty()) {
       const ssize_t count = write(file_.fd(), bytes.data(), bytes.size());
       if (count < 0 && errno != EINTR) return SystemError(path_, "write");
@@ -203,6 +214,7 @@ class LocalOutput final : public OutputFile {
   FileDescriptor file_;
   std::string temporary_name_;
   std::string pending_;
+  size_t unsent_bytes_ = 0;
 };
 
 class Local final : public Storage {

@@ -108,6 +108,7 @@ def test_the_order_is_recorded(tmp_path, run_cli):
     ("sort", "cause"),
     [
         (["nope desc"], "'nope': there is no such"),
+        (["Tags"], 'did you mean "tags"'),
         (["tags"], "'tags'.* not a flat type"),
         (["a", "a desc"], "'a' twice"),
         (["same"], "several columns"),

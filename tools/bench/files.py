@@ -4,7 +4,6 @@ Parts: the name of a data set, `column` and `memory`.
 """
 
 import os
-import subprocess
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -26,7 +25,8 @@ from tools.bench.file_peers import (
     copies_of,
     write_tuned,
 )
-from tools.bench.harness import Bench, Table, cold_seconds, mb, ms, ratio, seconds
+from tools.bench.harness import Bench, Table, drop_from_cache, mb, ms, number, ratio, seconds, timed
+from tools.bench.memory import peak_bytes_and_seconds
 
 import quire
 
@@ -54,7 +54,10 @@ def contests() -> dict[str, Contest]:
     cold = "The same, once, after dropping the file from the system's cache."
     take = "Milliseconds for all columns of 100 new random rows each time, from an open file."
     smallest = Rivals("To smallest Parquet", (*PARQUET, "Tuned"), "Size")
-    readers = Rivals("To Parquet", PARQUET, "Full read"), Rivals("To Vortex", ["Vortex"], "Vortex")
+    readers = (
+        Rivals("To Parquet", PARQUET, "Full read"),
+        Rivals("To Vortex", ["Vortex"], "Read beside Vortex"),
+    )
     return {
         "size": Contest("Size", size, [smallest], mb, is_size=True),
         "write": Contest("Write", write, [Rivals("To Parquet", PARQUET, "Write")]),
@@ -95,8 +98,16 @@ def time_reads(reader: str, data: pa.Table, copies: Copies) -> tuple[float, floa
     read = reading(reader, data)
     check_rows(reader, pa.table(next(iter(STREAMERS[reader](own)))).slice(0, 1), data, [0])
     paths = [own, copies["Tuned"]] if reader in ("pyarrow", "Polars") else [own]
-    cold = min(cold_seconds(partial(read, path), path) for path in paths)
-    return min(seconds(partial(read, path), warm=False) for path in paths), cold
+    warm, cold = [], []
+    for path in paths:
+        job = partial(read, path)
+        # The cold run comes after a warm one where that is cheap, so that it pays for the disk alone.
+        if data.nbytes <= HELD_BYTES:
+            job()
+        drop_from_cache(path)
+        cold.append(timed(job))
+        warm.append(seconds(job, warm=False))
+    return min(warm), min(cold)
 
 
 def time_takes(taker: str, take: Taker, data: pa.Table) -> float:
@@ -141,23 +152,15 @@ def peak_memory(bench: Bench) -> Table:
     source, output = bench.corpus / "logs.parquet", bench.path("large.quire")
     table_bytes = sum(batch.nbytes for batch in pq.ParquetFile(source).iter_batches())
     copies = int(CONVERTED_BYTES // table_bytes) + 1
-    command: list[Path | str] = [
-        bench.build / "quire",
-        "convert",
-        *[source] * copies,
-        output,
-        "--force",
-    ]
-    # A child starts out with its parent's peak, so a small process stands between.
-    report = bench.path("peak.txt")
-    subprocess.run(["time", "-f", "%M %e", "-o", report, *command], check=True)
-    peak_kib, elapsed = report.read_text().split()
+    peak_bytes, elapsed = peak_bytes_and_seconds(
+        bench.build / "quire", "convert", *[source] * copies, output, "--force"
+    )
     os.remove(output)
     return Table(
         "Peak memory",
         f"`quire convert` on {copies} copies of the logs as Parquet, into one file.",
         ["", "Input as Arrow, MB", "Peak resident memory, MB", "Seconds"],
-        [["Convert", mb(copies * table_bytes), mb(int(peak_kib) * 1024), elapsed]],
+        [["Convert", mb(copies * table_bytes), mb(peak_bytes), number(elapsed)]],
     )
 
 

@@ -7,6 +7,7 @@ Each benchmark is a module of this folder with a `run(bench)` that calls `bench.
 import json
 import math
 import os
+import re
 import statistics
 import tempfile
 import time
@@ -17,6 +18,7 @@ from pathlib import Path
 import duckdb
 
 ROOT = Path(__file__).resolve().parents[2]
+FIGURE = re.compile(r"[-+–*\d,.x% ]*")
 CORPUS_TABLES = ("flights", "dictionary", "paths", "logs")
 
 
@@ -32,7 +34,9 @@ class Table:
     """Ratios for the report's summary, by measure and row. A row's first word is its data set."""
 
     def markdown(self) -> str:
-        lines = [self.header, ["---"] + ["--:"] * (len(self.header) - 1), *self.rows]
+        columns = list(zip(*self.rows, strict=True))
+        rules = ["--:" if all(map(FIGURE.fullmatch, column)) else "---" for column in columns]
+        lines = [self.header, rules, *self.rows]
         cells = "\n".join(f"| {' | '.join(line)} |" for line in lines)
         return f"### {self.title}\n\n{self.method}\n\n{cells}\n"
 
@@ -84,26 +88,28 @@ class Bench:
             (self.work / f"{self.name}.json").write_text(kept)
 
 
+def timed(job: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    _result = job()  # Freeing it is not part of the job.
+    return time.perf_counter() - start
+
+
 def seconds(job: Callable[[], object], budget: float = 0.3, warm: bool = True) -> float:
     """The median time of `job`, run until `budget` seconds are spent, and at least once."""
     if warm:
         job()
     times: list[float] = []
     while sum(times) < budget and len(times) < 1000:
-        start = time.perf_counter()
-        result = job()
-        times.append(time.perf_counter() - start)
-        del result  # Freeing it is not part of the job.
+        times.append(timed(job))
     return statistics.median(times)
 
 
-def cold_seconds(job: Callable[[], object], path: Path) -> float:
-    """One run of `job`, with nothing of the file or folder in the system's cache."""
+def drop_from_cache(path: Path) -> None:
+    """Makes the system forget what it holds of a file, or of those in a folder."""
     for name in filter(Path.is_file, (path, *path.rglob("*"))):
         with name.open("rb") as file:
             os.fsync(file.fileno())
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-    return seconds(job, 1e-9, warm=False)
 
 
 def number(value: float) -> str:

@@ -4,15 +4,21 @@ import json
 import os
 import platform
 import re
+from collections.abc import Sequence
 from importlib.metadata import version
+from itertools import chain
 from pathlib import Path
 
+from tools.bench import summary
+from tools.bench.data import DATA_SETS
 from tools.bench.harness import Table
 
 # Each benchmark's module, and the heading of its results.
 SECTIONS = {
     "files": "Files",
     "queries": "Queries",
+    "interfaces": "Interfaces",
+    "kernels": "Encodings",
     "sorting": "Sorting",
     "search": "Search",
     "networks": "Network lookup",
@@ -22,7 +28,7 @@ SECTIONS = {
     "remote": "Object storage",
     "cluster": "Cluster",
 }
-PEERS = ("pyarrow", "duckdb", "polars", "pylance", "chdb", "tantivy", "deltalake")
+PEERS = ("pyarrow", "duckdb", "polars", "vortex-data", "pylance", "chdb", "tantivy", "deltalake")
 
 INTRODUCTION = """\
 # Benchmarks
@@ -33,14 +39,10 @@ otherwise. A ratio of times above 1 is a win for Quire, and a ratio in bold is a
 
 Machine: {machine}. Peers: {peers}.
 
-The corpus is four Parquet files:
+![Each measure over all data sets](overview.svg)
 
-| Table | Rows | Contents |
-|---|--:|---|
-| flights | 3.0M | On-time data of the US Bureau of Transportation Statistics, from vega-datasets |
-| dictionary | 126k | Entries of the GNU Collaborative International Dictionary of English |
-| paths | 7.3M | File paths of Debian 12, with section and package |
-| logs | 10M | Generated service logs with skewed values, in time order |
+{summary}
+{data_sets}\
 """
 
 
@@ -53,12 +55,32 @@ def machine() -> str:
     )
 
 
+def data_sets() -> Table:
+    method = (
+        "The first four are the corpus, as Parquet files in `CORPUS`. Quire was not tuned on those that"
+        " are set aside."
+    )
+    rows: list[Sequence[str]] = [
+        [name, "yes" if data.set_aside else "", data.contents] for name, data in DATA_SETS.items()
+    ]
+    return Table("Data sets", method, ["Name", "Set aside", "Contents"], rows)
+
+
 def write(work: Path, page: Path) -> None:
-    peers = ", ".join(f"{name} {version(name)}" for name in PEERS)
-    parts = [INTRODUCTION.format(machine=machine(), peers=peers)]
-    for name, heading in SECTIONS.items():
-        kept = work / f"{name}.json"
-        if kept.exists():
-            parts.append(f"## {heading}\n")
-            parts += [Table(**table).markdown() for table in json.loads(kept.read_text())]
+    sections = {
+        heading: [Table(**table) for table in json.loads(kept.read_text())]
+        for name, heading in SECTIONS.items()
+        if (kept := work / f"{name}.json").exists()
+    }
+    measures = summary.gather(chain.from_iterable(sections.values()))
+    summary.plot(measures, page.with_name("overview.svg"))
+    introduction = INTRODUCTION.format(
+        machine=machine(),
+        peers=", ".join(f"{name} {version(name)}" for name in PEERS),
+        summary=summary.table(measures).markdown(),
+        data_sets=data_sets().markdown(),
+    )
+    parts = [introduction]
+    for heading, tables in sections.items():
+        parts += [f"## {heading}\n", *(table.markdown() for table in tables)]
     page.write_text("\n".join(parts))

@@ -93,6 +93,9 @@ def search_table(name: str, kinds: list[str], engines: list[list[Timings]]) -> T
             ratios.append(min(means[1:]) / means[0])
             cells = [number(mean * 1e6) for mean in means]
             table.rows.append([measure, kind, *cells, ratio(ratios[-1])])
+        table.headlines[measure] = {
+            f"{name} {kind}": r for kind, r in zip(kinds, ratios, strict=True)
+        }
         table.rows.append([measure, "all", "", "", "", mean_ratio(ratios)])
     return table
 

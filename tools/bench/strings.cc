@@ -4,9 +4,11 @@
 
 #include <benchmark/benchmark.h>
 
+#include <cstring>
 #include <functional>
 #include <memory>
 
+#include "encoding/strings/scheme.h"
 #include "tools/bench/string_samples.h"
 
 namespace quire::bench {
@@ -17,7 +19,7 @@ constexpr size_t kChunkBytes = 32 << 20;
 /// One kind of strings, encoded as the writer would.
 class Chunk {
  public:
-  using Visit = std::function<arrow::Status(const encoding::Encoded&, int64_t decoded_bytes)>;
+  using Visit = std::function<arrow::Status(const encoding::Encoded&, format::ByteSpan decoded)>;
 
   explicit Chunk(const StringSamples::Kind& kind)
       : column_(StringSamples(1).Make(kind, kChunkBytes)) {
@@ -51,7 +53,8 @@ class Chunk {
     while (state.KeepRunning()) {
       for (const auto& [values, start, end] : pages_) {
         const format::ByteSpan bytes = format::AsBytes(bytes_).subspan(start, end - start);
-        const arrow::Status status = visit({values.type, values.count, bytes}, values.size_bytes());
+        const arrow::Status status =
+            visit({values.type, values.count, bytes}, encoding::strings::BytesOf(values));
         if (!status.ok()) state.SkipWithError(status.ToString());
       }
     }
@@ -89,7 +92,13 @@ void Measure(benchmark::State& state, Chunk& chunk, std::string_view job) {
     chunk.Report(state);
     return;
   }
-  chunk.Time(state, [&](const encoding::Encoded& page, int64_t size_bytes) {
+  chunk.Time(state, [&](const encoding::Encoded& page, format::ByteSpan decoded) {
+    const int64_t size_bytes = std::ssize(decoded);
+    if (job == "memcpy") {
+      std::memcpy(data, decoded.data(), size_bytes);
+      benchmark::ClobberMemory();
+      return arrow::Status::OK();
+    }
     if (job == "decode") return chunk.decoder().Decode(page, size_bytes, offsets.data(), data);
     if (job == "substring") return matcher->Select(page, size_bytes, room.data());
     const auto middle = static_cast<uint32_t>(page.count / 2);
@@ -99,7 +108,7 @@ void Measure(benchmark::State& state, Chunk& chunk, std::string_view job) {
 
 void Register(const StringSamples::Kind& kind) {
   const auto chunk = std::make_shared<std::optional<Chunk>>();
-  for (const char* job : {"encode", "decode", "substring", "take_one_a_page"}) {
+  for (const char* job : {"memcpy", "encode", "decode", "substring", "take_one_a_page"}) {
     const auto run = [=](benchmark::State& state) {
       if (!*chunk) chunk->emplace(kind);
       Measure(state, **chunk, job);
