@@ -390,9 +390,9 @@ void Cells::MarkDifferent(int64_t first, const Cells& other, Positions rows,
     for (size_t i = 0; i < rows.size(); ++i) {
       const uint64_t* a = mine + 2 * i;
       const uint64_t* b = theirs + 2 * size_t{rows[i]};
-      const bool same = form_ == Form::kBytes && IsPointer(a)
-                            ? bytes(first + i) == other.bytes(rows[i])
-                            : ((a[0] ^ b[0]) | (a[1] ^ b[1])) == 0;
+      const bool same =
+          ((a[0] ^ b[0]) | (a[1] ^ b[1])) == 0 ||
+          (form_ == Form::kBytes && IsPointer(a) && bytes(first + i) == other.bytes(rows[i]));
       differs[i] |= same ? 0 : 1;
     }
   }

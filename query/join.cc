@@ -282,8 +282,8 @@ class Join final : public Node {
   std::shared_ptr<const JoinTable> table_;
 };
 
-/// The pairs of one left chunk, a chunk at a time. In a left join, each row's candidates are
-/// followed by a pair with no right row, which stays only if none of them did.
+/// The pairs of one left chunk, a chunk at a time. In a left join, a row's candidates, if they may
+/// all fail, are followed by a pair with no right row, which stays only if they do.
 class Join::Pairs {
  public:
   Pairs(const Join& join, ChunkPtr left, Vector<uint32_t> matches)
@@ -293,25 +293,31 @@ class Join::Pairs {
     if (row_ == matches_.size()) return nullptr;
     Vector<uint32_t> left_rows(kChunkRows);
     Vector<uint32_t> right_rows(kChunkRows);
+    const JoinTable& table = *join_.table_;
+    const bool tests = !join_.others_.empty();
+    const bool keep_left = join_.keep_left_;
     size_t count = 0;
-    while (row_ < matches_.size() && count < kChunkRows) {
-      uint32_t& match = matches_[row_];
-      left_rows[count] = row_;
-      right_rows[count] = match == kNoRow ? kNoRow : join_.table_->Row(match);
-      count += match != kNoRow || join_.keep_left_ ? 1 : 0;
-      if (match == kNoRow) {
-        ++row_;
-      } else {
-        match = join_.table_->Next(match);
+    for (; row_ < matches_.size() && count < kChunkRows; ++row_) {
+      const uint32_t row = row_;
+      uint32_t match = matches_[row];
+      const bool ends_alone = keep_left && (tests || match == kNoRow);
+      for (; match != kNoRow && count < kChunkRows; match = table.Next(match), ++count) {
+        left_rows[count] = row;
+        right_rows[count] = table.Row(match);
       }
+      if (match != kNoRow || (ends_alone && count == kChunkRows)) {
+        matches_[row] = match;
+        break;
+      }
+      if (!ends_alone) continue;
+      left_rows[count] = row;
+      right_rows[count++] = kNoRow;
     }
     left_rows.resize(count);
     right_rows.resize(count);
     ChunkPtr pairs = join_.WithRight(GatheredChunk(left_, left_rows), right_rows);
-    if (count == 0 || (join_.others_.empty() && !join_.keep_left_)) return pairs;
-    ARROW_ASSIGN_OR_RAISE(const auto passing, join_.others_.empty()
-                                                  ? Range(0, count)
-                                                  : pairs->Select(*expr::MakeAnd(join_.others_)));
+    if (count == 0 || !tests) return pairs;
+    ARROW_ASSIGN_OR_RAISE(const auto passing, pairs->Select(*expr::MakeAnd(join_.others_)));
     pairs->Keep(join_.keep_left_ ? WithUnmatched(passing, left_rows, right_rows) : passing);
     return pairs;
   }

@@ -6,6 +6,7 @@
 #include <arrow/array/array_base.h>
 #include <arrow/array/util.h>
 
+#include "encoding/kernels.h"
 #include "reader/expression/narrow.h"
 
 namespace quire::query {
@@ -32,22 +33,6 @@ JoinTable::Found Matched(Vector<uint32_t> matches) {
   rows.resize(count);
   matches.resize(count);
   return {std::move(rows), std::move(matches)};
-}
-
-/// Calls `visit(row, format::KeyOf(value))` for each integer that is not NULL, and returns `visit`.
-template <typename Visitor>
-Visitor ForEachKey(const arrow::Array& array, Visitor visit) {
-  const format::ValuesView numbers = NumbersOf(array);
-  return format::VisitNumber(numbers.type, [&]<typename T>(T) {
-    // A copy of its own stays in registers.
-    Visitor local = visit;
-    if constexpr (std::is_integral_v<T>) {
-      const T* values = numbers.numbers<T>().data();
-      Validity(array).ForEach(0, numbers.count,
-                              [&](int64_t row) { local(row, format::KeyOf(values[row])); });
-    }
-    return local;
-  });
 }
 
 }  // namespace
@@ -92,18 +77,17 @@ bool JoinTable::Rank(const arrow::Array& key) {
   least_key_ = least;
   // One more, for every key out of range.
   ranks_.assign((greatest - least) / 32 + 2, Ranks{0, 0});
-  struct Marker {
-    void operator()(int64_t /*row*/, uint64_t word) {
-      ranks[(word - least) / 32].present |= 1U << (word - least) % 32;
-      falls |= word < last;
-      last = word;
+  bool falls = false;
+  format::VisitNumber(numbers.type, [&, least = least]<typename T>(T) {
+    if constexpr (std::is_integral_v<T>) {
+      const T* values = numbers.numbers<T>().data();
+      falls = !std::ranges::is_sorted(numbers.numbers<T>());
+      Validity(key).ForEach(0, numbers.count, [values, least, ranks = ranks_.data()](int64_t row) {
+        const uint64_t place = format::KeyOf(values[row]) - least;
+        ranks[place / 32].present |= 1U << place % 32;
+      });
     }
-    Ranks* ranks;
-    uint64_t least;
-    uint64_t last = 0;
-    bool falls = false;
-  };
-  const bool falls = ForEachKey(key, Marker{ranks_.data(), least}).falls;
+  });
   uint32_t count = 0;
   for (Ranks& ranks : ranks_)
     ranks.before = std::exchange(count, count + std::popcount(ranks.present));
@@ -112,28 +96,37 @@ bool JoinTable::Rank(const arrow::Array& key) {
 }
 
 JoinTable::Found JoinTable::RanksOf(const arrow::Array& key) const {
-  struct Ranker {
-    void operator()(int64_t row, uint64_t word) {
-      const auto [present, before] = ranks[std::min((word - least) / 32, outside)];
-      // The key's own bit comes to the top, with those of lesser keys below it.
-      const uint32_t upto = present << (~(word - least) % 32);
-      rows[count] = row;
-      found[count] = before + std::popcount(upto) - 1;
-      count += upto >> 31;
+  const format::ValuesView numbers = NumbersOf(key);
+  const int64_t rows = numbers.count;
+  Found found{Vector<uint32_t>(rows), Vector<uint32_t>(rows)};
+  format::VisitNumber(numbers.type, [&]<typename T>(T) {
+    if constexpr (std::is_integral_v<T>) {
+      const T* values = numbers.numbers<T>().data();
+      const Ranks* ranks = ranks_.data();
+      const auto place = [values, least = least_key_,
+                          outside = (ranks_.size() - 1) * 32](int64_t row) {
+        return std::min<uint64_t>(format::KeyOf(values[row]) - least, outside);
+      };
+      // Most rows often have no match, so ranks are counted only for the others.
+      Vector<uint64_t> present((rows + 63) / 64);
+      for (int64_t first = 0; first < rows; first += 64) {
+        uint64_t word = 0;
+#pragma GCC unroll 4
+        for (int64_t row = std::min(first + 64, rows) - 1; row >= first; --row) {
+          word = 2 * word + (ranks[place(row) / 32].present >> place(row) % 32 & 1);
+        }
+        present[first / 64] = word;
+      }
+      Validity(key).ForEach<false>(
+          0, rows, [&](int64_t row) { present[row / 64] &= ~(uint64_t{1} << row % 64); });
+      found.rows.resize(encoding::SetPositions(present.data(), rows, found.rows.data()));
+      found.matches.resize(found.rows.size());
+      std::ranges::transform(found.rows, found.matches.data(), [ranks, place](uint32_t row) {
+        const auto [bits, before] = ranks[place(row) / 32];
+        return before + std::popcount(bits & ~(UINT32_MAX << place(row) % 32));
+      });
     }
-    const Ranks* ranks;
-    uint64_t least;
-    uint64_t outside;
-    uint32_t* rows;
-    uint32_t* found;
-    size_t count = 0;
-  };
-  Found found{Vector<uint32_t>(key.length()), Vector<uint32_t>(key.length())};
-  const size_t count = ForEachKey(key, Ranker{ranks_.data(), least_key_, ranks_.size() - 1,
-                                              found.rows.data(), found.matches.data()})
-                           .count;
-  found.rows.resize(count);
-  found.matches.resize(count);
+  });
   return found;
 }
 

@@ -125,29 +125,29 @@ void KeyTable::InsertBlock(const Keys& keys, int64_t begin, int64_t end, uint32_
   std::array<uint32_t, kBlockRows> fresh;
   uint32_t added = 0;
   const auto first_id = static_cast<uint32_t>(size_);
-  // Whether a slot is a row's own is a coin toss, so nothing branches on it: each round looks one
-  // slot further, for the rows that are still without one.
-  std::array<uint32_t, kBlockRows> homeless;
-  size_t left = 0;
-  for (int64_t row = begin; row < end; ++row) {
-    const auto hash = static_cast<uint32_t>(hashes[row]);
-    const Slot slot = slots[hash & mask];
-    ids[row] = slot.id;
-    homeless[left] = row;
-    left += static_cast<int>(slot.hash != hash) | static_cast<int>(slot.id == kNoRow);
-  }
-  for (size_t step = 0; left > 0; ++step) {
-    for (const uint32_t row : std::span(homeless).first(std::exchange(left, 0))) {
+  // Most rows find their key in the first slot, which no branch or store has to wait for.
+  std::array<uint64_t, kBlockRows / 64> missed = {};
+  for (int64_t first = begin; first < end; first += 64) {
+    uint64_t word = 0;
+    for (int64_t row = std::min(first + 64, end); row-- > first;) {
       const auto hash = static_cast<uint32_t>(hashes[row]);
-      Slot& slot = slots[(hash + step) & mask];
-      const uint32_t if_empty = -static_cast<uint32_t>(slot.id == kNoRow);
-      const Slot now = {slot.hash | (hash & if_empty), slot.id & (~if_empty | (first_id + added))};
-      slot = now;
-      ids[row] = now.id;
-      fresh[added] = row;
-      added -= if_empty;
-      homeless[left] = row;
-      left += now.hash != hash ? 1 : 0;
+      const Slot slot = slots[hash & mask];
+      ids[row] = slot.id;
+      word = 2 * word + (static_cast<uint64_t>(slot.hash != hash) | slot.id >> 31);
+    }
+    missed[(first - begin) / 64] = word;
+  }
+  for (size_t i = 0; i < missed.size(); ++i) {
+    for (uint64_t word = missed[i]; word != 0; word &= word - 1) {
+      const auto row = static_cast<uint32_t>(begin + i * 64 + std::countr_zero(word));
+      const auto hash = static_cast<uint32_t>(hashes[row]);
+      size_t at = hash & mask;
+      while (slots[at].hash != hash && slots[at].id != kNoRow) at = (at + 1) & mask;
+      if (slots[at].id == kNoRow) {
+        slots[at] = {hash, first_id + added};
+        fresh[added++] = row;
+      }
+      ids[row] = slots[at].id;
     }
   }
   const auto append = [&](Positions rows) {

@@ -1,6 +1,7 @@
 #include "query/scan_node.h"
 
 #include <algorithm>
+#include <limits>
 
 #include <arrow/type.h>
 
@@ -128,6 +129,28 @@ arrow::Result<std::optional<format::Statistics>> ScanNode::ExactStatistics(int c
   return all;
 }
 
+arrow::Result<double> ScanNode::EstimateDistinct(int column) const {
+  constexpr double kUnknown = std::numeric_limits<double>::infinity();
+  // Where values repeat this often in one row group, the others are taken to have the same ones.
+  constexpr double kRepeats = 16;
+
+  const auto path = PathOf(column);
+  const auto parts = snapshot().parts();
+  if (!path || path->size() != 1 || parts.empty()) return kUnknown;
+  const std::optional<int> stored = parts[0]->FileColumn(path->front());
+  if (!stored) return kUnknown;
+  ARROW_ASSIGN_OR_RAISE(const auto segment, parts[0]->segment());
+  ARROW_ASSIGN_OR_RAISE(const format::ColumnInfo* info, segment->column(*stored));
+  if (info->chunks.size() != 1 || info->chunks[0].empty()) return kUnknown;
+  const format::ChunkInfo& chunk = info->chunks[0][0];
+  const format::Statistics& known = chunk.statistics;
+  double distinct = chunk.num_codes() > 0 ? chunk.num_codes() : kUnknown;
+  if (known.min_key <= known.max_key)
+    distinct = std::min(distinct, 1.0 + (known.max_key - known.min_key));
+  const double rows = segment->footer().row_groups[0].rows();
+  return distinct * kRepeats <= rows ? distinct : distinct * EstimateRows() / rows;
+}
+
 arrow::Result<std::optional<format::Statistics>> ScanNode::Bounds(int64_t morsel,
                                                                   int column) const {
   const auto path = PathOf(column);
@@ -143,7 +166,7 @@ arrow::Result<ExprPtr> ScanNode::OnStored(const ExprPtr& predicate) const {
     if (node->kind != expr::Kind::kColumn) return nullptr;
     const format::FieldPath path = *PathOf(node->index);
     ARROW_ASSIGN_OR_RAISE(const auto field, snapshot_->field(path[0]));
-    ExprPtr stored = expr::MakeColumn(path[0], field->type(), field->name());
+    ExprPtr stored = expr::MakeColumn(path[0], expr::TypeInQueries(field->type()), field->name());
     for (const int child : std::span(path).subspan(1)) stored = expr::MakeField(stored, child);
     return stored;
   };

@@ -55,6 +55,8 @@ class ScanNode final : public Node {
   arrow::Result<bool> SortedBy(std::span<const format::SortKey> keys) const;
   /// The statistics of a column over all live rows, if they are stored.
   arrow::Result<std::optional<format::Statistics>> ExactStatistics(int column) const;
+  /// About how many values a column has, judging by the first row group; infinity if unknown.
+  arrow::Result<double> EstimateDistinct(int column) const;
   /// `reader::Scan::Bounds`, once prepared.
   arrow::Result<std::optional<format::Statistics>> Bounds(int64_t morsel, int column) const;
 

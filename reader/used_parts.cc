@@ -137,8 +137,10 @@ class UsedReader {
       data.dictionary = nullptr;
       return used.stored->WithType(used.usage);
     }
-    if (!expr::IsLooseText(used.usage)) return used.stored;
-    if (!data.dictionary) return used.stored->WithType(stored);
+    if (!expr::IsLooseText(used.usage) || !data.dictionary) {
+      const bool stays_wrapped = used.usage->Equals(*used.stored->type());
+      return stays_wrapped ? used.stored : used.stored->WithType(stored);
+    }
     used.entries = std::exchange(data.dictionary, nullptr);
     const int width = format::CodeType(used.entries->count).width;
     return used.stored->WithType(width == 1   ? arrow::uint8()

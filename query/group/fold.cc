@@ -96,7 +96,16 @@ class ExactSum final : public Fold {
 
   void AddRun(const Operand& operand, int64_t begin, int64_t end, uint32_t id) override {
     if (!operand.numbers.type.is_number()) {
-      operand.validity.ForEach(begin, end, [&](int64_t row) { Add(id, Decimal(operand, row)); });
+      // The halves are summed apart, so neither can overflow.
+      Int128 low = 0;
+      Int128 high = 0;
+      operand.validity.ForEach(begin, end, [&](int64_t row) {
+        low += static_cast<int64_t>(Decimal(operand, row));
+        high += (Decimal(operand, row) >> 64) +
+                (static_cast<int64_t>(Decimal(operand, row)) < 0 ? 1 : 0);
+      });
+      Add(id, low);
+      if (high != 0) Carry(id, high);
     } else if (IsLongRun(operand, begin, end)) {
       Add(id, Summarize(operand.numbers.Slice(begin, end - begin)).sum);
     } else {

@@ -4,15 +4,13 @@
 #include <bit>
 
 #include <arrow/array/array_base.h>
-#include <arrow/array/util.h>
+
 #include <arrow/buffer.h>
 
-#include "encoding/kernels.h"
 #include "format/parallel.h"
 #include "query/chunk.h"
 #include "query/group/grid.h"
-#include "query/group/kernels.h"
-#include "reader/expression/narrow.h"
+#include "query/group/key_forms.h"
 
 namespace quire::query {
 namespace {
@@ -33,52 +31,6 @@ constexpr int64_t kMaxChunksPerGrid = 64;
 
 constexpr size_t kMaxParkedGrids = 2;
 constexpr int64_t kMinParkedGroups = 1 << 12;
-
-constexpr int64_t kMinRunRows = 16;
-constexpr int64_t kRunSampleRows = 1024;
-
-/// The first rows of the runs of equal keys among the first `rows`, and then `rows`. Empty if the
-/// runs are short.
-Vector<uint32_t> FindRuns(const std::vector<ArrayPtr>& keys, int64_t rows) {
-  Vector<uint64_t> changes((rows + 63) / 64, 0);
-  for (const ArrayPtr& key : keys) {
-    const format::ValuesView numbers = NumbersOf(*key);
-    if (!numbers.type.is_number() || key->null_count() != 0) return {};
-    MarkChanges(numbers.Slice(0, rows), changes.data());
-  }
-  changes[0] |= 1;
-  Vector<uint32_t> starts(rows + 1);
-  const int64_t runs = encoding::SetPositions(changes.data(), rows, starts.data());
-  starts[runs] = rows;
-  starts.resize(runs * kMinRunRows <= rows ? runs + 1 : 0);
-  return starts;
-}
-
-/// As codes, booleans fit a grid.
-arrow::Result<ArrayPtr> BooleansAsCodes(const ArrayPtr& booleans) {
-  static const auto bits = std::make_shared<arrow::Buffer>(std::string_view("\2"));
-  const arrow::ArrayData& data = *booleans->data();
-  Vector<uint32_t> codes(data.length, kNoRow);
-  Validity(*booleans).ForEach(0, data.length, [&](int64_t row) {
-    codes[row] = arrow::bit_util::GetBit(data.buffers[1]->data(), data.offset + row) ? 1 : 0;
-  });
-  return TakeAsCodes(arrow::MakeArray(arrow::ArrayData::Make(data.type, 2, {nullptr, bits})),
-                     codes);
-}
-
-/// Leaves keys as codes, as text or in their `NarrowType`.
-arrow::Status Normalize(std::vector<ArrayPtr>& keys) {
-  for (ArrayPtr& key : keys) {
-    const arrow::Type::type id = key->type_id();
-    if (id == arrow::Type::DICTIONARY || arrow::is_base_binary_like(id) ||
-        arrow::is_binary_view_like(id)) {
-      continue;
-    }
-    ARROW_ASSIGN_OR_RAISE(key,
-                          id == arrow::Type::BOOL ? BooleansAsCodes(key) : expr::ToNarrowType(key));
-  }
-  return arrow::Status::OK();
-}
 
 arrow::Result<std::vector<ArrayPtr>> TakeAll(std::vector<ArrayPtr> arrays, Positions rows) {
   for (ArrayPtr& array : arrays) {
@@ -172,8 +124,8 @@ arrow::Status Grouper::Add(int worker_number, int64_t rows, std::vector<ArrayPtr
   Vector<uint32_t> runs;
   if (keys.empty()) {
     runs = {0, static_cast<uint32_t>(rows)};
-  } else if (rows > kRunSampleRows && !FindRuns(keys, kRunSampleRows).empty()) {
-    runs = FindRuns(keys, rows);
+  } else {
+    runs = FindRuns(keys);
   }
   const int64_t count = runs.empty() ? rows : std::ssize(runs) - 1;
   const uint32_t* run_starts = runs.empty() ? nullptr : runs.data();
@@ -185,7 +137,11 @@ arrow::Status Grouper::Add(int worker_number, int64_t rows, std::vector<ArrayPtr
     ARROW_ASSIGN_OR_RAISE(const bool added, AddAscending(worker, keys[0], run_starts, arguments));
     if (added) return arrow::Status::OK();
   }
-  ARROW_ASSIGN_OR_RAISE(GridStates* const grid, GridFor(worker, keys));
+  ARROW_ASSIGN_OR_RAISE(GridStates * grid, GridFor(worker, keys));
+  if (grid == nullptr && keys.size() > 1 && runs.empty()) {
+    ARROW_ASSIGN_OR_RAISE(const bool fit, RunsAsCodes(keys));
+    if (fit) ARROW_RETURN_NOT_OK(GridFor(worker, keys).Value(&grid));
+  }
   if (grid != nullptr) {
     ARROW_ASSIGN_OR_RAISE(const auto operands, Operands(arguments));
     grid->states.Add({0, count, grid->grid.Locate(keys).data(), run_starts}, operands);

@@ -5,7 +5,6 @@
 #include <arrow/type.h>
 #include <arrow/type_traits.h>
 
-#include "query/bounds.h"
 #include "reader/expression/function.h"
 
 namespace quire::query {
@@ -14,7 +13,7 @@ namespace {
 /// Terms are compared in pairs, so only this many are.
 constexpr size_t kMaxComparedTerms = 256;
 /// A first grouping stays in the cache, and leaves this few rows to the second.
-constexpr double kMaxFirstGroups = 1 << 14;
+constexpr double kMaxFirstGroups = 1 << 15;
 constexpr double kMinRowsPerFirstGroup = 64;
 
 /// Whether it is a call that computes all of its arguments in every row.
@@ -36,12 +35,21 @@ void FindRepeats(const ExprPtr& term, std::vector<ExprPtr>& seen, std::vector<Ex
   for (const ExprPtr& argument : term->args) FindRepeats(argument, seen, repeats);
 }
 
-/// How many values a column of the scan can have; a great many if that is not known.
-arrow::Result<double> PossibleValues(const ScanNode& scan, int column, const TypePtr& type) {
+/// Whether nothing can tell apart values that share a group, as it can -0.0 and 0.0.
+bool GroupsExactly(const TypePtr& type) {
   const arrow::Type::type id = expr::SqlType(type)->id();
-  if ((!arrow::is_integer(id) && id != arrow::Type::DATE32) || !StoredAsInSql(type)) return 0x1p64;
-  ARROW_ASSIGN_OR_RAISE(const auto statistics, scan.ExactStatistics(column));
-  return statistics ? static_cast<double>(statistics->max_key - statistics->min_key) + 1 : 0x1p64;
+  return type->id() != arrow::Type::EXTENSION &&
+         (arrow::is_integer(id) || arrow::is_temporal(id) || id == arrow::Type::STRING);
+}
+
+/// What is computed from text with few values is already computed once for each.
+bool IsComputedFromNumbers(const GroupKey& key) {
+  ColumnSet columns;
+  AddColumns(*key.value, columns);
+  return key.value->kind == expr::Kind::kCall &&
+         std::ranges::any_of(columns, [](const auto& column) {
+           return expr::SqlType(column.second)->id() != arrow::Type::STRING;
+         });
 }
 
 }  // namespace
@@ -83,8 +91,8 @@ arrow::Result<NodePtr> ComputeSharedTerms(NodePtr input, std::vector<Aggregate>&
 arrow::Result<NodePtr> GroupByInputs(NodePtr input, std::vector<GroupKey>& keys,
                                      std::vector<Aggregate>& aggregates, Planner& planner) {
   const ScanNode* scan = input->Spine();
-  const auto is_computed = [](const GroupKey& key) { return key.value->kind == expr::Kind::kCall; };
-  if (scan == nullptr || std::ranges::none_of(keys, is_computed) ||
+
+  if (scan == nullptr || std::ranges::none_of(keys, IsComputedFromNumbers) ||
       std::ranges::any_of(aggregates, &Aggregate::distinct)) {
     return input;
   }
@@ -92,10 +100,11 @@ arrow::Result<NodePtr> GroupByInputs(NodePtr input, std::vector<GroupKey>& keys,
   for (const GroupKey& key : keys) AddColumns(*key.value, columns);
   double groups = 1;
   for (const auto& [column, type] : columns) {
-    ARROW_ASSIGN_OR_RAISE(const double values, PossibleValues(*scan, column, type));
+    if (!GroupsExactly(type)) return input;
+    ARROW_ASSIGN_OR_RAISE(const double values, scan->EstimateDistinct(column));
     groups *= values;
   }
-  if (columns.empty() || groups > kMaxFirstGroups ||
+  if (groups > kMaxFirstGroups ||
       groups * kMinRowsPerFirstGroup > static_cast<double>(scan->EstimateRows())) {
     return input;
   }

@@ -15,7 +15,7 @@ namespace quire::query {
 arrow::Result<NodePtr> ComputeSharedTerms(NodePtr input, std::vector<Aggregate>& aggregates,
                                           Planner& planner);
 
-/// Where keys are computed from integers or dates with few values, such as the year and month of a
+/// Where keys are computed from columns with few values, such as the year and month of a
 /// date, groups by those first.
 arrow::Result<NodePtr> GroupByInputs(NodePtr input, std::vector<GroupKey>& keys,
                                      std::vector<Aggregate>& aggregates, Planner& planner);

@@ -49,7 +49,8 @@ arrow::Result<ExprPtr> Planner::BindCondition(const expr::Node& node, const expr
 
 arrow::Result<ExprPtr> Planner::ColumnOf(const expr::Relation& relation, int column) {
   ARROW_ASSIGN_OR_RAISE(const auto field, relation.columns->field(column));
-  return Resolve(expr::MakeColumn(relation.first_column + column, field->type(), field->name()));
+  return Resolve(expr::MakeColumn(relation.first_column + column,
+                                  expr::TypeInQueries(field->type()), field->name()));
 }
 
 arrow::Result<ExprPtr> Planner::ElementsOf(const expr::Node& node, const expr::Expr& list) {

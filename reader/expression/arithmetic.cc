@@ -86,12 +86,16 @@ arrow::Result<ArrayPtr> RunOperator(const Arguments& args) {
   const auto has_64_bits = [](const TypePtr& of) {
     return of->id() == Type::DECIMAL64 || of->id() == Type::INT64;
   };
-  if (has_64_bits(narrow) && std::ranges::all_of(args.arrays, has_64_bits, &arrow::Array::type)) {
-    ARROW_ASSIGN_OR_RAISE(Output out, Output::Make(narrow, args.rows, args.arrays));
-    if (ComputeIntegers(kOp, AsNumbers(args.arrays[0]), AsNumbers(args.arrays[1]), args.rows,
-                        static_cast<int64_t>(RangeOf(type).max),
+  if (std::ranges::all_of(args.arrays, has_64_bits, &arrow::Array::type)) {
+    // Even a wide decimal seldom needs more than 64 bits.
+    const bool is_wide = !has_64_bits(narrow);
+    const auto most = static_cast<int64_t>(std::min<Int128>(RangeOf(type).max, INT64_MAX));
+    ARROW_ASSIGN_OR_RAISE(Output out,
+                          Output::Make(is_wide ? arrow::int64() : narrow, args.rows, args.arrays));
+    if (ComputeIntegers(kOp, AsNumbers(args.arrays[0]), AsNumbers(args.arrays[1]), args.rows, most,
                         reinterpret_cast<int64_t*>(out.data()))) {
-      return out.Finish();
+      ARROW_ASSIGN_OR_RAISE(ArrayPtr results, out.Finish());
+      return is_wide ? WidenDecimals(*results, type) : results;
     }
   }
   if (type->id() != Type::DECIMAL128) {
@@ -138,7 +142,7 @@ arrow::Result<TypePtr> DecimalResult(Call& call, const TypePtr& common, bool pro
   for (ExprPtr& arg : call.args) {
     if (!product && Scale(SqlType(arg->type)) != scale) {
       ARROW_ASSIGN_OR_RAISE(arg, MakeCast(arg, type));
-    } else if (narrow && IsInteger(SqlType(arg->type))) {
+    } else if (IsInteger(SqlType(arg->type)) && (narrow || arrow::is_signed_integer(IdOf(arg)))) {
       ARROW_ASSIGN_OR_RAISE(arg, MakeCast(arg, arrow::int64()));
     }
   }

@@ -99,6 +99,20 @@ bool SquareRoots(const double* values, int64_t rows, double* out) {
   return hn::AllFalse(d, negative);
 }
 
+bool DivideAsDoubles(const int64_t* values, double divisor, int64_t rows, double* out) {
+  const hn::ScalableTag<double> d;
+  const hn::RebindToSigned<decltype(d)> di;
+  auto most = hn::Zero(d);
+  ForEachPair({reinterpret_cast<const uint8_t*>(values)},
+              {reinterpret_cast<const uint8_t*>(&divisor), true}, rows, out,
+              [&](auto bits, auto by) HWY_ATTR {
+                const auto value = hn::ConvertTo(d, hn::BitCast(di, bits));
+                most = hn::Max(most, hn::Abs(value));
+                return hn::Div(value, by);
+              });
+  return hn::ReduceMax(d, most) < 0x1p53;
+}
+
 }  // namespace quire::expr::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -108,6 +122,11 @@ namespace quire::expr {
 HWY_EXPORT(ComputeIntegers);
 HWY_EXPORT(ComputeDoubles);
 HWY_EXPORT(SquareRoots);
+HWY_EXPORT(DivideAsDoubles);
+
+bool DivideAsDoubles(const int64_t* values, double divisor, int64_t rows, double* out) {
+  return HWY_DYNAMIC_DISPATCH(DivideAsDoubles)(values, divisor, rows, out);
+}
 
 bool ComputeIntegers(char op, Numbers left, Numbers right, int64_t rows, int64_t most,
                      int64_t* out) {

@@ -12,6 +12,7 @@
 #include "reader/expression/lexer.h"
 #include "reader/expression/nodes.h"
 #include "reader/expression/registry.h"
+#include "reader/expression/usage.h"
 
 namespace quire::expr {
 namespace {
@@ -187,7 +188,7 @@ class Binder::Walk {
     }
     if (owner == nullptr) return nullptr;
     ARROW_ASSIGN_OR_RAISE(const auto field, owner->columns->field(column));
-    return MakeColumn(owner->first_column + column, field->type(),
+    return MakeColumn(owner->first_column + column, TypeInQueries(field->type()),
                       std::string(owner->columns->column_name(column)));
   }
 

@@ -11,6 +11,8 @@
 #include <arrow/extension_type.h>
 #include <fmt/format.h>
 
+#include "reader/expression/arithmetic_kernels.h"
+#include "reader/expression/narrow.h"
 #include "reader/expression/nodes.h"
 #include "reader/expression/rowwise.h"
 #include "reader/expression/time_text.h"
@@ -73,6 +75,16 @@ arrow::Result<ArrayPtr> ExactToFloat(const Arguments& args, const TypePtr& to, I
     const Int128 whole = value / unit;
     return static_cast<T>(whole) + static_cast<T>(value % unit) / divisor;
   });
+}
+
+arrow::Result<ArrayPtr> NarrowToDouble(const Arguments& args) {
+  const TypePtr& to = args.call->type;
+  const Int128 unit = PowerOfTen(Scale(SqlType(args.arrays[0]->type())));
+  ARROW_ASSIGN_OR_RAISE(Output out, Output::Make(to, args.rows, args.arrays));
+  const bool exact =
+      DivideAsDoubles(args.arrays[0]->data()->GetValues<int64_t>(1), static_cast<double>(unit),
+                      args.rows, reinterpret_cast<double*>(out.data()));
+  return exact ? out.Finish() : ExactToFloat<double>(args, to, unit);
 }
 
 arrow::Result<ArrayPtr> FromExact(const Arguments& args, const TypePtr& from, const TypePtr& to) {
@@ -302,8 +314,10 @@ arrow::Result<ExprPtr> BindCast(ExprPtr input, const TypePtr& written_to, bool o
   if (uuid) return Rowwise(call, to, FormatUuid);
   const bool sure = Widens(from, to) || (IsExact(from) && arrow::is_floating(to->id())) ||
                     HasRoom(from, to) || to->id() == Type::STRING;
-  const Traits traits{.can_fail = !sure && !or_null,
-                      .rises_with = KeepsOrder(from, to) && (sure || !or_null) ? 0 : -1};
+  Traits traits{.can_fail = !sure && !or_null,
+                .rises_with = KeepsOrder(from, to) && (sure || !or_null) ? 0 : -1};
+  traits.narrow = NarrowType(from)->id() == Type::DECIMAL64 && to->id() == Type::DOUBLE;
+  if (traits.narrow) return Finish(call, to, traits, NarrowToDouble);
   return Finish(call, to, traits, [to, or_null](const Arguments& args) {
     return Convert(args.arrays[0], to, or_null);
   });

@@ -3,11 +3,13 @@
 #include "reader/expression/compare.h"
 
 #include <algorithm>
+#include <functional>
 
 #include <arrow/array/array_nested.h>
 #include <arrow/array/util.h>
 
 #include "format/leaf.h"
+#include "reader/expression/frame.h"
 #include "reader/expression/nodes.h"
 #include "reader/expression/registry.h"
 #include "reader/expression/rowwise.h"
@@ -71,6 +73,10 @@ arrow::Result<Comparator> CompareValues(const ArrayPtr& left, const ArrayPtr& ri
   return [a, b](int64_t i, int64_t j) { return a.Get<Text>(i).compare(b.Get<Text>(j)); };
 }
 
+bool ComparesInBulk(Type::type id) {
+  return arrow::is_numeric(id) || arrow::is_temporal(id) || id == Type::DECIMAL64;
+}
+
 /// `left < right` or, unless `less`, `left = right`.
 arrow::Result<ArrayPtr> Compare(const Arguments& args, bool less) {
   const ArrayPtr& left = args.arrays[0];
@@ -81,7 +87,7 @@ arrow::Result<ArrayPtr> Compare(const Arguments& args, bool less) {
                       [less](Text a, Text b) { return less ? a < b : a == b; });
   }
   ARROW_ASSIGN_OR_RAISE(Output out, Output::Make(arrow::boolean(), args.rows, args.arrays));
-  if (arrow::is_numeric(id) || arrow::is_temporal(id) || id == Type::DECIMAL64) {
+  if (ComparesInBulk(id)) {
     CompareNumbers(format::StoredType(*left->type()), less, AsNumbers(left), AsNumbers(right),
                    args.rows, reinterpret_cast<uint64_t*>(out.data()));
   } else if (id == Type::DECIMAL128 || id == Type::BOOL) {
@@ -148,6 +154,11 @@ class InKernel : public Kernel {
                           Output::Make(arrow::boolean(), args.rows, {args.arrays.data(), 1}));
     const Reader values(args.arrays[0]);
     const bool has_null = constants_->null_count() > 0;
+    if (!has_null && constants_->length() <= kFewConstants &&
+        ComparesInBulk(constants_->type_id())) {
+      MarkEqual(args.arrays[0], reinterpret_cast<uint64_t*>(out.data()));
+      return out.Finish();
+    }
     for (int64_t row = 0; row < args.rows; ++row) {
       const bool found = !sorted_.empty() && Holds(Read(values, row));
       out.Set(row, found);
@@ -157,6 +168,18 @@ class InKernel : public Kernel {
   }
 
  private:
+  /// Up to this many are quicker to compare with one by one.
+  static constexpr int64_t kFewConstants = 8;
+
+  void MarkEqual(const ArrayPtr& values, uint64_t* out) const {
+    Rows equal((values->length() + 63) / 64);
+    for (int64_t i = 0; i < constants_->length(); ++i) {
+      CompareNumbers(format::StoredType(*values->type()), false, AsNumbers(values),
+                     AsNumbers(constants_->Slice(i, 1)), values->length(), equal.data());
+      std::transform(equal.begin(), equal.end(), out, out, std::bit_or());
+    }
+  }
+
   static T Read(const Reader& reader, int64_t row) {
     if constexpr (std::is_same_v<T, Text>) {
       return reader.Get<Text>(row);
@@ -214,11 +237,11 @@ arrow::Result<ExprPtr> BindIn(Call& call) {
 
 arrow::Result<ExprPtr> BindIsNull(Call& call) {
   return Finish(
-      call, arrow::boolean(), {.can_fail = false},
+      call, arrow::boolean(), {.can_fail = false, .narrow = true},
       [wanted = call.name == "is null"](const Arguments& args) -> arrow::Result<ArrayPtr> {
         ARROW_ASSIGN_OR_RAISE(Output out, Output::Make(arrow::boolean(), args.rows));
-        const arrow::Array& values = *args.arrays[0];
-        for (int64_t i = 0; i < args.rows; ++i) out.Set(i, values.IsNull(i) == wanted);
+        std::ranges::transform(ValidRows(*args.arrays[0]), reinterpret_cast<uint64_t*>(out.data()),
+                               [wanted](uint64_t valid) { return wanted ? ~valid : valid; });
         return out.Finish();
       });
 }

@@ -1,10 +1,14 @@
 // CASE and its kin, which compute an argument only in the rows that reach it.
 
 #include <algorithm>
+#include <bit>
+#include <functional>
 
 #include <arrow/array/array_dict.h>
 #include <arrow/array/util.h>
+#include <arrow/buffer.h>
 
+#include "encoding/width.h"
 #include "reader/expression/frame.h"
 #include "reader/expression/nodes.h"
 #include "reader/expression/registry.h"
@@ -15,47 +19,100 @@ namespace {
 
 constexpr Traits kLazy{.can_fail = false, .lazy = true};
 
-/// Gathers each row's value from the branch that it took.
-class Branches {
- public:
-  explicit Branches(int64_t rows) : picks_(rows) {}
-
-  /// `values` were evaluated among `rows`. Returns those of them that are NULL, if asked to.
-  Rows Add(const Frame::Partial& values, const Rows& rows, bool find_nulls) {
-    const bool constant = values.values->length() == 1;
-    const Reader reader(values.values);
-    find_nulls = find_nulls && values.values->null_count() > 0;
-    Rows nulls(find_nulls ? rows.size() : 0);
-    uint32_t next = 0;
-    for (const uint32_t row : PositionsOf(rows)) {
-      const uint32_t at = constant ? 0 : values.packed ? next++ : row;
-      picks_[row] = size_ + at;
-      if (find_nulls) nulls[row / 64] |= uint64_t{reader.IsNull(at)} << row % 64;
-    }
-    parts_.push_back(values.values);
-    size_ += values.values->length();
-    return nulls;
-  }
-
-  arrow::Result<ArrayPtr> Finish() const {
-    if (parts_.size() == 1) return parts_[0];
-    ARROW_ASSIGN_OR_RAISE(const ArrayPtr all, expr::Concatenate(parts_));
-    if (size_ > parts_.size() || !arrow::is_binary_like(all->type_id())) return Take(all, picks_);
-    // Labels stay codes, which are quicker to make and to group by.
-    ARROW_ASSIGN_OR_RAISE(const ArrayPtr codes, PositionArray(picks_));
-    return std::make_shared<arrow::DictionaryArray>(arrow::dictionary(codes->type(), all->type()),
-                                                    codes, all);
-  }
-
- private:
-  std::vector<ArrayPtr> parts_;
-  uint32_t size_ = 0;
-  std::vector<uint32_t> picks_;
+/// The rows that take one branch, and its values there.
+struct Branch {
+  Frame::Partial values;
+  Rows rows;
 };
+
+/// Calls `visit(row, at)` for each row of a branch, whose value is at `at`.
+template <typename Visitor>
+void ForEachPick(const Branch& branch, const Visitor& visit) {
+  const auto loop = [&](auto at) {
+    for (size_t i = 0; i < branch.rows.size(); ++i) {
+      for (uint64_t word = branch.rows[i]; word != 0; word &= word - 1) {
+        const auto row = static_cast<uint32_t>(i * 64 + std::countr_zero(word));
+        visit(row, at(row));
+      }
+    }
+  };
+  if (branch.values.values->length() == 1) return loop([](uint32_t) { return 0U; });
+  if (!branch.values.packed) return loop(std::identity());
+  loop([next = 0U](uint32_t) mutable { return next++; });
+}
+
+/// A bitmap of the rows for which `rows_of(branch)` holds in their own branch.
+template <typename RowsOf>
+format::BufferPtr Unite(const std::vector<Branch>& branches, const RowsOf& rows_of) {
+  Rows all(branches[0].rows.size());
+  for (const Branch& branch : branches) {
+    std::ranges::transform(all, rows_of(branch), all.begin(), std::bit_or());
+  }
+  return arrow::Buffer::FromVector(std::move(all));
+}
+
+template <typename T>
+void Overlay(const std::vector<Branch>& branches, int64_t rows, T* __restrict out) {
+  // The first is copied whole if it can be, since the others then replace their rows.
+  bool is_filled = false;
+  for (const Branch& branch : branches) {
+    const arrow::ArrayData& data = *branch.values.values->data();
+    if (data.GetNullCount() == data.length) continue;
+    const T* values = data.GetValues<T>(1);
+    if (!std::exchange(is_filled, true)) {
+      if (data.length == rows) std::copy_n(values, rows, out);
+      if (data.length != rows) std::fill_n(out, rows, values[0]);
+      if (!branch.values.packed) continue;
+    }
+    ForEachPick(branch, [out, values](uint32_t row, uint32_t at) { out[row] = values[at]; });
+  }
+  if (!is_filled) std::fill_n(out, rows, T{});
+}
+
+/// For booleans, and values of up to 8 bytes.
+arrow::Result<ArrayPtr> MergeNumbers(const std::vector<Branch>& branches, int64_t rows) {
+  const TypePtr& type = branches[0].values.values->type();
+  format::BufferPtr data;
+  if (type->id() == arrow::Type::BOOL) {
+    data = Unite(branches,
+                 [](const Branch& branch) { return branch.values.Matching(true, branch.rows); });
+  } else {
+    ARROW_ASSIGN_OR_RAISE(data, format::Allocate(rows * type->byte_width()));
+    encoding::VisitWidth(type->byte_width(), [&]<typename T>(T) {
+      Overlay(branches, rows, data->mutable_data_as<T>());
+    });
+  }
+  auto validity =
+      Unite(branches, [](const Branch& branch) { return branch.values.Valid(branch.rows); });
+  return arrow::MakeArray(
+      arrow::ArrayData::Make(type, rows, {std::move(validity), std::move(data)}));
+}
+
+/// Each row's value from its branch.
+arrow::Result<ArrayPtr> MergeBranches(const std::vector<Branch>& branches, int64_t rows) {
+  const ArrayPtr& first = branches[0].values.values;
+  if (branches.size() == 1) return first;
+  if (arrow::is_fixed_width(first->type_id()) && first->type()->byte_width() <= 8) {
+    return MergeNumbers(branches, rows);
+  }
+  std::vector<ArrayPtr> parts;
+  std::vector<uint32_t> picks(rows);
+  uint32_t size = 0;
+  for (const Branch& branch : branches) {
+    ForEachPick(branch, [&picks, size](uint32_t row, uint32_t at) { picks[row] = size + at; });
+    size += parts.emplace_back(branch.values.values)->length();
+  }
+  ARROW_ASSIGN_OR_RAISE(const ArrayPtr all, expr::Concatenate(parts));
+  if (size > parts.size() || !arrow::is_binary_like(all->type_id())) return Take(all, picks);
+  // Labels stay codes, which are quicker to make and to group by.
+  ARROW_ASSIGN_OR_RAISE(const ArrayPtr codes, PositionArray(picks));
+  return std::make_shared<arrow::DictionaryArray>(arrow::dictionary(codes->type(), all->type()),
+                                                  codes, all);
+}
 
 arrow::Result<ArrayPtr> RunCase(const Arguments& args) {
   const std::vector<ExprPtr>& parts = args.call->args;
-  Branches branches(args.rows);
+  std::vector<Branch> branches;
   Rows open = AllRows(args.rows);
   for (size_t i = 0; i < parts.size(); i += 2) {
     const bool otherwise = i + 1 == parts.size();
@@ -64,12 +121,12 @@ arrow::Result<ArrayPtr> RunCase(const Arguments& args) {
       ARROW_ASSIGN_OR_RAISE(taken, args.frame->Where(*parts[i], true, open));
     }
     if (IsEmpty(taken)) continue;
-    ARROW_ASSIGN_OR_RAISE(const Frame::Partial values,
+    ARROW_ASSIGN_OR_RAISE(Frame::Partial values,
                           args.frame->EvaluateAmong(*parts[otherwise ? i : i + 1], taken));
-    branches.Add(values, taken, false);
     Remove(open, taken);
+    branches.push_back({std::move(values), std::move(taken)});
   }
-  return branches.Finish();
+  return MergeBranches(branches, args.rows);
 }
 
 /// The arguments are each condition and its value, and then the value of ELSE.
@@ -88,14 +145,17 @@ arrow::Result<ExprPtr> BindCase(Call& call) {
 }
 
 arrow::Result<ArrayPtr> RunCoalesce(const Arguments& args) {
-  Branches branches(args.rows);
+  std::vector<Branch> branches;
   Rows open = AllRows(args.rows);
   for (const ExprPtr& arg : args.call->args) {
     if (IsEmpty(open)) break;
-    ARROW_ASSIGN_OR_RAISE(const Frame::Partial values, args.frame->EvaluateAmong(*arg, open));
-    open = branches.Add(values, open, true);
+    ARROW_ASSIGN_OR_RAISE(Frame::Partial values, args.frame->EvaluateAmong(*arg, open));
+    const Rows valid = values.Valid(open);
+    // Its NULLs stay with it, until a later argument replaces them.
+    branches.push_back({std::move(values), open});
+    Remove(open, valid);
   }
-  return branches.Finish();
+  return MergeBranches(branches, args.rows);
 }
 
 arrow::Result<ExprPtr> BindCoalesce(Call& call) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <functional>
 
 #include <arrow/array/array_dict.h>
 #include <arrow/array/array_nested.h>
@@ -11,6 +12,7 @@
 #include <arrow/util/bitmap_ops.h>
 
 #include "encoding/kernels.h"
+#include "encoding/width.h"
 #include "reader/expression/entry_cache.h"
 #include "reader/expression/narrow.h"
 #include "reader/expression/nodes.h"
@@ -64,9 +66,35 @@ Rows RowsHolding(const arrow::ArrayData& booleans, bool wanted) {
   return rows;
 }
 
+/// Those of `among` for which `holding` has a bit, in the places that `partial` has their values.
+Rows Spread(const Frame::Partial& partial, Rows holding, const Rows& among) {
+  if (partial.values->length() == 1) return holding[0] != 0 ? among : Rows(among.size());
+  if (!partial.packed) {
+    std::ranges::transform(holding, among, holding.begin(), std::bit_and());
+    return holding;
+  }
+  constexpr size_t kSlackWords = format::kSlackBytes / sizeof(uint64_t);
+  Rows places = among;
+  Rows rows(among.size() + kSlackWords);
+  places.resize(rows.size());
+  holding.resize(holding.size() + kSlackWords);
+  encoding::ExpandBits(holding.data(), places.data(), std::ssize(among) * 64, rows.data());
+  rows.resize(among.size());
+  return rows;
+}
+
 template <typename T>
 void Subtract(std::span<const T> values, T least, uint16_t* __restrict out) {
   for (size_t i = 0; i < values.size(); ++i) out[i] = values[i] - least;
+}
+
+template <typename T>
+void ReplaceNulls(std::span<const T> codes, const Rows& valid, uint32_t null,
+                  uint32_t* __restrict out) {
+  for (size_t i = 0; i < codes.size(); ++i) {
+    const auto if_valid = -static_cast<uint32_t>(valid[i / 64] >> i % 64 & 1);
+    out[i] = null ^ ((codes[i] ^ null) & if_valid);
+  }
 }
 
 /// Integers or dates that lie close together, as codes into every value of their range; else null.
@@ -141,6 +169,18 @@ std::vector<uint32_t> PositionsOf(const Rows& rows) {
   return positions;
 }
 
+Rows ValidRows(const arrow::Array& array) {
+  Rows rows = AllRows(array.length());
+  auto* bits = reinterpret_cast<uint8_t*>(rows.data());
+  if (!arrow::internal::may_have_validity_bitmap(array.type_id())) {
+    for (int64_t row = 0; row < array.length(); ++row)
+      arrow::bit_util::SetBitTo(bits, row, array.IsValid(row));
+  } else if (array.null_count() > 0) {
+    arrow::internal::CopyBitmap(array.null_bitmap_data(), array.offset(), array.length(), bits, 0);
+  }
+  return rows;
+}
+
 void Remove(Rows& rows, const Rows& removed) {
   for (size_t i = 0; i < rows.size(); ++i) rows[i] &= ~removed[i];
 }
@@ -209,8 +249,8 @@ arrow::Result<ArrayPtr> Frame::Connective(const Expr& expr) {
   for (const ExprPtr& term : expr.args) {
     if (IsEmpty(open)) break;
     ARROW_ASSIGN_OR_RAISE(const Partial values, EvaluateAmong(*term, open));
-    const Rows settled = Matching(values, decisive, open);
-    const Rows agreeing = Matching(values, !decisive, open);
+    const Rows settled = values.Matching(decisive, open);
+    const Rows agreeing = values.Matching(!decisive, open);
     for (size_t i = 0; i < open.size(); ++i) unanimous[i] &= agreeing[i];
     Remove(open, settled);
   }
@@ -280,10 +320,11 @@ arrow::Result<ArrayPtr> Frame::RunOnEntries(const Expr& call) {
   ArrayPtr codes = static_cast<const arrow::DictionaryArray&>(*input).indices();
   if (results->length() > entries->length && codes->null_count() > 0) {
     ARROW_ASSIGN_OR_RAISE(Output out, Output::Make(arrow::int32(), rows_));
-    const Reader code(codes);
-    for (int64_t row = 0; row < rows_; ++row) {
-      out.Set(row, code.IsNull(row) ? Int128{entries->length} : code.Get<Int128>(row));
-    }
+    const Rows valid = ValidRows(*codes);
+    encoding::VisitWidth(codes->type()->byte_width(), [&]<typename T>(T) {
+      ReplaceNulls(std::span(codes->data()->GetValues<T>(1), rows_), valid, entries->length,
+                   reinterpret_cast<uint32_t*>(out.data()));
+    });
     ARROW_ASSIGN_OR_RAISE(codes, out.Finish());
   }
   if (results->type_id() == arrow::Type::BOOL) return Take(results, codes);
@@ -298,29 +339,21 @@ arrow::Result<Frame::Partial> Frame::EvaluateAmong(const Expr& expr, const Rows&
                    (count * kSparseRatio < rows_ || CanFail(expr));
   if (partial.packed) {
     ARROW_ASSIGN_OR_RAISE(ArrayPtr positions, PositionArray(PositionsOf(among)));
-    ARROW_ASSIGN_OR_RAISE(partial.values, Frame(*this, std::move(positions)).EvaluatePlain(expr));
+    ARROW_ASSIGN_OR_RAISE(partial.values, Frame(*this, std::move(positions)).Evaluate(expr));
     partial.packed = partial.values->length() > 1;
   } else {
-    ARROW_ASSIGN_OR_RAISE(partial.values, EvaluatePlain(expr));
+    ARROW_ASSIGN_OR_RAISE(partial.values, Evaluate(expr));
   }
+  ARROW_ASSIGN_OR_RAISE(partial.values, ToNarrowType(partial.values));
   return partial;
 }
 
-Rows Frame::Matching(const Partial& booleans, bool wanted, const Rows& among) {
-  const Rows holding = RowsHolding(*booleans.values->data(), wanted);
-  if (booleans.values->length() == 1) return holding[0] != 0 ? among : Rows(among.size());
-  Rows rows = among;
-  size_t next = 0;
-  for (size_t i = 0; i < rows.size(); ++i) {
-    if (!booleans.packed) {
-      rows[i] &= holding[i];
-      continue;
-    }
-    for (uint64_t word = among[i]; word != 0; word &= word - 1, ++next) {
-      rows[i] ^= (~holding[next / 64] >> next % 64 & 1) << std::countr_zero(word);
-    }
-  }
-  return rows;
+Rows Frame::Partial::Matching(bool wanted, const Rows& among) const {
+  return Spread(*this, RowsHolding(*values->data(), wanted), among);
+}
+
+Rows Frame::Partial::Valid(const Rows& among) const {
+  return Spread(*this, ValidRows(*values), among);
 }
 
 arrow::Result<Rows> Frame::Where(const Expr& predicate, bool wanted, Rows among) {
@@ -328,7 +361,7 @@ arrow::Result<Rows> Frame::Where(const Expr& predicate, bool wanted, Rows among)
   if (predicate.kind == Kind::kNot) return Where(*predicate.args[0], !wanted, std::move(among));
   if (predicate.kind != Kind::kAnd && predicate.kind != Kind::kOr) {
     ARROW_ASSIGN_OR_RAISE(const Partial values, EvaluateAmong(predicate, among));
-    return Matching(values, wanted, among);
+    return values.Matching(wanted, among);
   }
   const bool needs_all = (predicate.kind == Kind::kAnd) == wanted;
   Rows open = among;

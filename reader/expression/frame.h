@@ -14,6 +14,8 @@ using Rows = std::vector<uint64_t>;
 Rows AllRows(int64_t count);
 bool IsEmpty(const Rows& rows);
 std::vector<uint32_t> PositionsOf(const Rows& rows);
+/// Those that are not NULL, in an array that is no dictionary.
+Rows ValidRows(const arrow::Array& array);
 /// Takes `removed` out of `rows`.
 void Remove(Rows& rows, const Rows& removed);
 
@@ -36,8 +38,13 @@ class Frame {
 
   /// An expression's values in some rows, and perhaps in others.
   struct Partial {
+    /// Of the rows that it was evaluated `among`, those in which it is true or false; or not NULL.
+    Rows Matching(bool wanted, const Rows& among) const;
+    Rows Valid(const Rows& among) const;
+
+    /// In the `NarrowType`.
     ArrayPtr values;
-    /// Whether `values` has the wanted rows alone, in order, and is not as `EvaluatePlain` gives.
+    /// Whether `values` has the wanted rows alone, in order, and is not as `Evaluate` gives.
     bool packed = false;
   };
   /// No row outside `among`, which is not empty, raises an error.
@@ -57,8 +64,6 @@ class Frame {
   /// Null unless `call` depends on one dictionary alone and that is the cheaper way.
   arrow::Result<ArrayPtr> RunOnEntries(const Expr& call);
   static arrow::Result<ArrayPtr> EntryResults(const Expr& call, const ArrayPtr& entries);
-  /// Those of `among` in which a value is true, or false.
-  static Rows Matching(const Partial& booleans, bool wanted, const Rows& among);
 
   int64_t rows_;
   const Batch* batch_ = nullptr;

@@ -53,9 +53,8 @@ arrow::Result<ArrayPtr> ToNarrowType(const ArrayPtr& array) {
   return ResizeDecimals<2, 1>(*wide, type);
 }
 
-arrow::Result<ArrayPtr> WidenDecimals(const arrow::Array& narrow) {
-  const auto& type = static_cast<const arrow::DecimalType&>(*narrow.type());
-  return ResizeDecimals<1, 2>(narrow, arrow::decimal128(type.precision(), type.scale()));
+arrow::Result<ArrayPtr> WidenDecimals(const arrow::Array& narrow, TypePtr type) {
+  return ResizeDecimals<1, 2>(narrow, std::move(type));
 }
 
 }  // namespace quire::expr

@@ -16,7 +16,7 @@ TypePtr NarrowType(const TypePtr& type);
 /// The same values in the `NarrowType` of their `SqlType`. Free if they already are.
 arrow::Result<ArrayPtr> ToNarrowType(const ArrayPtr& array);
 
-/// The `decimal128` with the digits of a `decimal64`.
-arrow::Result<ArrayPtr> WidenDecimals(const arrow::Array& narrow);
+/// The `decimal128` of `type` with the digits of 64-bit numbers.
+arrow::Result<ArrayPtr> WidenDecimals(const arrow::Array& narrow, TypePtr type);
 
 }  // namespace quire::expr

@@ -146,7 +146,7 @@ arrow::Result<ArrayPtr> ToSqlType(const ArrayPtr& array) {
   const TypePtr type = SqlType(array->type());
   if (type == array->type()) return array;
   if (array->type_id() == Type::DECIMAL64 && NarrowType(type)->Equals(*array->type())) {
-    return WidenDecimals(*array);
+    return WidenDecimals(*array, type);
   }
   switch (array->type_id()) {
     case Type::DICTIONARY: {

@@ -178,6 +178,15 @@ TypePtr UsageOfList(const TypePtr& list, const TypePtr& elements) {
   return Only(list, 0, TakenOut(ChildOf(list, 0), elements));
 }
 
+TypePtr TypeInQueries(const TypePtr& written) {
+  if (!HasParts(*written)) return written;
+  std::vector<TypePtr> children = ChildrenOf(*written);
+  for (TypePtr& child : children) {
+    child = TypeInQueries(child->id() == Type::DICTIONARY ? format::Unwrap(child) : child);
+  }
+  return WithChildren(written, children);
+}
+
 bool HasParts(const arrow::DataType& type) {
   return type.num_fields() > 0 && !arrow::is_union(type.id()) && type.id() != Type::RUN_END_ENCODED;
 }

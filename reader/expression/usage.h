@@ -23,6 +23,10 @@ void AddUsage(int column, const TypePtr& usage, Usages& columns);
 /// The usage of a list whose elements have this one, which may be the null type.
 TypePtr UsageOfList(const TypePtr& list, const TypePtr& elements);
 
+/// A column's type with no dictionary below its top. Rows from anywhere may meet in one array, and
+/// might then have more entries than its indices can name.
+TypePtr TypeInQueries(const TypePtr& written);
+
 /// Whether it is a struct, list or map, whose children can be used one by one.
 bool HasParts(const arrow::DataType& type);
 /// Whether it is one of two dictionary types, known by their addresses, that stand for text or

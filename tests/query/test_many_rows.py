@@ -47,6 +47,11 @@ STATEMENTS = [
     "SELECT count(*), count(b.id), sum(b.price) FROM t a LEFT JOIN t b ON a.id = b.item",
     "SELECT count(*), sum(a.id + b.id) FROM t a JOIN t b ON a.note = b.note AND a.day = b.day",
     "SELECT count(*), min(b.note) FROM t a JOIN t b USING (login) WHERE a.id < 900",
+    "SELECT id // 900 * 10000000 AS k, origin, count(*), sum(price) FROM t GROUP BY ALL ORDER BY 1, 2",
+    "SELECT distance % 3, origin IS NULL, fare > 3, count(*) FROM t GROUP BY ALL ORDER BY ALL",
+    "SELECT id % 4, sum(coalesce(price, fare)), count(*) FILTER (price > 5), min(if(item > 9, day, NULL)), sum(CASE WHEN item < 90 THEN item + 1 WHEN item % 7 IN (1, 3) THEN 0 END) FROM t GROUP BY 1 ORDER BY 1",
+    "SELECT sum(id * 1.5), sum(spread * -2.5), sum(price * id), max(price / fare), min(price::DOUBLE) FROM t WHERE fare > 0",
+    "SELECT count(*), count(b.id), sum(b.id) FROM t a LEFT JOIN t b ON a.basket = b.item AND a.day < b.day",
     # A key that rises: throughout, in stretches that overlap, and beside chunks where it does not.
     "SELECT id // 7 AS k, count(*), sum(price), min(note), max(day) FROM t GROUP BY 1 ORDER BY 1",
     "SELECT id // 40 AS k, count(price), sum(spread) FROM t GROUP BY 1 ORDER BY 1",

@@ -158,6 +158,9 @@ def test_nested_dictionaries_pass_through_joins_and_orders(tmp_path):
     table.append(rows(100))
     for sql, ids in {
         "SELECT part FROM t ORDER BY id % 100, id LIMIT 2": [0, 100],
+        "SELECT part FROM t ORDER BY id DESC": range(199, -1, -1),
+        "SELECT b.part FROM t a JOIN t b ON a.id = 199 - b.id": range(199, -1, -1),
+        "SELECT coalesce(b.part, a.part) AS part FROM t a JOIN t b USING (id)": range(200),
         "SELECT b.part FROM t a LEFT JOIN t b ON a.id = b.id AND b.id % 100 = 1 WHERE a.id < 2": [
             None,
             1,
