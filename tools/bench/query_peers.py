@@ -26,7 +26,7 @@ CLICKHOUSE_WORDS = {
     "list_contains(": "has(",
     "len(list_filter(spans, s -> s.duration_us > 50000 AND s.name = 'operation/3')) > 0": "arrayExists((d, n) -> d > 50000 AND n = 'operation/3', spans.duration_us, spans.name)",
 }
-POLARS_WORDS = {"list_contains(": "array_contains("}
+POLARS_WORDS = {"list_contains(": "array_contains(", "vector[1]": "array_get(vector::float4[], 1)"}
 
 
 def duckdb_storage(tables: Tables, copy: Path) -> Engine:
@@ -112,6 +112,11 @@ def clickhouse(tables: Tables, folder: Path, database: str) -> Engine:
     return lambda sql: session.query(reworded(sql, CLICKHOUSE_WORDS), "ArrowTable")
 
 
+def as_type_of(ours: pa.ChunkedArray, theirs: pa.ChunkedArray) -> pa.ChunkedArray:
+    """ClickHouse gives bytes as strings."""
+    return theirs.cast(ours.type) if pa.types.is_binary(ours.type) else theirs
+
+
 def same_rows(ours: pa.Table, theirs: pa.Table) -> bool:
     """Whatever the engine's types. Polars rounds a product of decimals to its factors' scale."""
 
@@ -123,6 +128,6 @@ def same_rows(ours: pa.Table, theirs: pa.Table) -> bool:
         return a == b
 
     return ours.shape == theirs.shape and all(
-        all(map(same, mine.to_pylist(), other.to_pylist()))
+        all(map(same, mine.to_pylist(), as_type_of(mine, other).to_pylist()))
         for mine, other in zip(ours.columns, theirs.columns, strict=True)
     )

@@ -6,12 +6,12 @@ QUERIES = {
     **corpus_queries.QUERIES,
     "traces": {
         "field": "SELECT s, count(*) AS n FROM (SELECT origin.service AS s FROM t WHERE origin.region = 'region-2') AS u GROUP BY s ORDER BY n DESC, s LIMIT 10",
-        "unnest": "SELECT s.name AS operation, count(*) AS n, sum(s.duration_us) AS us FROM (SELECT unnest(spans) AS s FROM t) AS u GROUP BY 1 ORDER BY n DESC, operation LIMIT 10",
+        "unnest": "SELECT operation, count(*) AS n, sum(us) AS total FROM (SELECT s.name AS operation, s.duration_us AS us FROM (SELECT unnest(spans) AS s FROM t) AS u) AS v GROUP BY operation ORDER BY n DESC, operation LIMIT 10",
         "any": "SELECT count(*) AS n FROM t WHERE len(list_filter(spans, s -> s.duration_us > 50000 AND s.name = 'operation/3')) > 0",
     },
     "orbits": {
         "group": "SELECT body, avg(sqrt(x * x + y * y + z * z)) AS r, max(vx) AS fastest FROM t GROUP BY body ORDER BY body",
-        "box": "SELECT count(*) AS n, avg(vz) AS rise FROM t WHERE x BETWEEN 1e7 AND 9e7 AND y > 0",
+        "box": "SELECT count(*) AS n, avg(vz) AS rise FROM t WHERE x BETWEEN 10000000 AND 90000000 AND y > 0",
     },
     "embeddings": {
         "topic": "SELECT id, vector FROM t WHERE topic = 300 ORDER BY id",
@@ -42,7 +42,7 @@ QUERIES = {
         "filter": "SELECT tailnum, dest, dep_delay FROM t WHERE origin = 'JFK' AND dep_delay > 600 ORDER BY dep_delay DESC, tailnum",
     },
     "code": {
-        "unnest": "SELECT m.name AS method, count(*) AS n FROM (SELECT unnest(methods) AS m FROM t) AS u GROUP BY method ORDER BY n DESC, method LIMIT 10",
+        "unnest": "SELECT method, count(*) AS n FROM (SELECT m.name AS method FROM (SELECT unnest(methods) AS m FROM t) AS u) AS v GROUP BY method ORDER BY n DESC, method LIMIT 10",
     },
     "blobs": {
         "one": "SELECT id, content FROM t WHERE id = 777",
