@@ -167,6 +167,7 @@ def test_a_malformed_line_stops_the_run_with_its_number(put, refusal):
     assert f"second.jsonl, line {MANY * 2 + 2}:" in refusal("first.jsonl", "second.jsonl")
     assert "line 3: malformed" in refusal(put("a.json", '[{"a":\n1},\n{"a":x}]'))
     assert "cut short" in refusal(put("b.json", '[{"a":1},\n{"a":2}'))
+    assert "line 2: malformed" in refusal(put("d.json", '[{"a":1},\n{"a":2,\n{"a":3}]'))
     message = refusal(put("c.jsonl", GOOD + b'{"a":1,"b":"\xe9"}\n'))
     assert "line 2:" in message and "--encoding" in message
 

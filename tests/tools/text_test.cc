@@ -101,6 +101,66 @@ TEST(Text, OnlyAValueThatMattersUndoesAGuess) {
     EXPECT_EQ(Attempts("a.jsonl", "", record, last), 2) << last;
 }
 
+/// The schema and the notes of files that are each many times a `first` and then a `second`.
+std::string SchemaAndNotes(const std::vector<std::pair<std::string, std::string>>& files,
+                           InputOptions options, const std::string& head = "") {
+  const testing::TempDir folder;
+  std::vector<std::string> paths;
+  for (const auto& [row, last] : files) {
+    paths.push_back(folder / std::to_string(paths.size()));
+    std::ofstream file(paths.back());
+    file << head;
+    for (int i = 0; i < 200; ++i) file << row << "\n";
+    file << last << "\n";
+  }
+  std::string schema, notes;
+  options.notify = [&](const std::string& note) { notes += "\n" + note; };
+  Ok(ReadInputs(paths, options, [&](arrow::RecordBatchReader& batches) {
+    schema = batches.schema()->ToString();
+    return batches.ToTable().status();
+  }));
+  return schema + notes;
+}
+
+TEST(Text, AGuessChangesNeitherOrderNorNotes) {
+  const auto expect_same = [](const std::vector<std::pair<std::string, std::string>>& files,
+                              InputOptions options, const std::string& head = "") {
+    const std::string whole = SchemaAndNotes(files, options, head);
+    options.block_bytes = 128;
+    EXPECT_EQ(SchemaAndNotes(files, options, head), whole);
+  };
+  const InputOptions json{.format = Format::kJsonLines};
+  expect_same({{R"({"a":1})", R"({"c":1})"}, {R"({"b":1,"c":1})", "{}"}}, json);
+  expect_same({{R"({"s":[{"a":1}]})", R"({"s":[{"c":1}]})"}, {R"({"s":[{"b":1,"c":1}]})", "{}"}},
+              json);
+  expect_same({{R"({"a":1,"a":2})", "{}"}}, json);
+  expect_same({{R"({"a":[1,"x"]})", "{}"}}, json);
+  expect_same({{R"(1,"2")", R"(x,"2")"}},
+              {.format = Format::kCsv, .types = {arrow::field("a", arrow::utf8())}},
+              "\"a\",\"b\"\n");
+}
+
+TEST(Text, EveryTruncationOfAJsonArrayIsAnError) {
+  const testing::TempDir folder;
+  const auto read = [&](const std::string& text, size_t block_bytes, bool sets_aside) {
+    std::ofstream(folder / "a.json") << text;
+    InputOptions options{.block_bytes = block_bytes};
+    if (sets_aside) options.reject = [](const BadRecord&) { return arrow::Status::OK(); };
+    return ReadInputs({folder / "a.json"}, options,
+                      [](arrow::RecordBatchReader& batches) { return batches.ToTable().status(); });
+  };
+  const std::string pages = R"([[{"a":[1]},{"a":[]}], [], {"a":[2],"b":"]"}, [{"a":[3]}], [{}] ])";
+  std::string many = "[";
+  for (int i = 0; i < 30; ++i) many += R"([{"a":[1],"b":""}],)";
+  for (const auto& [text, start] :
+       {std::pair(pages, size_t{1}), {many + pages + "]", many.size()}}) {
+    for (size_t size = start; size <= text.size(); ++size) {
+      EXPECT_EQ(read(text.substr(0, size), 24, false).ok(), size == text.size()) << size;
+      EXPECT_EQ(read(text.substr(0, size), 4096, true).ok(), size == text.size()) << size;
+    }
+  }
+}
+
 TEST(Text, EveryTypePrintsAsJson) {
   for (int seed = 0; seed < 200; ++seed) {
     testing::RandomArrays random(seed);

@@ -1,7 +1,6 @@
 #include "tools/convert/input.h"
 
 #include <algorithm>
-#include <set>
 #include <unordered_map>
 
 #include <arrow/record_batch.h>
@@ -184,18 +183,21 @@ Result<ReaderPtr> OpenInputs(const std::vector<std::string>& paths, const InputO
 Status ReadInputs(const std::vector<std::string>& paths, const InputOptions& options,
                   const std::function<Status(arrow::RecordBatchReader&)>& consume) {
   ARROW_ASSIGN_OR_RAISE(std::vector<Input> inputs, ListInputs(paths, options));
-  std::set<std::string> noted;
-  InputOptions noting_once = options;
-  noting_once.notify = [&](const std::string& note) {
-    if (options.notify && noted.insert(note).second) options.notify(note);
-  };
   // A record that was set aside, or that a table's types refuse, would be taken for a wrong guess.
   for (bool may_guess = !options.reject && !options.known;; may_guess = false) {
     for (Input& input : inputs) input.allows_guess = may_guess;
-    ARROW_ASSIGN_OR_RAISE(std::vector<Part> parts, Import(inputs, noting_once));
-    const bool is_guess = std::ranges::any_of(parts, &Part::is_guess);
-    const Result<ReaderPtr> reader = OpenParts(inputs, std::move(parts), noting_once);
+    // What is noted of a guess may prove untrue, so it waits.
+    std::vector<std::string> notes;
+    InputOptions noting = options;
+    if (options.notify) noting.notify = [&](const std::string& note) { notes.push_back(note); };
+    const auto tell = [&] { std::ranges::for_each(std::exchange(notes, {}), options.notify); };
+    Result<std::vector<Part>> parts = Import(inputs, noting);
+    const bool is_guess = parts.ok() && std::ranges::any_of(*parts, &Part::is_guess);
+    if (!is_guess) tell();
+    ARROW_RETURN_NOT_OK(parts);
+    const Result<ReaderPtr> reader = OpenParts(inputs, *std::move(parts), options);
     Status status = reader.ok() ? consume(**reader) : reader.status();
+    if (status.ok()) tell();
     // The consumer too may fail on account of a guess, as for a column that comes late.
     if (!is_guess || status.ok() || status.IsIOError() || status.IsCancelled()) return status;
   }

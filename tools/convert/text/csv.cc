@@ -80,7 +80,9 @@ class CsvLayout final : public Layout {
     columns = head_->names.size();
   }
 
-  size_t Cut(std::string_view text) const override { return CutCsv(text, head_->dialect); }
+  size_t Cut(std::string_view text, int64_t&) const override {
+    return CutCsv(text, head_->dialect);
+  }
 
   /// Spreadsheets end a file with rows of bare delimiters, for cells that were once in use.
   Padding FindPadding(std::string_view block) const override {

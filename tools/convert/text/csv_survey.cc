@@ -155,7 +155,9 @@ struct Chooser {
   /// whatever the other columns may show by then.
   bool IsSettled(const arrow::DataType& type, const Spelling& spelling) const {
     const arrow::Type::type id = type.id();
-    if (ForcedType(options, name)) return id == arrow::Type::STRING;
+    // Where all else is quoted, a column of bare numbers makes text of the quoted ones.
+    if (ForcedType(options, name))
+      return id == arrow::Type::STRING && (!quotes_everything || values.readings == 0);
     if (values.count == 0) return id == arrow::Type::NA;
     if (values.readings == 0 || IsQuotedAsText()) return true;
     if (id == arrow::Type::STRING || (IsAllQuoted() && !column.has_needless_quotes)) return false;

@@ -40,6 +40,7 @@ class CsvSurvey final : public Survey {
   explicit CsvSurvey(std::shared_ptr<const CsvHead> head);
 
   void Merge(Survey& later) override;
+  size_t CountNames() const override { return columns.size(); }
   arrow::Result<Plan> Resolve(const InputOptions& options, bool must_go_on) override;
 
   /// One for each name of the head, and then those of other files.

@@ -104,7 +104,7 @@ class JsonLayout : public Layout {
 /// One record to a line, so a bad one never spoils the next.
 class LinesLayout final : public JsonLayout {
  public:
-  size_t Cut(std::string_view text) const override { return text.rfind('\n') + 1; }
+  size_t Cut(std::string_view text, int64_t&) const override { return text.rfind('\n') + 1; }
 
  private:
   std::string_view TakeRecord(std::string_view& text) const override {
@@ -133,7 +133,7 @@ const char* SkipValue(std::string_view text) {
   const char *next = text.data(), *const end = next + text.size();
   if (*next == '"') return SkipString(next, end);
   if (*next != '{') {
-    next = FindAny(next + 1, end, ',', '\n', ']');
+    next = FindAny(next + 1, end, ',', '\n', '[', ']');
     return next == end ? nullptr : next;
   }
   for (int64_t depth = 0; next && (next = FindAny(next, end, '"', '{', '}')) != end;) {
@@ -147,31 +147,35 @@ const char* SkipValue(std::string_view text) {
   return nullptr;
 }
 
-/// Objects on any number of lines, in an array or simply one after another.
+/// Objects on any number of lines, in arrays or simply one after another.
 class DocumentLayout final : public JsonLayout {
  public:
-  explicit DocumentLayout(bool is_array) : is_array_(is_array) {}
-
-  size_t Cut(std::string_view text) const override {
-    const char* cut = text.data();
-    for (std::string_view rest = SkipPunctuation(text); !rest.empty();) {
-      const char* const end = SkipValue(rest);
-      if (!end) break;
-      cut = end;
-      rest = SkipPunctuation(rest.substr(end - rest.data()));
+  size_t Cut(std::string_view text, int64_t& depth) const override {
+    for (size_t cut = 0;;) {
+      const std::string_view rest = SkipPunctuation(text.substr(cut));
+      const char* const end = rest.empty() ? nullptr : SkipValue(rest);
+      if (!end) return cut;
+      depth = DepthAfter({text.data() + cut, rest.data()}, depth);
+      cut = end - text.data();
     }
-    return cut - text.data();
   }
 
-  Status CheckEnd(std::string_view block) const override {
-    const size_t last = block.find_last_not_of(kSpace);
-    if (!is_array_ || (last != kNone && block[last] == ']')) return Status::OK();
+  Status CheckEnd(std::string_view block, int64_t depth) const override {
+    const std::string_view tail = block.substr(Cut(block, depth));
+    // Brackets within an unfinished record close nothing.
+    const std::string_view closing = tail.substr(0, tail.size() - SkipPunctuation(tail).size());
+    if (DepthAfter(closing, depth) == 0) return Status::OK();
     return Status::Invalid("the JSON array has no closing bracket; the file may be cut short");
   }
 
  private:
   static std::string_view SkipPunctuation(std::string_view text) {
     return text.substr(std::min(text.find_first_not_of(" \n,[]\t\r"), text.size()));
+  }
+
+  static int64_t DepthAfter(std::string_view punctuation, int64_t depth) {
+    for (const char c : punctuation) depth += (c == '[') - (c == ']' && depth > 0);
+    return depth;
   }
 
   std::string_view TakeRecord(std::string_view& text) const override {
@@ -181,8 +185,6 @@ class DocumentLayout final : public JsonLayout {
     text.remove_prefix(record.size());
     return record;
   }
-
-  const bool is_array_;
 };
 
 /// Whether records do not keep to a line each. In doubt they do, so that a bad first line, such as
@@ -216,7 +218,7 @@ Result<LayoutPtr> FindJsonLayout(std::string_view start, bool is_all, Format for
   const char* const first_end = first.empty() ? first.data() : SkipValue(first);
   if (!first_end && !is_all && start.size() < kMostSampledBytes) return nullptr;
   std::shared_ptr<Layout> layout = std::make_shared<LinesLayout>();
-  if (IsDocument(text, format)) layout = std::make_shared<DocumentLayout>(text[0] == '[');
+  if (IsDocument(text, format)) layout = std::make_shared<DocumentLayout>();
   layout->head_bytes = head_bytes;
   layout->columns =
       first_end ? std::ranges::count(first.substr(0, first_end - first.data()), ':') : 0;

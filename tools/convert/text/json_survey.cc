@@ -269,6 +269,12 @@ void Shape::FindMaps(size_t most_keys) {
   if (rest) rest->FindMaps(kMostStructKeys);
 }
 
+size_t Shape::CountKeys() const {
+  size_t keys = element ? element->CountKeys() : 0;
+  for (const auto& field : fields) keys += 1 + field->CountKeys();
+  return keys;
+}
+
 arrow::Result<Plan> JsonSurvey::Resolve(const InputOptions& options, bool) {
   root.FindMaps(kMostColumnKeys);
   const Typer typer(options);

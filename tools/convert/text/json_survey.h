@@ -23,6 +23,8 @@ struct Shape {
   /// Makes maps of the objects, here and below, that have over `most_keys` keys, each of them rare.
   void FindMaps(size_t most_keys);
 
+  /// Here and below.
+  size_t CountKeys() const;
   bool Has(Token::Kind kind) const { return (kinds >> kind & 1) != 0; }
 
   const std::string name;
@@ -64,6 +66,7 @@ struct Shape {
 class JsonSurvey final : public Survey {
  public:
   void Merge(Survey& later) override { root.Merge(static_cast<JsonSurvey&>(later).root); }
+  size_t CountNames() const override { return root.CountKeys(); }
   arrow::Result<Plan> Resolve(const InputOptions& options, bool must_go_on) override;
 
   Shape root;

@@ -49,6 +49,8 @@ class Survey {
 
   /// `later` is of the same class, and covers records that follow these.
   virtual void Merge(Survey& later) = 0;
+  /// Of columns, and of the fields within them.
+  virtual size_t CountNames() const = 0;
   /// Chooses the types, and reports through `options.notify`. If `must_go_on`, what is ambiguous
   /// stays text rather than being an error.
   virtual arrow::Result<Plan> Resolve(const InputOptions& options, bool must_go_on) = 0;
@@ -89,15 +91,18 @@ class Layout {
  public:
   virtual ~Layout() = default;
 
-  /// The length of the whole records with which `text` starts.
-  virtual size_t Cut(std::string_view text) const = 0;
+  /// The length of the whole records with which `text` starts. `depth` counts the brackets that are
+  /// open around records, and is moved as far.
+  virtual size_t Cut(std::string_view text, int64_t& depth) const = 0;
   virtual Padding FindPadding(std::string_view /*block*/) const { return {}; }
   /// `plan` without the columns that `block` lacks, if `Build` would spend time on those.
   virtual std::optional<Plan> Narrow(std::string_view /*block*/, const Plan& /*plan*/) const {
     return std::nullopt;
   }
-  /// Fails if a file that ends with `block` was cut short.
-  virtual arrow::Status CheckEnd(std::string_view /*block*/) const { return arrow::Status::OK(); }
+  /// Fails if a file that ends with `block`, which starts at `depth`, was cut short.
+  virtual arrow::Status CheckEnd(std::string_view /*block*/, int64_t /*depth*/) const {
+    return arrow::Status::OK();
+  }
   /// The first pass, which leaves out the records that it adds to `flaws`.
   virtual std::unique_ptr<Survey> Scan(std::string_view block, Flaws& flaws) const = 0;
   /// The second pass. It gives null if it adds any record to `flaws`.

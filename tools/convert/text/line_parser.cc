@@ -58,7 +58,9 @@ class StreamParser final : public LineParser {
   Result<BatchPtr> Parse(std::string_view& rest, bool has_ended) {
     if (!layout_) ARROW_RETURN_NOT_OK(ReadHead(rest, has_ended));
     if (!layout_) return nullptr;
-    const std::string_view block = rest.substr(0, has_ended ? rest.size() : layout_->Cut(rest));
+    int64_t depth = 0;
+    const std::string_view block =
+        rest.substr(0, has_ended ? rest.size() : layout_->Cut(rest, depth));
     rest.remove_prefix(block.size());
     Flaws ignored{true};
     const auto survey = layout_->Scan(block, ignored);

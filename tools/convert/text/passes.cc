@@ -68,8 +68,7 @@ class Pass {
       std::unique_lock lock(mutex);
       if (ended_ || bytes >= kWaveBytes) return Status::OK();
       Result<Outcome>& result = results[taken++];
-      const auto block =
-          reader_.Next(block_bytes, [&](std::string_view text) { return layout_->Cut(text); });
+      const Result<Block> block = NextBlock(block_bytes);
       ended_ = !block.ok() || block->is_last;
       bytes += block.ok() ? block->text.size() : 0;
       lock.unlock();
@@ -84,6 +83,8 @@ class Pass {
       ARROW_ASSIGN_OR_RAISE(outcomes.emplace_back(), std::move(results[i]));
       ARROW_RETURN_NOT_OK(Report(outcomes.back(), path_, options_, line_));
     }
+    // A bad record says more about the cause, so it comes first.
+    ARROW_RETURN_NOT_OK(end_);
     return outcomes;
   }
 
@@ -91,12 +92,21 @@ class Pass {
   bool has_ended() const { return ended_; }
 
  private:
+  Result<Block> NextBlock(size_t size_bytes) {
+    const auto cut = [&](std::string_view text) { return layout_->Cut(text, depth_); };
+    ARROW_ASSIGN_OR_RAISE(Block block, reader_.Next(size_bytes, cut));
+    if (block.is_last) end_ = layout_->CheckEnd(block.text, depth_);
+    return block;
+  }
+
   BlockReader reader_;
   const LayoutPtr layout_;
   const std::string path_;
   const InputOptions& options_;
   int64_t line_ = 1;
+  int64_t depth_ = 0;
   bool ended_ = false;
+  Status end_;
 };
 
 /// What the first pass leaves for the second, of one file.
@@ -168,8 +178,7 @@ Result<Scanned> ScanFile(const Input& input, bool may_sample, LayoutFinder find,
   Pass pass(std::move(reader), file.layout, input.path, options);
   ARROW_RETURN_NOT_OK(pass.SkipHead());
   int64_t position = file.text_bytes = pass.reader().position();
-  const auto scan = [&](const Block& block) -> Result<Outcome> {
-    if (block.is_last) ARROW_RETURN_NOT_OK(file.layout->CheckEnd(block.text));
+  const auto scan = [&](const Block& block) {
     return ScanBlock(*file.layout, block.text, options.reject != nullptr);
   };
   const size_t block_bytes = BlockBytesFor(file.layout->columns, options);
@@ -220,9 +229,7 @@ Result<BatchStream> BuildFile(const Input& input, const Scanned& file,
                                               (block_cells / run->cells + 1) * row_bytes);
   const int64_t cells_held = (static_cast<int64_t>(block_bytes) / row_bytes + 1) * run->cells;
   const size_t blocks = std::clamp<int64_t>(kWaveCells / cells_held, 1, 4 * format::ThreadCount());
-  const auto build = [run, row_bytes, layout = file.layout,
-                      is_sample = file.is_sample()](const Block& block) -> Result<Outcome> {
-    if (is_sample && block.is_last) ARROW_RETURN_NOT_OK(layout->CheckEnd(block.text));
+  const auto build = [run, row_bytes, layout = file.layout](const Block& block) {
     const std::optional<Plan> narrow = layout->Narrow(block.text, run->plan);
     const int64_t expected_rows = std::ssize(block.text) * 9 / 8 / row_bytes + 1;
     return BuildBlock(*layout, block.text, narrow ? *narrow : run->plan, expected_rows,
@@ -236,9 +243,25 @@ Result<BatchStream> BuildFile(const Input& input, const Scanned& file,
   });
 }
 
+/// The first pass, over all of the files or over the start of the large ones.
+struct Surveyed {
+  std::vector<Scanned> files;
+  Result<Plan> plan = Plan();
+  std::vector<std::string> notes;
+  /// Whether a file brings a name that the unread rest of an earlier file may have too, which would
+  /// give it another place.
+  bool is_order_in_doubt = false;
+
+  bool is_sample() const { return std::ranges::any_of(files, &Scanned::is_sample); }
+  bool makes_a_guess() const {
+    return plan.ok() && plan->is_settled && !is_order_in_doubt &&
+           std::ranges::none_of(files, &Scanned::empty_rows);
+  }
+};
+
 /// Scans files side by side, since each may be too small to share out, and merges in order.
-Result<std::vector<Scanned>> ScanFiles(std::span<const Input> inputs, bool may_sample,
-                                       LayoutFinder find, const InputOptions& options) {
+Result<Surveyed> ScanFiles(std::span<const Input> inputs, bool may_sample, LayoutFinder find,
+                           const InputOptions& options) {
   std::mutex mutex;
   int64_t rows = 0;
   double files_done = 0;
@@ -249,6 +272,7 @@ Result<std::vector<Scanned>> ScanFiles(std::span<const Input> inputs, bool may_s
     if (options.progress) options.progress("finding types", rows, files_done / std::ssize(inputs));
   };
   std::vector<Scanned> files(inputs.size());
+  std::optional<size_t> names_at_first_sample;
   for (size_t first = 0; first < inputs.size(); first += kFilesAtOnce) {
     const size_t count = std::min(kFilesAtOnce, inputs.size() - first);
     ARROW_RETURN_NOT_OK(format::ParallelFor(count, [&](int64_t i) {
@@ -257,29 +281,20 @@ Result<std::vector<Scanned>> ScanFiles(std::span<const Input> inputs, bool may_s
           .Value(&files[first + i]);
     }));
     for (size_t i = std::max<size_t>(first, 1); i < first + count; ++i) {
+      if (!names_at_first_sample && files[i - 1].is_sample())
+        names_at_first_sample = files[0].survey->CountNames();
       files[0].survey->Merge(*std::exchange(files[i].survey, nullptr));
     }
   }
-  return files;
+  const bool has_new_names =
+      names_at_first_sample && *names_at_first_sample != files[0].survey->CountNames();
+  return Surveyed{.files = std::move(files), .is_order_in_doubt = has_new_names};
 }
-
-/// The first pass, over all of the files or over the start of the large ones.
-struct Surveyed {
-  std::vector<Scanned> files;
-  Result<Plan> plan;
-  std::vector<std::string> notes;
-
-  bool is_sample() const { return std::ranges::any_of(files, &Scanned::is_sample); }
-  bool makes_a_guess() const {
-    return plan.ok() && plan->is_settled && std::ranges::none_of(files, &Scanned::empty_rows);
-  }
-};
 
 Result<Surveyed> SurveyFiles(std::span<const Input> inputs, bool may_sample, LayoutFinder find,
                              InputOptions options) {
-  Surveyed all;
+  ARROW_ASSIGN_OR_RAISE(Surveyed all, ScanFiles(inputs, may_sample, find, options));
   options.notify = [&](const std::string& note) { all.notes.push_back(note); };
-  ARROW_ASSIGN_OR_RAISE(all.files, ScanFiles(inputs, may_sample, find, options));
   for (const Scanned& file : all.files) std::ranges::for_each(file.notes, options.notify);
   const std::string name = inputs[0].path + (inputs.size() > 1 ? " and the other inputs" : "");
   all.plan = At(name, std::exchange(all.files[0].survey, nullptr)->Resolve(options, false));
