@@ -90,10 +90,11 @@ build-asan/build.ninja build-tsan/build.ninja: build-%/build.ninja: $(ENV)/.read
 		cmake --preset $*
 	touch $@
 
-# The peers stay out of the project's own environment.
+# The peers stay out of the project's own environment. Lucene is Debian's, and needs a JDK.
 build/peers/.ready: tools/bench/requirements.txt $(ENV)/.ready
 	$(PYTHON) -m venv --system-site-packages build/peers
 	build/peers/bin/pip install --quiet --requirement $<
+	cd build/peers && apt-get download liblucene8-java && dpkg-deb -x liblucene8-java_*.deb lucene
 	touch $@
 
 build/packages/.ready: pyproject.toml $(ENV)/.ready

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from tools.bench.charts import chart
 from tools.bench.harness import ROOT, Bench, Table, connect_duckdb, mb, ms, number, ratio, seconds
 from tools.bench.mpi import QUERIES, mpirun
 
@@ -328,17 +329,12 @@ def table_sort(bench: Bench) -> Table:
 
 
 def plot(runs: list[Json], path: Path) -> None:
-    from matplotlib import rcParams
-    from matplotlib.figure import Figure
-
-    rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "quire"})
-    axes = Figure(figsize=(7, 3.6), layout="constrained").subplots()
     times = [[run[phase]["seconds"] * 1e3 for run in runs] for phase in PHASES]
-    axes.stackplot([run["ranks"] for run in runs], times, labels=PHASES)
-    axes.set(title="MilliSort, 8,000 records a rank (simulated)", xlabel="ranks", ylabel="ms")
-    axes.margins(x=0)
-    axes.legend(loc="upper left", reverse=True)
-    axes.figure.savefig(path, metadata={"Date": None, "Creator": None, "Type": None})
+    with chart(path, (7, 3.6)) as axes:
+        axes.stackplot([run["ranks"] for run in runs], times, labels=PHASES)
+        axes.set(title="MilliSort, 8,000 records a rank (simulated)", xlabel="ranks", ylabel="ms")
+        axes.margins(x=0)
+        axes.legend(loc="upper left", reverse=True)
 
 
 def simulation(bench: Bench) -> Table:

@@ -10,6 +10,7 @@ from itertools import chain
 from pathlib import Path
 
 from tools.bench import summary
+from tools.bench.charts import chart
 from tools.bench.data import DATA_SETS
 from tools.bench.harness import Table
 
@@ -33,7 +34,8 @@ PEERS = ("pyarrow", "duckdb", "polars", "vortex-data", "pylance", "chdb", "tanti
 INTRODUCTION = """\
 # Benchmarks
 
-`make bench CORPUS=folder` measures everything here and writes this page. Quire runs with its
+`make bench CORPUS=folder` installs the peers, measures everything here and writes this page. It needs
+Debian or Ubuntu with a JDK and GNU time, 24 GB of memory and 50 GB of disk. Quire runs with its
 defaults, beside its peers in the same run. Times are medians with warm caches, unless a table says
 otherwise. A ratio of times above 1 is a win for Quire, and a ratio in bold is a geometric mean.
 
@@ -73,7 +75,8 @@ def write(work: Path, page: Path) -> None:
         if (kept := work / f"{name}.json").exists()
     }
     measures = summary.gather(chain.from_iterable(sections.values()))
-    summary.plot(measures, page.with_name("overview.svg"))
+    with chart(page.with_name("overview.svg"), (8, 2.9)) as axes:
+        summary.plot(measures, axes)
     introduction = INTRODUCTION.format(
         machine=machine(),
         peers=", ".join(f"{name} {version(name)}" for name in PEERS),

@@ -6,6 +6,7 @@ The indexes that they search take long to build, so each is kept between runs.
 import math
 import shutil
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -57,7 +58,7 @@ class Lucene:
         jars = [
             str(jar)
             for name in LUCENE_JARS
-            for jar in Path("/usr/share/java").glob(f"lucene-{name}-8*.jar")
+            for jar in Path(sys.prefix, "lucene/usr/share/java").glob(f"lucene-{name}-8*.jar")
         ]
         source = Path(__file__).with_name("LucenePeer.java")
         self.java: list[str | Path] = ["java", "-Xmx6g", "-cp", ":".join(jars), source]

@@ -2,11 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from pathlib import Path
 from statistics import geometric_mean
 
-from matplotlib import rcParams
-from matplotlib.figure import Figure
+from matplotlib.axes import Axes
 from tools.bench.data import DATA_SETS
 from tools.bench.harness import Table, mean_ratio, ratio
 
@@ -69,9 +67,7 @@ def table(measures: dict[str, Ratios]) -> Table:
     return summary
 
 
-def plot(measures: dict[str, Ratios], path: Path) -> None:
-    rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "quire"})
-    axes = Figure(figsize=(8, 2.9), layout="constrained").subplots()
+def plot(measures: dict[str, Ratios], axes: Axes) -> None:
     charted = [measure for measure in CHARTED if measure in measures]
     for line, measure in enumerate(charted):
         wins = [
@@ -88,4 +84,3 @@ def plot(measures: dict[str, Ratios], path: Path) -> None:
     axes.set_yticks(range(len(charted)), [CHARTED[measure] for measure in charted])
     axes.legend(handles=axes.lines[:2], loc="upper right", frameon=False)
     axes.spines[["top", "right"]].set_visible(False)
-    axes.figure.savefig(path, metadata={"Date": None, "Creator": None, "Type": None})

@@ -2,8 +2,7 @@
 
 import statistics
 import tempfile
-import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Protocol
@@ -13,7 +12,7 @@ import lance
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from tools.bench.harness import Bench, Table, ms, ratio, seconds
+from tools.bench.harness import Bench, Table, ms, ratio, seconds, timed
 
 import quire
 
@@ -80,15 +79,6 @@ class Delta:
         return self.table.to_pyarrow_table(columns=["id", "status"])
 
 
-def timed(jobs: Iterable[Callable[[], object]]) -> list[float]:
-    times = []
-    for job in jobs:
-        start = time.perf_counter()
-        job()
-        times.append(time.perf_counter() - start)
-    return times
-
-
 def load(bench: Bench) -> pa.Table:
     """The first logs, with a number as their key."""
     file = pq.ParquetFile(bench.corpus / "logs.parquet")
@@ -100,12 +90,12 @@ def change(engine: Engine, logs: pa.Table) -> dict[str, float]:
     """The same changes to any engine's table, and how long each kind takes."""
     random = np.random.default_rng(1)
     users = random.choice(logs["trace_id"].to_numpy(), CHANGES)
-    deletes = timed(partial(engine.delete, f"trace_id = '{user}'") for user in users)
+    deletes = [timed(partial(engine.delete, f"trace_id = '{user}'")) for user in users]
     picks = [random.choice(TABLE_ROWS, BATCH_ROWS, replace=False) for _ in range(CHANGES)]
     status = logs.schema.get_field_index("status")
     new_status = pa.array([599] * BATCH_ROWS, logs["status"].type)
     updates = [logs.take(pick).set_column(status, "status", new_status) for pick in picks]
-    upserts = timed(partial(engine.upsert, rows) for rows in updates)
+    upserts = [timed(partial(engine.upsert, rows)) for rows in updates]
     return {
         "Delete one trace": statistics.median(deletes),
         "Upsert 1,000 scattered rows": statistics.median(upserts),
@@ -115,7 +105,7 @@ def change(engine: Engine, logs: pa.Table) -> dict[str, float]:
 def grow(engine: Engine, logs: pa.Table, count: int) -> list[float]:
     starts = range(BATCH_ROWS, (count + 1) * BATCH_ROWS, BATCH_ROWS)
     batches = [logs.take(np.arange(start, start + BATCH_ROWS)) for start in starts]
-    return timed(partial(engine.append, rows) for rows in batches)
+    return [timed(partial(engine.append, rows)) for rows in batches]
 
 
 def appends(on_disk: Engine, in_memory: Engine, logs: pa.Table) -> dict[str, float]:
@@ -182,7 +172,7 @@ def scans(work: Path, logs: pa.Table) -> Table:
 def ageing(work: Path, logs: pa.Table) -> Table:
     table = quire.Table(work / "aged")
     starts = range(0, SMALL_APPENDS * SMALL_ROWS, SMALL_ROWS)
-    times = timed(partial(table.append, logs.slice(start, SMALL_ROWS)) for start in starts)
+    times = [timed(partial(table.append, logs.slice(start, SMALL_ROWS))) for start in starts]
     aged = table.history(1)[0]
     versions = (table.compact().version, aged.version)
     result = Table(
