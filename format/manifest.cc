@@ -81,7 +81,10 @@ arrow::Status ParseColumns(const Flat<fb::Manifest>& flat, Manifest& manifest) {
     return Damaged("the columns and their ids differ in number");
   }
   for (const fb::ColumnRole* role : *flat->roles()) {
-    if (role->role() > static_cast<uint8_t>(Role::kKey) || !manifest.ColumnOf(role->column_id())) {
+    const bool is_known = role->role() <= static_cast<uint8_t>(Role::kKey);
+    // Roles guide only writers, and a later one comes with a feature that stops them.
+    if (!is_known && !manifest.writer_features.empty()) continue;
+    if (!is_known || !manifest.ColumnOf(role->column_id())) {
       return Damaged("a sort, index or key names no column");
     }
     manifest.roles.push_back(
@@ -221,7 +224,6 @@ arrow::Result<Manifest> ParseManifest(ByteSpan bytes) {
   if (manifest.floor < 0 || manifest.floor > manifest.version) {
     return Damaged("the floor lies above the version");
   }
-  ARROW_RETURN_NOT_OK(ParseColumns(flat, manifest));
   for (const fb::Producer* producer : *flat->producers()) {
     manifest.producers[producer->name()->str()] = producer->sequence();
   }
@@ -229,6 +231,7 @@ arrow::Result<Manifest> ParseManifest(ByteSpan bytes) {
     for (const auto* name : *flat->writer_features())
       manifest.writer_features.push_back(name->str());
   }
+  ARROW_RETURN_NOT_OK(ParseColumns(flat, manifest));
   if (flat->forks() != nullptr) {
     for (const fb::Fork* fork : *flat->forks()) {
       manifest.forks.push_back({fork->after_version(), fork->parent_id(), fork->commit_id()});

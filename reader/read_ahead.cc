@@ -33,6 +33,17 @@ int64_t BytesOf(const Ranges& ranges) {
   return bytes;
 }
 
+LeafIds LeavesIn(const PartReader& part, std::span<const format::FieldPath> fields) {
+  LeafIds leaves;
+  for (const format::FieldPath& path : fields) {
+    const auto field = part.Find(path);
+    if (field.ok()) std::ranges::copy((*field)->leaves, std::back_inserter(leaves));
+  }
+  return leaves;
+}
+
+}  // namespace
+
 /// What reading some leaves of one row group will ask of the file, less what the cache has.
 class Needs {
  public:
@@ -168,15 +179,6 @@ class Needs {
   int row_group_;
 };
 
-LeafIds LeavesIn(const PartReader& part, std::span<const format::FieldPath> fields) {
-  LeafIds leaves;
-  for (const format::FieldPath& path : fields) {
-    const auto field = part.Find(path);
-    if (field.ok()) std::ranges::copy((*field)->leaves, std::back_inserter(leaves));
-  }
-  return leaves;
-}
-
 /// The leaves that a predicate tests in one row group.
 struct TestedLeaves {
   TestedLeaves(const Predicate& predicate, const PartReader& part, int row_group) {
@@ -201,8 +203,6 @@ struct TestedLeaves {
   LeafIds read;
   bool has_index = false;
 };
-
-}  // namespace
 
 Fetches FetchRows(const Segment& segment, int row_group, std::span<const format::LeafId> leaves,
                   const Selection& rows) {

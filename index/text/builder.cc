@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "encoding/byte_order.h"
 #include "encoding/numbers.h"
 #include "format/parallel.h"
 #include "index/text/dictionary.h"
@@ -15,10 +16,6 @@ constexpr size_t kMaxInlineBytes = 512;
 
 bool IsInline(const TermBatch::Term& term) {
   return term.count <= kBlockRows && term.size_bytes() <= kMaxInlineBytes;
-}
-
-size_t SharedBytes(std::string_view a, std::string_view b) {
-  return std::ranges::mismatch(a, b).in1 - a.begin();
 }
 
 void PutString(std::string& out, std::string_view text) {
@@ -50,7 +47,7 @@ class PageWriter {
  public:
   void Write(const TermBatch& batch, std::string_view previous, size_t page_bytes) {
     for (const TermBatch::Term& term : batch.terms) {
-      const size_t shared = SharedBytes(previous, term.text);
+      const size_t shared = encoding::SharedPrefixBytes(previous, term.text);
       if (page_terms_ == 0) PutString(built_.root, term.text.substr(0, shared + 1));
       Add(term, page_terms_++ % kRestartTerms == 0 ? 0 : shared, batch.postings);
       if (page_.size() >= page_bytes || &term == &batch.terms.back()) FlushPage();
@@ -97,13 +94,25 @@ class PageWriter {
   int64_t postings_offset_bytes_ = 0;
 };
 
+bool IsAscii(const format::LeafData& blocklet) {
+  const format::ValuesView strings = blocklet.values.view();
+  if (strings.count == 0) return true;
+  uint8_t bits = 0;
+  for (const uint8_t byte :
+       format::ByteSpan(strings.data + strings.offsets[0], strings.size_bytes()))
+    bits |= byte;
+  return bits < 0x80;
+}
+
 /// Starts the region and the root.
-arrow::Status WriteHeader(const Inversion& inversion, format::BuiltIndex& built) {
+arrow::Status WriteHeader(const Inversion& inversion, std::span<const format::LeafData> blocklets,
+                          format::BuiltIndex& built) {
   ARROW_ASSIGN_OR_RAISE(const auto lengths, Lengths::Make(inversion.lengths));
   std::string encoded;
   encoding::EncodeNumbers(lengths->values().view(), encoded);
   format::Put(built.root, kTokenizerVersion);
-  PutString(built.root, UnicodeVersion());
+  // Every version of Unicode splits ASCII alike, so its index outlives an upgrade of the tables.
+  PutString(built.root, std::ranges::all_of(blocklets, IsAscii) ? "" : UnicodeVersion());
   format::PutVarint(built.root, inversion.totals.rows);
   format::PutVarint(built.root, inversion.totals.tokens);
   format::Put<uint8_t>(built.root, lengths->values().type.width);
@@ -111,13 +120,14 @@ arrow::Status WriteHeader(const Inversion& inversion, format::BuiltIndex& built)
   return arrow::Status::OK();
 }
 
-arrow::Result<format::BuiltIndex> StoreIndex(const Inversion& inversion) {
+arrow::Result<format::BuiltIndex> StoreIndex(const Inversion& inversion,
+                                             std::span<const format::LeafData> blocklets) {
   std::vector<TermBatch> batches(inversion.num_batches());
   ARROW_ASSIGN_OR_RAISE(const size_t page_bytes, PageBytes(inversion, batches));
   format::BuiltIndex built;
   std::vector<PageWriter> writers(batches.size());
   ARROW_RETURN_NOT_OK(format::ParallelFor(std::ssize(batches) + 1, [&](int64_t task) {
-    if (task == 0) return WriteHeader(inversion, built);
+    if (task == 0) return WriteHeader(inversion, blocklets, built);
     const int64_t i = task - 1;
     const TermBatch batch = batches[i].terms.empty() ? inversion.Merge(i) : std::move(batches[i]);
     writers[i].Write(batch, inversion.TermBefore(i), page_bytes);
@@ -135,7 +145,7 @@ arrow::Result<format::BuiltIndex> StoreIndex(const Inversion& inversion) {
 arrow::Result<format::BuiltIndex> BuildIndex(const arrow::Field& field, const format::Leaf& leaf,
                                              std::span<const format::LeafData> blocklets) {
   ARROW_ASSIGN_OR_RAISE(const Inversion inversion, Invert(field, leaf, blocklets));
-  return StoreIndex(inversion);
+  return StoreIndex(inversion, blocklets);
 }
 
 }  // namespace quire::index::text

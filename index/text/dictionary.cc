@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "format/flat.h"
 #include "index/text/tokenizer.h"
 
 namespace quire::index::text {
@@ -71,8 +72,10 @@ TermKey::TermKey(std::string_view term) : text(term) {
 arrow::Result<std::shared_ptr<const Root>> Root::Parse(const format::StoredIndex& stored) {
   auto root = std::make_shared<Root>();
   format::ByteReader in(stored.root);
-  root->same_tokenizer =
-      in.Get<uint8_t>() == kTokenizerVersion && ReadString(in) == UnicodeVersion();
+  if (in.Get<uint8_t>() == kTokenizerVersion) {
+    const std::string_view unicode = ReadString(in);
+    root->same_tokenizer = unicode.empty() || unicode == UnicodeVersion();
+  }
   if (in.ok() && !root->same_tokenizer) return root;
 
   const uint64_t rows = in.Varint();
@@ -90,7 +93,7 @@ arrow::Result<std::shared_ptr<const Root>> Root::Parse(const format::StoredIndex
          (root->pages.empty() || root->pages.back().key < page.key);
     root->pages.push_back(page);
   }
-  if (!ok || !in.ok() || offset != end) return Damaged("its root does not describe it");
+  if (!ok || !in.ok() || offset != end) return format::Damaged("its root does not describe it");
   return root;
 }
 
@@ -132,12 +135,12 @@ arrow::Result<std::shared_ptr<const TermPage>> TermPage::Parse(format::BufferPtr
     const bool restarts = page->num_terms_++ % kRestartTerms == 0;
     if (restarts) page->restarts_.push_back({TermKey(suffix), entries});
     if (shared > (restarts ? 0 : term_bytes) || !page->ReadEntry(in, entry)) {
-      return Damaged("a page of terms is malformed");
+      return format::Damaged("a page of terms is malformed");
     }
     term_bytes = shared + suffix.size();
   }
   if (page->restarts_.empty() || !std::ranges::is_sorted(page->restarts_, {}, &Restart::term)) {
-    return Damaged("a page of terms is empty or out of order");
+    return format::Damaged("a page of terms is empty or out of order");
   }
   return page;
 }

@@ -6,6 +6,7 @@
 #include <arrow/buffer.h>
 
 #include "encoding/kernels.h"
+#include "format/flat.h"
 
 namespace quire::index::text {
 namespace {
@@ -27,8 +28,6 @@ int SelectBit(uint64_t word, uint32_t rank) {
 }
 
 }  // namespace
-
-arrow::Status Damaged(std::string_view what) { return arrow::Status::Invalid("damaged: ", what); }
 
 void AddImpact(std::vector<Impact>& best, Impact impact) {
   auto at = best.begin();
@@ -54,7 +53,7 @@ arrow::Result<std::shared_ptr<const RowList>> RowList::Parse(format::BufferPtr o
                 : form == 1 && list->ParseBitmap(in, group_rows)) {
     return list;
   }
-  return Damaged("a term's rows are out of order or out of range");
+  return format::Damaged("a term's rows are out of order or out of range");
 }
 
 bool RowList::ParseGaps(format::ByteReader& in, uint32_t group_rows) {
@@ -117,7 +116,8 @@ arrow::Result<std::shared_ptr<const FrequencyList>> FrequencyList::Parse(format:
   auto list = std::make_shared<FrequencyList>(std::move(owner), count);
   list->blocks_.resize(BlockCount(count));
   for (uint32_t block = 0; block < BlockCount(count); ++block) {
-    if (!list->ParseBlock(in, block)) return Damaged("a term's frequencies are out of range");
+    if (!list->ParseBlock(in, block))
+      return format::Damaged("a term's frequencies are out of range");
   }
   list->AddUpperLevels();
   return list;
@@ -189,7 +189,7 @@ arrow::Result<std::shared_ptr<const PositionList>> PositionList::Parse(
     // Repeats take at least a bit each, so a few bytes cannot stand for billions of positions.
     const bool free_repeats = packed.width == 0 && count > list->RowsIn(block);
     if (!ReadPacked(in, count, kMaxPackedWidth, packed) || free_repeats) {
-      return Damaged("a term's positions do not fit its frequencies");
+      return format::Damaged("a term's positions do not fit its frequencies");
     }
   }
   const uint32_t first = list->blocks_[0].base;

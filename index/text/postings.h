@@ -34,9 +34,6 @@ inline uint32_t BitmapWords(uint32_t rows) { return (rows + 63) / 64; }
 template <typename T, size_t kInline = 1>
 using Few = arrow::internal::SmallVector<T, kInline>;
 
-/// The error for an index that breaks the format.
-arrow::Status Damaged(std::string_view what);
-
 struct PackedBlock {
   const uint8_t* data = nullptr;
   /// Rows: the last one. Frequencies: their sum. Positions: the least first one.

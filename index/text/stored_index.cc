@@ -1,6 +1,9 @@
 #include <algorithm>
 
+#include <arrow/buffer.h>
+
 #include "encoding/numbers.h"
+#include "format/flat.h"
 #include "index/block_fetch.h"
 #include "index/text/dictionary.h"
 
@@ -9,10 +12,6 @@ namespace {
 
 /// What the cache keeps under a block's offset. The root is kept under that of the lengths.
 enum Form : uint8_t { kRoot = 16, kLengths, kPage, kRowList, kFrequencyList, kPositionList };
-
-format::ByteSpan BytesOf(const format::BufferPtr& buffer) {
-  return {buffer->data(), static_cast<size_t>(buffer->size())};
-}
 
 class StoredTextIndex final : public TextIndex {
  public:
@@ -47,7 +46,7 @@ class StoredTextIndex final : public TextIndex {
       };
       if (!fits(postings.rows.get()) || !fits(postings.frequencies.get()) ||
           !fits(postings.positions.get())) {
-        return Damaged("two terms share their postings");
+        return format::Damaged("two terms share their postings");
       }
     }
     return arrow::Status::OK();
@@ -113,19 +112,19 @@ class StoredTextIndex final : public TextIndex {
     const auto& [count, unused, sections] = term.entry;
     fetch.Want(sections[0], CacheForm(kRowList, rows()), postings.rows,
                [&, this](const format::BufferPtr& bytes) {
-                 format::ByteReader in(BytesOf(bytes));
+                 format::ByteReader in(bytes->span_as<uint8_t>());
                  return RowList::Parse(bytes, in, count, rows());
                });
     if (term.lookup->detail == Detail::kRows) return;
     fetch.Want(sections[1], kFrequencyList, postings.frequencies,
                [&](const format::BufferPtr& bytes) {
-                 format::ByteReader in(BytesOf(bytes));
+                 format::ByteReader in(bytes->span_as<uint8_t>());
                  return FrequencyList::Parse(bytes, in, count);
                });
     if (term.lookup->detail == Detail::kFrequencies) return;
     fetch.Want(sections[2], CacheForm(kPositionList, sections[1].size_bytes), postings.positions,
                [&](const format::BufferPtr& bytes) {
-                 format::ByteReader in(BytesOf(bytes));
+                 format::ByteReader in(bytes->span_as<uint8_t>());
                  return PositionList::Parse(bytes, in, *postings.frequencies);
                });
   }
@@ -133,8 +132,8 @@ class StoredTextIndex final : public TextIndex {
   arrow::Result<std::shared_ptr<const Lengths>> ParseLengths(const format::BufferPtr& bytes) const {
     format::Values values{{format::Physical::kUnsigned, root_->length_width}, rows()};
     ARROW_ASSIGN_OR_RAISE(values.data, format::Allocate(values.count * values.type.width));
-    ARROW_RETURN_NOT_OK(encoding::DecodeNumbers({values.type, values.count, BytesOf(bytes)},
-                                                values.data->mutable_data()));
+    ARROW_RETURN_NOT_OK(encoding::DecodeNumbers(
+        {values.type, values.count, bytes->span_as<uint8_t>()}, values.data->mutable_data()));
     return std::make_shared<Lengths>(std::move(values));
   }
 

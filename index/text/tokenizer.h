@@ -8,7 +8,7 @@
 
 namespace quire::index::text {
 
-/// An index records both, and is used only by a reader that has the same.
+/// An index records both, or for ASCII the first, and is used only by a reader that has the same.
 inline constexpr uint8_t kTokenizerVersion = 1;
 std::string_view UnicodeVersion();
 

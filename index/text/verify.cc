@@ -2,6 +2,7 @@
 #include <array>
 #include <atomic>
 
+#include "format/flat.h"
 #include "format/parallel.h"
 #include "index/text/dictionary.h"
 #include "index/text/word_cursor.h"
@@ -42,7 +43,7 @@ arrow::Status VerifyBatch(const TextIndex& index, const TermBatch& batch, const 
     ARROW_RETURN_NOT_OK(index.Find({&lookup, 1}, nullptr));
     ARROW_ASSIGN_OR_RAISE(const Postings expected, batch.Parse(term, index.rows(), lookup.detail));
     if (lookup.found.size() != 1 || !SamePostings(lookup.found[0], expected, lengths)) {
-      return Damaged("a term's postings differ from the column");
+      return format::Damaged("a term's postings differ from the column");
     }
   }
   return arrow::Status::OK();
@@ -63,7 +64,7 @@ arrow::Result<int64_t> CountTerms(const format::StoredIndex& stored) {
 
 arrow::Status VerifyIndex(const format::StoredIndex& stored, const arrow::Field& field,
                           const format::Leaf& leaf, std::span<const format::LeafData> blocklets) {
-  if (!IsString(*leaf.type)) return Damaged("its column is not text");
+  if (!IsString(*leaf.type)) return format::Damaged("its column is not text");
   ARROW_ASSIGN_OR_RAISE(const auto index, OpenIndex(stored));
   if (!index) return arrow::Status::OK();
   ARROW_ASSIGN_OR_RAISE(const Inversion expected, Invert(field, leaf, blocklets));
@@ -73,7 +74,7 @@ arrow::Status VerifyIndex(const format::StoredIndex& stored, const arrow::Field&
               index->totals().tokens == expected.totals.tokens;
   for (uint32_t row = 0; row < index->rows(); ++row)
     same &= (*lengths)[row] == expected.lengths[row];
-  if (!same) return Damaged("its lengths differ from the column");
+  if (!same) return format::Damaged("its lengths differ from the column");
 
   ARROW_ASSIGN_OR_RAISE(const int64_t stored_terms, CountTerms(stored));
   std::atomic<int64_t> terms = 0;
@@ -82,7 +83,8 @@ arrow::Status VerifyIndex(const format::StoredIndex& stored, const arrow::Field&
     terms += std::ssize(batch.terms);
     return VerifyBatch(*index, batch, *lengths);
   }));
-  return terms == stored_terms ? arrow::Status::OK() : Damaged("it has more terms than the column");
+  return terms == stored_terms ? arrow::Status::OK()
+                               : format::Damaged("it has more terms than the column");
 }
 
 }  // namespace quire::index::text

@@ -3,7 +3,7 @@
 #include <roaring/roaring.hh>
 
 #include "encoding/byte_order.h"
-#include "encoding/numbers.h"
+#include "encoding/embedded_numbers.h"
 #include "format/bitmap.h"
 #include "format/parallel.h"
 #include "index/value/layout.h"
@@ -22,13 +22,10 @@ constexpr size_t kSpareKeyBytes = 2;
 
 template <typename T>
 void PutPage(const std::vector<T>& numbers, std::string& out) {
-  std::string page;
-  encoding::EncodeNumbers({{format::Physical::kUnsigned, sizeof(T)},
-                           std::ssize(numbers),
-                           reinterpret_cast<const uint8_t*>(numbers.data())},
-                          page);
-  PutVarint(out, page.size());
-  out += page;
+  encoding::PutNumbers({{format::Physical::kUnsigned, sizeof(T)},
+                        std::ssize(numbers),
+                        reinterpret_cast<const uint8_t*>(numbers.data())},
+                       out);
 }
 
 /// Each of these two appends the keys of some entries, and returns the first.

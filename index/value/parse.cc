@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "encoding/numbers.h"
+#include "encoding/embedded_numbers.h"
 #include "encoding/width.h"
 #include "index/value/layout.h"
 
@@ -68,10 +68,10 @@ class Block::Parser {
   /// The numbers live as long as the parser, and are followed by `kSlackBytes`.
   template <typename T>
   arrow::Result<std::span<const T>> Page(int64_t count) {
-    const format::ByteSpan page = bytes_.Bytes(bytes_.Varint());
     const encoding::Scratch& room = pages_.emplace_back(count * sizeof(T));
     ARROW_RETURN_NOT_OK(encoding::DecodeNumbers(
-        {{format::Physical::kUnsigned, sizeof(T)}, count, page}, room.data()));
+        encoding::GetNumbers(bytes_, {format::Physical::kUnsigned, sizeof(T)}, count),
+        room.data()));
     return std::span<const T>(room.as<T>(), count);
   }
 

@@ -203,7 +203,7 @@ def test_an_outcome_that_cannot_be_read_back_is_called_unknown(s3, proxy, monkey
 
 def test_a_lost_put_does_not_claim_a_rival_s_file(s3, proxy, store, bucket):
     def rival(request):
-        if not puts("a.quire")(request) or keys(store, bucket):
+        if not puts("a.quire")(request) or keys(store, bucket, "a.quire"):
             return None
         store.call("PUT", f"{bucket}/a.quire", body=b"theirs")
         return "drop request"
@@ -326,6 +326,38 @@ def test_an_append_outlives_a_purge(s3, proxy, store, bucket, large, moment):
     assert quire.open(f"{s3}/t").read()["bytes"][1:] == large["bytes"]
     assert not has_uploads(store, bucket)
     assert len([key for key in keys(store, bucket) if "_versions" not in key]) == 2
+
+
+def test_a_draft_whose_upload_a_purge_aborts_can_be_committed(s3, proxy, large):
+    table = grow(f"{s3}/t", 1)
+
+    def purge(request):
+        if is_completion(request):
+            proxy.reset()
+            quire.Table(f"{s3}/t").purge()
+
+    proxy.fault = purge
+    assert table.commit([table.write_segments(large)], merge=False).version == 3
+    assert quire.open(f"{s3}/t").read()["bytes"][1:] == large["bytes"]
+
+
+def test_an_upload_that_the_store_aborts_is_sent_again_with_its_base(
+    s3, proxy, store, bucket, large
+):
+    table = grow(f"{s3}/t", 1)
+
+    def expire(request):
+        if is_completion(request):
+            proxy.reset()
+            (upload,) = parse_qs(request.query)["uploadId"]
+            store.call("DELETE", request.path.lstrip("/"), {"uploadId": upload})
+            quire.Table(f"{s3}/t").alter(rename={"note": "remark"})
+
+    proxy.fault = expire
+    assert table.append(large, merge=False).version == 3
+    assert quire.open(f"{s3}/t").read()["bytes"][1:] == large["bytes"]
+    bases = [key.split("-")[0] for key in keys(store, bucket) if key.endswith(".quire")]
+    assert bases == ["t/0000000000", "t/0000000001"]
 
 
 def test_a_purge_spares_an_upload_that_began_after_it(s3, proxy, large):

@@ -329,7 +329,7 @@ def test_library_reads_and_verifies(name, run_cli):
         (
             "indexed",
             "match(message, 'job7')",
-            "text index on message",
+            None,  # Its text is not ASCII, so only one version of Unicode may use the index.
             lambda row: (row["message"] or "").endswith(" job7"),
         ),
         ("long_indexes", "id = 8500", "value index on id", lambda row: row["id"] == 8500),

@@ -169,8 +169,13 @@ arrow::Result<std::string> Table::WriteSegments(arrow::RecordBatchReader& batche
   const SchemaPtr schema = batches.schema();
   ARROW_ASSIGN_OR_RAISE(const ManifestPtr base, NewestOrBlank(*store_));
   ARROW_ASSIGN_OR_RAISE(
-      const Draft draft,
+      Draft draft,
       WriteDraft(transaction, *base, {&schema, 1}, [&] { return batches.Next(); }, options));
+  // Only this process has the bytes of a segment whose upload was aborted.
+  if (std::ranges::any_of(draft.segments, &NewSegment::is_lost)) {
+    ARROW_ASSIGN_OR_RAISE(const ManifestPtr newest, NewestOrBlank(*store_));
+    ARROW_RETURN_NOT_OK(RaiseAboveFloor(transaction, *newest, draft.segments));
+  }
   ARROW_RETURN_NOT_OK(transaction.HandOver());
   return SerializeDraft(draft);
 }

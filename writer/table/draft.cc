@@ -143,6 +143,7 @@ arrow::Result<Draft> ParseDraft(std::string_view bytes) {
   if (!manifest.ok() || manifest->operation != operation::kDraft) {
     return Status::Invalid("not a draft that writing segments gave, or a damaged one");
   }
+  ARROW_RETURN_NOT_OK(manifest->CheckWritable("a draft"));
   Draft draft{*std::move(manifest)};
   for (const auto& entry : std::exchange(draft.table.segments, {})) {
     draft.segments.push_back({*entry});

@@ -10,6 +10,7 @@
 
 #include "format/bytes.h"
 #include "format/checksum.h"
+#include "index/text/tokenizer.h"
 #include "writer/sorting_writer.h"
 #include "writer/table/keys.h"
 
@@ -143,6 +144,10 @@ uint64_t LayoutOf(const Manifest& table) {
     format::Put(bytes, role.role);
     format::Put(bytes, role.column_id);
     bytes += role.suffix + '\0';
+    if (role.role != Role::kText) continue;
+    // Readers may ignore the index of another tokenizer, so compaction must write it again.
+    format::Put(bytes, index::text::kTokenizerVersion);
+    bytes += index::text::UnicodeVersion();
   }
   return format::Checksum(format::AsBytes(bytes));
 }

@@ -219,8 +219,11 @@ arrow::Result<std::vector<NewSegment>> WriteSegments(Transaction& transaction,
 Status RaiseAboveFloor(Transaction& transaction, const Manifest& base,
                        std::vector<NewSegment>& segments) {
   for (NewSegment& segment : segments) {
-    if (segment.entry.file.base_version >= base.floor && !segment.is_lost) continue;
-    const Status written = WriteAgain(transaction, base.version, segment);
+    const int64_t own_base = segment.entry.file.base_version;
+    if (own_base >= base.floor && !segment.is_lost) continue;
+    // A purge knows a late segment by its base, so that rises only if it must.
+    const Status written =
+        WriteAgain(transaction, own_base >= base.floor ? own_base : base.version, segment);
     if (storage::IsNotFound(written)) {
       return written.WithMessage(
           transaction.store()->PathOf(segment.entry.file),

@@ -35,7 +35,12 @@ void Revert(const Manifest& old, Manifest& next) {
 arrow::Result<Change> RestorePastDamage(format::TableStore& store, int64_t version) {
   ARROW_ASSIGN_OR_RAISE(const auto old, store.Require(version));
   ARROW_ASSIGN_OR_RAISE(const int64_t damaged, store.NewestVersion());
-  const ManifestPtr good = store.LastGoodBefore(damaged + 1);
+  // A version that only failed to be read may have given column ids, or raised the floor.
+  ManifestPtr good;
+  for (int64_t later = damaged; !good && later > version; --later) {
+    const arrow::Status read = store.Read(later).Value(&good);
+    if (!IsDamagedOrLost(read)) ARROW_RETURN_NOT_OK(read);
+  }
   Manifest base = good ? *good : *old;
   ARROW_RETURN_NOT_OK(base.CheckWritable(store.path()));
   // A copy may have the damaged versions whole, so the history forks here as it does on a copy.
@@ -46,7 +51,9 @@ arrow::Result<Change> RestorePastDamage(format::TableStore& store, int64_t versi
   // A vacuum retires the versions below its floor before it removes a file.
   for (int64_t first = std::max<int64_t>(next.floor, 1); first < version; ++first) {
     const auto manifest = store.Read(first);
-    if (!manifest.ok() || *manifest) break;
+    if (IsDamagedOrLost(manifest.status())) break;
+    ARROW_RETURN_NOT_OK(manifest);
+    if (*manifest) break;
     next.floor = first + 1;
   }
   for (const TableFile& file : next.files()) {

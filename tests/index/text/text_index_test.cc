@@ -146,11 +146,25 @@ TEST(TextIndex, HasTheBytesOfTheSpecsExample) {
   const std::vector<std::string> examples = testing::SpecExamples("text-index.md");
   ASSERT_EQ(examples.size(), 3);
   EXPECT_EQ(Ok(stored.region.Read(root->pages[0].extent))->ToString(), examples[1]);
-  EXPECT_EQ(format::AsText(stored.root.subspan(2 + UnicodeVersion().size())), examples[2]);
+  EXPECT_EQ(format::AsText(stored.root), examples[2]);
+}
+
+TEST(TextIndex, NamesTheUnicodeVersionUnlessAllTextIsAscii) {
+  // A separator of today may be a letter later, so it counts though no term holds it.
+  for (const auto& [json, names_it] : {std::pair(R"([null])", false),
+                                       {R"(["", "a b"])", false},
+                                       {R"(["a b", null, "c\u0378"])", true}}) {
+    const auto segment = SegmentOf(FileOf(json)->ToString());
+    const auto stored = *Ok(segment->FindIndex(0, {}, format::IndexKind::kText));
+    EXPECT_EQ(format::AsText(stored.root.subspan(2, stored.root[1])),
+              names_it ? UnicodeVersion() : "")
+        << json;
+    EXPECT_NE(Ok(OpenIndex(stored)), nullptr);
+  }
 }
 
 TEST(TextIndex, OfAnotherUnicodeVersionIsNotUsed) {
-  std::string bytes = FileOf(R"(["red fox", null, "Red red hen"])")->ToString();
+  std::string bytes = FileOf(R"(["red fox", null, "Red red hen é"])")->ToString();
   const Hits expected = Ok(FindHits(Open(bytes), "red OR hen"));
   const format::Extent region = SegmentOf(bytes)->footer().row_groups[0].indexes[0].region;
   bytes[bytes.rfind(UnicodeVersion())] = '9';

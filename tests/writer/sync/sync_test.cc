@@ -3,6 +3,7 @@
 #include "quire/sync.h"
 
 #include <atomic>
+#include <bit>
 #include <future>
 
 #include <arrow/record_batch.h>
@@ -110,12 +111,17 @@ TEST(SyncTest, ATableWithAnUnknownWriterFeatureIsOnlyRead) {
   format::Manifest future = *Ok(table.store()->Newest());
   ++future.version;
   future.writer_features = {"tags"};
+  future.roles.push_back({std::bit_cast<format::Role>(uint8_t{9}), future.column_ids[0]});
   ASSERT_TRUE(Ok(table.store()->Publish(future)));
   const auto before = disk->files();
   const Table reopened = Ok(Table::Open(kTable));
+  future.operation = "draft";
+  const std::string draft = Ok(format::SerializeManifest(future));
+  const Table other = Ok(Table::Open(kCopy));
   for (const arrow::Status& refusal :
        {reopened.Delete("id = 1").status(), reopened.Compact().status(), reopened.Purge().status(),
-        reopened.Vacuum({.keep = 0ms}).status(), Sync(kTable, kCopy).status()}) {
+        reopened.Vacuum({.keep = 0ms}).status(), reopened.Restore(1).status(),
+        other.Commit({&draft, 1}).status(), Sync(kTable, kCopy).status()}) {
     EXPECT_NE(refusal.message().find("feature 'tags'"), std::string::npos) << refusal;
   }
   EXPECT_EQ(RowsOf(kTable)->num_rows(), 8);

@@ -199,6 +199,21 @@ TEST(TableFaults, ARetryIsAcknowledgedOnlyOnceItIsDurable) {
   }
 }
 
+TEST(TableFaults, ARestorePastDamageBuildsOnTheLastGoodVersionOrFails) {
+  const Disk start = Prepared();
+  const auto store = Mount(start).store();
+  const auto good = Ok(store->Newest());
+  Ok(storage::WriteFile(*start, store->PathOf(good->version + 1), format::AsBytes("damage"),
+                        storage::IfExists::kFail));
+  for (int failing = 0;; ++failing) {
+    const Disk disk = start->Clone();
+    const auto status = RunWithFault(disk, Named("restore"), failing, Fault::kFail, false);
+    if (status && !status->ok()) continue;
+    EXPECT_EQ(Ok(Mount(disk).store()->Newest())->parent_id, good->commit_id) << failing;
+    if (!status) return;
+  }
+}
+
 /// Which of two operations succeeded, and what they left.
 using Ending = std::tuple<bool, bool, std::string>;
 
