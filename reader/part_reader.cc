@@ -12,7 +12,7 @@
 #include "format/parallel.h"
 #include "reader/chunk_reader.h"
 #include "reader/expression/narrow.h"
-#include "reader/read_ahead.h"
+#include "reader/leaves.h"
 
 namespace quire::reader {
 namespace {
@@ -142,23 +142,11 @@ arrow::Result<std::shared_ptr<arrow::Array>> PartReader::Read(const format::Fiel
                                   format::Pool());
   }
 
-  std::vector<format::LeafData> leaves(field.leaves.size());
-  const bool is_remote = segment_->region().is_remote();
-  const auto fetches =
-      is_remote ? FetchRows(*segment_, row_group, field.leaves, rows) : storage::Fetches();
-  const int workers = is_remote ? WorkersFor(*segment_) : 1;
-  ARROW_RETURN_NOT_OK(format::ParallelFor(std::ssize(leaves), workers, [&](int64_t i, int) {
-    ARROW_ASSIGN_OR_RAISE(const auto chunk,
-                          ChunkReader::Open(*segment_, row_group, field.leaves[i], counters_));
-    return chunk.Read(rows).Value(&leaves[i]);
-  }));
+  ARROW_ASSIGN_OR_RAISE(const auto leaves, ReadLeaves(*this, row_group, field.leaves, rows));
   const bool is_same = field.type == field.file_type || field.type->Equals(*field.file_type, true);
   auto array = entry->assembler->Assemble(
       leaves, is_same || layout != Layout::kEncoded ? layout : Layout::kAsWritten);
-  if (!array.ok()) {
-    return array.status().WithMessage(segment_->path(), ": column '", field.column->field->name(),
-                                      "', row group ", row_group, ": ", array.status().message());
-  }
+  if (!array.ok()) return InColumn(array.status(), *this, field, row_group);
   return is_same ? array : Conform(*array, type_in_layout());
 }
 

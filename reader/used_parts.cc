@@ -12,11 +12,9 @@
 #include <arrow/type.h>
 #include <arrow/type_traits.h>
 
-#include "format/parallel.h"
 #include "reader/assembler_values.h"
-#include "reader/chunk_reader.h"
 #include "reader/expression/usage.h"
-#include "reader/read_ahead.h"
+#include "reader/leaves.h"
 
 namespace quire::reader {
 namespace {
@@ -48,7 +46,7 @@ class UsedReader {
 
   arrow::Result<DataPtr> Read(const TypePtr& usage, const Selection& rows) {
     UsedField top = Choose(arrow::field("", field_.file_type), usage);
-    ARROW_RETURN_NOT_OK(ReadLeaves(rows));
+    ARROW_ASSIGN_OR_RAISE(data_, ReadLeaves(part_, row_group_, leaves_, rows));
     std::shared_ptr<arrow::Field> column = Assembled(top);
     for (size_t i = 0; i < field_.path.size(); ++i)
       column = arrow::field("", arrow::struct_({column}));
@@ -56,10 +54,7 @@ class UsedReader {
                           Assembler::Make(column, format::FieldPath(field_.path.size()), nullptr));
     const auto array = assembler->Assemble(data_, Layout::kAsWritten);
     auto placed = array.ok() ? Place(top, (*array)->data()) : array.status();
-    if (placed.ok()) return placed;
-    return placed.status().WithMessage(part_.segment().path(), ": column '",
-                                       field_.column->field->name(), "', row group ", row_group_,
-                                       ": ", placed.status().message());
+    return placed.ok() ? placed : InColumn(placed.status(), part_, field_, row_group_);
   }
 
  private:
@@ -105,20 +100,6 @@ class UsedReader {
     }
     if (used.children.empty()) add(SmallestChild(*stored), -1, arrow::null());
     return used;
-  }
-
-  arrow::Status ReadLeaves(const Selection& rows) {
-    const Segment& segment = part_.segment();
-    const bool is_remote = segment.region().is_remote();
-    const auto fetches =
-        is_remote ? FetchRows(segment, row_group_, leaves_, rows) : storage::Fetches();
-    data_.resize(leaves_.size());
-    return format::ParallelFor(
-        std::ssize(leaves_), is_remote ? WorkersFor(segment) : 1, [&](int64_t i, int) {
-          ARROW_ASSIGN_OR_RAISE(const auto chunk, ChunkReader::Open(segment, row_group_, leaves_[i],
-                                                                    part_.counters()));
-          return chunk.Read(rows).Value(&data_[i]);
-        });
   }
 
   /// The field that `used` is assembled as. Takes the dictionaries out of leaves that stay codes.

@@ -1,7 +1,4 @@
 #include "query/group/fold.h"
-#include "query/group/kernels.h"
-#include "query/group/steady_sum.h"
-#include "reader/expression/narrow.h"
 
 #include <array>
 #include <cstring>
@@ -12,24 +9,12 @@
 #include <arrow/type.h>
 #include <arrow/util/decimal.h>
 
+#include "query/group/fold_state.h"
+#include "query/group/kernels.h"
+#include "query/group/steady_sum.h"
+#include "reader/expression/narrow.h"
+
 namespace quire::query {
-
-/// One function's state in every group. It never sees a NULL.
-class Fold {
- public:
-  virtual ~Fold() = default;
-
-  virtual int64_t size_bytes() const = 0;
-  virtual void Grow(int64_t groups) = 0;
-  /// Row `i` goes to group `ids[i]`.
-  virtual void AddRows(const Operand& operand, int64_t begin, int64_t end, const uint32_t* ids) = 0;
-  virtual void AddRun(const Operand& operand, int64_t begin, int64_t end, uint32_t id) = 0;
-  /// `other` is of the same class.
-  virtual void Merge(Positions ids, const Fold& other, Positions their_ids) = 0;
-  /// `nulls` marks the groups that had no value.
-  virtual arrow::Result<ArrayPtr> Finish(const TypePtr& type, Positions ids,
-                                         Vector<uint8_t> nulls) const = 0;
-};
 
 namespace {
 
@@ -53,14 +38,6 @@ void ForEachNumber(const Operand& operand, int64_t begin, int64_t end, const Vis
 
 bool IsLongRun(const Operand& operand, int64_t begin, int64_t end) {
   return end - begin >= kLongRun && operand.validity.all();
-}
-
-template <typename T, typename ValueOf>
-arrow::Result<ArrayPtr> Tabulate(const TypePtr& type, Positions ids, const Vector<uint8_t>& nulls,
-                                 const ValueOf& value_of) {
-  ARROW_ASSIGN_OR_RAISE(auto buffer, format::Allocate(ids.size() * sizeof(T)));
-  std::ranges::transform(ids, buffer->template mutable_data_as<T>(), value_of);
-  return MakeFlat(type, std::ssize(ids), {std::move(buffer)}, nulls);
 }
 
 /// Integers and decimals. A sum is `low + high * 2^64`, and most never need `high`.
@@ -336,6 +313,14 @@ bool IsNumber(const TypePtr& sql_type) {
   return Cells(sql_type).is_number() && sql_type->id() != Type::BOOL && sql_type->id() != Type::NA;
 }
 
+double Magnitude(const format::ValuesView& numbers) {
+  if (numbers.type.kind == format::Physical::kFloat) return 0;
+  if (numbers.type.width < 8) return 0x1p32;
+  return static_cast<double>(MagnitudeBits(numbers)) + 1;
+}
+
+}  // namespace
+
 std::unique_ptr<Fold> MakeFold(const States::Spec& spec) {
   if (spec.kind == FoldKind::kCountRows || spec.kind == FoldKind::kCount) return nullptr;
   const TypePtr type = expr::SqlType(spec.argument);
@@ -347,39 +332,6 @@ std::unique_ptr<Fold> MakeFold(const States::Spec& spec) {
   if (arrow::is_floating(type->id())) return std::make_unique<FloatSum<double>>();
   return std::make_unique<ExactSum>();
 }
-
-double Magnitude(const format::ValuesView& numbers) {
-  if (numbers.type.kind == format::Physical::kFloat) return 0;
-  if (numbers.type.width < 8) return 0x1p32;
-  return static_cast<double>(MagnitudeBits(numbers)) + 1;
-}
-
-template <typename T>
-Vector<uint32_t> NonZero(const Vector<T>& values) {
-  Vector<uint32_t> places(values.size());
-  size_t count = 0;
-  for (uint32_t i = 0; i < values.size(); ++i) {
-    places[count] = i;
-    count += values[i] != 0 ? 1 : 0;
-  }
-  places.resize(count);
-  return places;
-}
-
-void CountNulls(const Assignment& rows, const Validity& validity, int64_t* nulls) {
-  if (rows.run_starts == nullptr) {
-    validity.ForEach<false>(rows.begin, rows.end, [&](int64_t row) { ++nulls[rows.ids[row]]; });
-    return;
-  }
-  for (int64_t run = rows.begin; run < rows.end; ++run) {
-    int64_t count = 0;
-    validity.ForEach<false>(rows.run_starts[run], rows.run_starts[run + 1],
-                            [&](int64_t) { ++count; });
-    nulls[rows.ids[run]] += count;
-  }
-}
-
-}  // namespace
 
 TypePtr FoldType(FoldKind kind, const TypePtr& argument) {
   if (kind == FoldKind::kCountRows || kind == FoldKind::kCount || kind == FoldKind::kTotal) {
@@ -416,85 +368,6 @@ arrow::Result<Operand> Operand::Make(FoldKind kind, ArrayPtr array) {
   }
   operand.array = std::move(array);
   return operand;
-}
-
-States::States(const std::vector<Spec>& specs) : specs_(&specs), nulls_(specs.size()) {
-  for (const Spec& spec : specs) folds_.push_back(MakeFold(spec));
-}
-
-States::States(States&&) noexcept = default;
-States& States::operator=(States&&) noexcept = default;
-States::~States() = default;
-
-int64_t States::size_bytes() const {
-  int64_t size = SizeBytes(rows_) + SizeBytes(seen_);
-  for (size_t i = 0; i < folds_.size(); ++i) {
-    size += SizeBytes(nulls_[i]) + (folds_[i] ? folds_[i]->size_bytes() : 0);
-  }
-  return size;
-}
-
-void States::Grow(int64_t groups) {
-  folds_.empty() ? seen_.resize(groups, 0) : rows_.resize(groups, 0);
-  for (size_t i = 0; i < folds_.size(); ++i) {
-    if (!nulls_[i].empty()) nulls_[i].resize(groups, 0);
-    if (folds_[i]) folds_[i]->Grow(groups);
-  }
-}
-
-Vector<uint32_t> States::Occupied() const {
-  return folds_.empty() ? NonZero(seen_) : NonZero(rows_);
-}
-
-void States::Add(const Assignment& rows, const std::vector<Operand>& operands) {
-  const auto [begin, end, ids, starts] = rows;
-  int64_t* counts = rows_.data();
-  if (folds_.empty()) {
-    uint8_t* __restrict seen = seen_.data();
-#pragma GCC unroll 4
-    for (int64_t i = begin; i < end; ++i) seen[ids[i]] = 1;
-  } else if (starts == nullptr) {
-#pragma GCC unroll 4
-    for (int64_t row = begin; row < end; ++row) ++counts[ids[row]];
-  } else {
-    for (int64_t run = begin; run < end; ++run) counts[ids[run]] += starts[run + 1] - starts[run];
-  }
-  for (size_t i = 0; i < folds_.size(); ++i) {
-    if (!operands[i].validity.all()) {
-      nulls_[i].resize(rows_.size(), 0);
-      CountNulls(rows, operands[i].validity, nulls_[i].data());
-    }
-    if (!folds_[i]) continue;
-    if (starts == nullptr) folds_[i]->AddRows(operands[i], begin, end, ids);
-    for (int64_t run = begin; starts != nullptr && run < end; ++run) {
-      folds_[i]->AddRun(operands[i], starts[run], starts[run + 1], ids[run]);
-    }
-  }
-}
-
-void States::Merge(Positions ids, const States& other, Positions their_ids) {
-  const auto add = [&](Vector<int64_t>& mine, const Vector<int64_t>& theirs) {
-    if (theirs.empty()) return;
-    mine.resize(rows_.size(), 0);
-    for (size_t i = 0; i < ids.size(); ++i) mine[ids[i]] += theirs[their_ids[i]];
-  };
-  for (size_t i = 0; folds_.empty() && i < ids.size(); ++i)
-    seen_[ids[i]] |= other.seen_[their_ids[i]];
-  add(rows_, other.rows_);
-  for (size_t i = 0; i < folds_.size(); ++i) {
-    add(nulls_[i], other.nulls_[i]);
-    if (folds_[i]) folds_[i]->Merge(ids, *other.folds_[i], their_ids);
-  }
-}
-
-arrow::Result<ArrayPtr> States::Finish(int spec, Positions ids) const {
-  const TypePtr type = FoldType((*specs_)[spec].kind, (*specs_)[spec].argument);
-  const Vector<int64_t>& nulls = nulls_[spec];
-  const auto values = [&](uint32_t id) { return rows_[id] - (nulls.empty() ? 0 : nulls[id]); };
-  if (!folds_[spec]) return Tabulate<int64_t>(type, ids, {}, values);
-  Vector<uint8_t> empty(ids.size());
-  for (size_t i = 0; i < ids.size(); ++i) empty[i] = values(ids[i]) == 0 ? 1 : 0;
-  return folds_[spec]->Finish(type, ids, std::move(empty));
 }
 
 }  // namespace quire::query

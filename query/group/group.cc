@@ -57,6 +57,7 @@ class Group final : public Node {
   }
 
   arrow::Result<bool> Absorb(const ExprPtr& predicate) override {
+    if (packet_at_) return false;
     Definitions keys;
     for (const GroupKey& key : keys_) {
       // A predicate could tell apart floats that share a group: -0.0 and 0.0.

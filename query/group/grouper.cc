@@ -4,7 +4,6 @@
 #include <bit>
 
 #include <arrow/array/array_base.h>
-
 #include <arrow/buffer.h>
 
 #include "format/parallel.h"
@@ -15,7 +14,10 @@
 namespace quire::query {
 namespace {
 
-constexpr int64_t kMaxWaitingBytes = 64 << 20;
+/// A delivery brings every shared table into the cache, so rows wait longer as those grow.
+constexpr int64_t kMinWaitingBytes = 64 << 20;
+constexpr int64_t kMaxWaitingBytes = 256 << 20;
+constexpr int64_t kWaitingBytesPerGroup = 256;
 /// About this many rows make a table of their own worth while.
 constexpr int64_t kRowsPerTable = 1 << 14;
 constexpr int64_t kMaxOwnGroups = 1 << 15;
@@ -330,7 +332,8 @@ arrow::Status Grouper::Queue(std::unique_ptr<Waiting> more, int64_t size_bytes) 
   std::unique_lock lock(queueing_);
   waiting_.push_back(std::move(more));
   waiting_bytes_ += size_bytes;
-  if (waiting_bytes_ < max_waiting_bytes_) return arrow::Status::OK();
+  const int64_t enough_bytes = std::max(kMinWaitingBytes, shared_groups_ * kWaitingBytesPerGroup);
+  if (waiting_bytes_ < std::min(enough_bytes, max_waiting_bytes_)) return arrow::Status::OK();
   const auto all = std::exchange(waiting_, {});
   waiting_bytes_ = 0;
   lock.unlock();

@@ -28,6 +28,8 @@ constexpr int64_t kRowsPerInteger = 8;
 /// A dictionary is computed whole once there has been one row for this many entries.
 constexpr int64_t kEntriesPerRow = 4;
 
+constexpr size_t kSlackWords = format::kSlackBytes / sizeof(uint64_t);
+
 int64_t Count(const Rows& rows) {
   return arrow::internal::CountSetBits(reinterpret_cast<const uint8_t*>(rows.data()), 0,
                                        std::ssize(rows) * 64);
@@ -73,7 +75,6 @@ Rows Spread(const Frame::Partial& partial, Rows holding, const Rows& among) {
     std::ranges::transform(holding, among, holding.begin(), std::bit_and());
     return holding;
   }
-  constexpr size_t kSlackWords = format::kSlackBytes / sizeof(uint64_t);
   Rows places = among;
   Rows rows(among.size() + kSlackWords);
   places.resize(rows.size());
@@ -159,13 +160,10 @@ bool IsEmpty(const Rows& rows) {
 }
 
 std::vector<uint32_t> PositionsOf(const Rows& rows) {
-  std::vector<uint32_t> positions(Count(rows));
-  uint32_t* next = positions.data();
-  for (size_t i = 0; i < rows.size(); ++i) {
-    for (uint64_t word = rows[i]; word != 0; word &= word - 1) {
-      *next++ = i * 64 + std::countr_zero(word);
-    }
-  }
+  Rows padded = rows;
+  padded.resize(rows.size() + kSlackWords);
+  std::vector<uint32_t> positions(Count(rows) + 2 * kSlackWords);
+  positions.resize(encoding::SetPositions(padded.data(), std::ssize(rows) * 64, positions.data()));
   return positions;
 }
 

@@ -52,6 +52,8 @@ STATEMENTS = [
     "SELECT id % 4, sum(coalesce(price, fare)), count(*) FILTER (price > 5), min(if(item > 9, day, NULL)), sum(CASE WHEN item < 90 THEN item + 1 WHEN item % 7 IN (1, 3) THEN 0 END) FROM t GROUP BY 1 ORDER BY 1",
     "SELECT sum(id * 1.5), sum(spread * -2.5), sum(price * id), max(price / fare), min(price::DOUBLE) FROM t WHERE fare > 0",
     "SELECT count(*), count(b.id), sum(b.id) FROM t a LEFT JOIN t b ON a.basket = b.item AND a.day < b.day",
+    "SELECT id % 5, count(*), sum(e * id) FROM t, unnest([item, distance, 7][1:id % 4]) u(e) WHERE e % 3 > 0 GROUP BY 1 ORDER BY 1",
+    "SELECT w, count(*), sum(id), sum(e) FROM (SELECT id, unnest(string_split(target, ' ')) AS w, unnest([item, 1, 2][1:id % 4]) AS e FROM t) GROUP BY 1 ORDER BY 1",
     # A key that rises: throughout, in stretches that overlap, and beside chunks where it does not.
     "SELECT id // 7 AS k, count(*), sum(price), min(note), max(day) FROM t GROUP BY 1 ORDER BY 1",
     "SELECT id // 40 AS k, count(price), sum(spread) FROM t GROUP BY 1 ORDER BY 1",
@@ -95,3 +97,15 @@ def test_agrees_with_duckdb(engines, sql):
     assert expected.num_rows > 0
     for options, source in zip(LAYOUTS, sources, strict=True):
         assert source.query(sql).rename_columns(expected.column_names).equals(expected), options
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT id, price FROM t ORDER BY price, id DESC LIMIT 5 OFFSET 200000",
+        "SELECT note || id % 2 AS k, count(*) AS n FROM t GROUP BY 1 ORDER BY n DESC, k LIMIT 50",
+    ],
+)
+def test_little_memory_changes_no_answer(engines, sql):
+    duck, sources = engines
+    assert sources[0].query(sql, memory_limit_bytes=64 << 20).equals(duck.sql(sql).to_arrow_table())

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include <arrow/result.h>
+
+#include "reader/part_reader.h"
+
+namespace quire::reader {
+
+/// The same rows of several leaves. From object storage they take one round trip together.
+arrow::Result<std::vector<format::LeafData>> ReadLeaves(const PartReader& part, int row_group,
+                                                        std::span<const format::LeafId> leaves,
+                                                        const Selection& rows);
+
+/// An error in assembling `field`, with the file, the column and the row group before its message.
+arrow::Status InColumn(const arrow::Status& status, const PartReader& part,
+                       const StoredField& field, int row_group);
+
+}  // namespace quire::reader
