@@ -154,7 +154,7 @@ def _reader(data: Any) -> pa.RecordBatchReader:
         for name, column in data.items():
             if not _is_column(column):
                 raise TypeError(f"column {name!r} is a single value: give rows as a list of dicts")
-        return pa.table(dict(data)).to_reader()
+        return _from_columns(data).to_reader()
     if "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].DataFrame):
         return _from_pandas(data).to_reader()
     if hasattr(data, "__arrow_c_stream__"):
@@ -198,22 +198,54 @@ def _pieces(data: Iterable[Any]) -> Iterator[Any]:
 
 
 def _gathered(rows: Iterator[Any]) -> Iterator[pa.Table]:
-    """Tables in the types of the first. A later one may lack a column, or have only nulls in it."""
+    """Tables in the types of the first. A later one may lack a column, or need a narrower type."""
     import pyarrow as pa
 
     empty: list[pa.Table] = []
-    while some := [dict(row) for row in itertools.islice(rows, _GATHERED_ROWS)]:
-        table = pa.concat_tables([*empty, _from_rows(some)], promote_options="default")
+    while some := [_copied(dict(row)) for row in itertools.islice(rows, _GATHERED_ROWS)]:
+        table = pa.concat_tables([*empty, _from_rows(some)], promote_options="permissive")
         empty = [table.schema.empty_table()]
         yield table
 
 
+def _copied(value: Any) -> Any:
+    """A generator may fill the same dicts and lists again for its next row."""
+    if isinstance(value, dict):
+        return {key: _copied(member) for key, member in value.items()}
+    if isinstance(value, list):
+        return list(map(_copied, value))
+    return value if isinstance(value, str | int | float) else detached(value)
+
+
 def _from_rows(rows: Sequence[Any]) -> pa.Table:
     """`Table.from_pylist` would drop the keys that the first row lacks."""
+    keys = dict.fromkeys(itertools.chain.from_iterable(rows))
+    return _from_columns({key: [row.get(key) for row in rows] for key in keys})
+
+
+def _from_columns(columns: Mapping[str, Any]) -> pa.Table:
     import pyarrow as pa
 
-    keys = dict.fromkeys(itertools.chain.from_iterable(rows))
-    return pa.table({key: [row.get(key) for row in rows] for key in keys})
+    return pa.table(
+        {
+            name: _from_values(name, column) if isinstance(column, list | tuple) else column
+            for name, column in columns.items()
+        }
+    )
+
+
+def _from_values(name: str, values: Sequence[Any]) -> pa.Array:
+    """pyarrow would cut a time off after a date, and pandas timestamps to microseconds."""
+    import datetime
+
+    import pyarrow as pa
+
+    array = pa.array(values)
+    if pa.types.is_date(array.type) and any(isinstance(x, datetime.datetime) for x in values):
+        raise TypeError(f"column {name!r} mixes dates and datetimes")
+    if pa.types.is_timestamp(array.type) and any(getattr(x, "nanosecond", 0) for x in values):
+        return pa.array(values, pa.timestamp("ns", array.type.tz))
+    return array
 
 
 def _chain(pieces: Iterator[Any]) -> pa.RecordBatchReader:

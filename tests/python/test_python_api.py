@@ -60,6 +60,24 @@ def test_rows_keep_every_key_and_whole_strings(stored):
         stored({"id": n} if n < 70_000 else {"late": n} for n in range(70_001))
 
 
+def test_python_values_are_not_changed(stored):
+    def refilled():
+        row = {"id": 1, "tags": [0]}
+        for row["tags"][0] in range(3):
+            yield row
+
+    assert stored(refilled()).read()["tags"].to_pylist() == [[0], [1], [2]]
+    prices = ({"price": 0.5 if n == 0 else 2} for n in range(70_000))
+    assert stored(prices).take([0, 69_999])["price"].to_pylist() == [0.5, 2.0]
+    with pytest.raises(ValueError, match=str(2**53 + 1)):
+        stored({"price": 0.5 if n < 65_536 else 2**53 + 1} for n in range(65_537))
+    instant = pd.Timestamp("2025-03-04 10:30:00.000000001", tz="Asia/Tokyo")
+    for data in ({"at": [None, instant]}, [{"at": None}, {"at": instant}]):
+        assert stored(data).read()["at"][1].value == instant.value
+    with pytest.raises(TypeError, match="mixes dates and datetimes"):
+        stored([{"at": datetime.date(2025, 3, 4)}, {"at": instant.floor("s")}])
+
+
 def test_pandas_frames_keep_their_index_and_categories(stored):
     size = pd.Categorical(["large", None], ["small", "medium", "large"], ordered=True)
     frame = pd.DataFrame({"size": size, "n": pd.array([1, None], "Int8")}, index=["x", "y"])
@@ -198,7 +216,8 @@ def test_other_threads_run_and_ctrl_c_stops_a_query(endless_query):
 
 def test_a_stream_that_a_signal_stopped_never_passes_for_whole(stored):
     source = stored({"n": np.arange(2_000_000)}, blocklet_rows=500)
-    stream = source.batches(where="reverse(upper(repeat(n::VARCHAR, 5000))) <> 'x'")
+    # No row passes, so the signal comes while the stream is at work, and not between two batches.
+    stream = source.batches(where="reverse(upper(repeat(n::VARCHAR, 5000))) = 'x'")
     threading.Timer(0.1, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
         for _ in stream:

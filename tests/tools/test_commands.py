@@ -175,6 +175,11 @@ def test_bad_usage_exits_with_two(run_cli, line):
     assert done.stdout == "" and "--help" in done.stderr
 
 
+def test_credentials_in_an_address_are_bad_usage(run_cli):
+    message = run_cli("cat", "s3://key:hidden@bucket/a.quire", code=2).stderr
+    assert message.startswith("error: an S3 address") and "hidden" not in message
+
+
 def test_every_command_has_help_with_examples_that_parse(commands, run_cli):
     assert {"convert", "cat", "query", "append", "completions"} <= set(commands)
     for command in commands:

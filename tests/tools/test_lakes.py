@@ -93,6 +93,14 @@ def test_managed_tables_are_refused(put, put_parquet, refusal, marker, data, kin
         assert kind in refusal(source)
 
 
+def test_a_glob_follows_links_as_a_shell_does(put, load, tmp_path):
+    put("lake/a/part.csv", "id\n1\n")
+    put("elsewhere/part.csv", "id\n2\n")
+    (tmp_path / "lake/b").symlink_to("../elsewhere")
+    assert load("lake/*/part.csv")[0]["id"].to_pylist() == [1, 2]
+    assert load("lake/**/part.csv")[0]["id"].to_pylist() == [1]
+
+
 def test_missing_inputs_are_named(put, refusal):
     put("empty/_SUCCESS", "")
     assert "a.csv: no such file" in refusal("a.csv")

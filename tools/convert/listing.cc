@@ -20,7 +20,6 @@ using arrow::Status;
 using storage::Entry;
 using storage::PathKind;
 
-/// Also ends a loop of symbolic links.
 constexpr int kMaxDepth = 32;
 constexpr std::string_view kWildcards = "*?[";
 
@@ -49,6 +48,12 @@ bool IsHidden(std::string_view name) {
 bool IsPipe(const std::string& path) {
   std::error_code ignored;
   return path == "-" || std::filesystem::is_other(path, ignored);
+}
+
+/// A listing does not follow links. As in a shell, `*` does and `**` does not.
+bool IsLinkToDirectory(const std::string& path) {
+  std::error_code ignored;
+  return std::filesystem::is_directory(path, ignored);
 }
 
 /// Expands the paths of one command.
@@ -172,7 +177,7 @@ class Lister {
       const std::string path = Join(directory, entry.name);
       if (parts.size() == 1) {
         ARROW_RETURN_NOT_OK(AddFound(path, entry, depth));
-      } else if (entry.is_directory) {
+      } else if (entry.is_directory || (!any_depth && IsLinkToDirectory(path))) {
         ARROW_RETURN_NOT_OK(AddMatches(path, parts.subspan(any_depth ? 0 : 1), depth + 1));
       }
     }

@@ -178,6 +178,15 @@ std::string Suggestion(const Program& program, std::string name) {
   return hint;
 }
 
+/// Such as `s3://KEY:SECRET@bucket`, which some tools accept, and any message might repeat.
+bool HoldsCredentials(std::string_view argument) {
+  const size_t start = argument.find("://");
+  if (start > 3 || !(argument.starts_with("s3") || argument.starts_with("S3"))) return false;
+  const size_t colon = argument.find_first_of(":/", start + 3);
+  return colon < argument.find('@') && argument.find('@') < argument.size() &&
+         argument[colon] == ':';
+}
+
 int Finish(const Status& status, const std::string& invocation) {
   ClearProgress();
   if (status.ok() || convert::ReaderHasGone()) return kDone;
@@ -202,6 +211,12 @@ int RunProgram(const Program& program, int argc, const char* const* argv) {
   if (words.empty()) {
     fmt::print(stderr, "{}", Help(program));
     return kBadUsage;
+  }
+  if (std::ranges::any_of(words, HoldsCredentials)) {
+    return Finish(
+        UsageError(
+            "an S3 address has the form s3://BUCKET/KEY; credentials come from the AWS settings"),
+        program.name);
   }
   if (words.size() == 2 && words[0] == "help") words = {words[1], "--help"};
   const std::string& name = words[0];
