@@ -110,7 +110,7 @@ class UsedReader {
       for (UsedField& child : used.children) fields.push_back(Assembled(child));
       const bool is_map = stored->id() == arrow::Type::MAP;
       return used.stored->WithType(is_map ? arrow::list(fields[0])
-                                          : expr::WithFields(*stored, std::move(fields)));
+                                          : expr::WithFields(*stored, fields));
     }
     format::LeafData& data = data_[used.first_leaf];
     if (stored->num_fields() > 0) return used.stored;

@@ -153,15 +153,6 @@ arrow::Result<ExprPtr> Rewrite(
   return replaced;
 }
 
-ExprPtr RemapColumns(const ExprPtr& expr, const std::function<int(int)>& new_index) {
-  if (expr->kind == Kind::kColumn)
-    return MakeColumn(new_index(expr->index), expr->type, expr->name);
-  if (expr->args.empty()) return expr;
-  Expr copy = *expr;
-  for (ExprPtr& arg : copy.args) arg = RemapColumns(arg, new_index);
-  return MakeNode(std::move(copy));
-}
-
 std::vector<int> ColumnsOf(const Expr& expr) {
   std::vector<int> columns;
   CollectColumns(expr, columns);

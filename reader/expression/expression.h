@@ -89,8 +89,6 @@ bool Equal(const Expr& a, const Expr& b);
 /// `SqlType`, it takes the node's place; where it returns null, the node's arguments are offered.
 arrow::Result<ExprPtr> Rewrite(
     const ExprPtr& expr, const std::function<arrow::Result<ExprPtr>(const ExprPtr&)>& replace);
-/// `expr` with each column `i` changed to `new_index(i)`.
-ExprPtr RemapColumns(const ExprPtr& expr, const std::function<int(int)>& new_index);
 /// The input columns that it uses, ascending.
 std::vector<int> ColumnsOf(const Expr& expr);
 

@@ -150,10 +150,10 @@ class UsageFinder {
   void AddLambda(const Expr& call, const TypePtr& usage) {
     const Expr& list = *call.args[0];
     const Expr& lambda = *call.args[1];
-    TypePtr outer = std::exchange(variables_[lambda.index], arrow::null());
+    const TypePtr outer = std::exchange(variables_[lambda.index], arrow::null());
     Add(*lambda.args[0], call.name == "list_transform" ? ChildOf(usage, 0) : lambda.type);
     const TypePtr of_variable =
-        std::exchange(variables_[lambda.index], outer ? std::move(outer) : arrow::null());
+        std::exchange(variables_[lambda.index], outer ? outer : arrow::null());
     TypePtr elements = TakenOut(ChildOf(list.type, 0), of_variable);
     if (call.name == "list_filter") elements = MergeUsages(elements, ChildOf(usage, 0));
     Add(list, Only(list.type, 0, elements));
