@@ -397,13 +397,15 @@ class Cutter {
 
   /// Each partition keeps its first rows, and so does each level of a tree.
   arrow::Result<Growing> PlaceFirst(NodePtr node, const Role& role, const Demand& demand) {
+    // It never runs its input.
+    if (role.count == 0) return Growing{{"compute", slots_, std::move(node)}, Spread::kSingle};
     Demand wanted{node->Uses(demand.columns), true, {}, demand.steady};
     ARROW_ASSIGN_OR_RAISE(Growing stage, PlaceInput(*node, 0, wanted));
     const bool only_reads =
         stage.spread == Spread::kEverywhere && !stage.works && role.order.empty();
     if (role.count == INT64_MAX) {
       ARROW_ASSIGN_OR_RAISE(stage, InOrder(std::move(stage), wanted, role.order));
-    } else if (stage.spread == Spread::kSingle || only_reads || role.count == 0) {
+    } else if (stage.spread == Spread::kSingle || only_reads) {
       stage = ToLeader(std::move(stage), wanted);
       ARROW_RETURN_NOT_OK(
           Order(stage, role.order, role.order.empty() ? std::nullopt : std::optional(role.count)));

@@ -1,6 +1,7 @@
 #include "query/group/shuffle.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include <arrow/buffer.h>
 
@@ -31,7 +32,9 @@ bool GroupSender::Repeat(const Keys& keys) {
 
 Partitioning GroupSender::Arrange(const Keys& keys) const {
   const std::vector<int>& hashed = shuffle_.hashed_keys;
-  const bool by_all = hashed.size() == keys.columns.size() && std::ranges::is_sorted(hashed);
+  // A join may name a key twice.
+  const bool by_all =
+      std::ranges::equal(hashed, std::views::iota(0, static_cast<int>(keys.columns.size())));
   Vector<uint64_t> of_some(by_all ? 0 : keys.rows(), 0);
   for (size_t i = 0; !by_all && i < hashed.size(); ++i)
     keys.columns[hashed[i]].Hash(of_some.data());

@@ -32,6 +32,17 @@ IN_STORED_ORDER = [
     "SELECT repeat(path, 3), n, min(city || path), max(odd), count(ok) FROM t GROUP BY ALL",
 ]
 
+# Groups that are hashed for the join above them, by some of their keys.
+SHUFFLED_ONCE = [
+    f"SELECT g.*, id FROM (SELECT n, team, count(*) FROM t GROUP BY ALL) g JOIN t ON {condition}"
+    for condition in (
+        "g.n = id",
+        "g.n = id AND g.n = abs(id)",
+        "g.team = t.team AND g.n = t.n",
+        "g.n = t.n AND g.team = t.team",
+    )
+]
+
 
 def assert_same(results, scripts, source, others=None):
     assert len(results) == len(scripts)
@@ -59,7 +70,7 @@ def files(tmp_path_factory):
     [(1, []), (3, ["--threads=2"]), (5, ["--group-size=2", "--shuffle-rows=0", "--memory=40MB"])],
 )
 def test_every_statement_gives_the_rows_of_one_process(cluster, files, ranks, options):
-    scripts = statements() + IN_STORED_ORDER
+    scripts = statements() + IN_STORED_ORDER + SHUFFLED_ONCE
     others = {name: path for name, path in files.items() if name != "t"}
     named = [f"--with={name}={path}" for name, path in others.items()]
     done = cluster(
@@ -128,6 +139,16 @@ def test_an_error_is_printed_once_and_the_next_statement_runs(cluster, tmp_path)
     assert done.reports == [{"n": 1}, {"s": None, "c": 0}]
     assert done.stderr.count("error: ") == 2
     assert "x;y" in done.stderr
+
+
+def test_limit_0_runs_nothing(cluster, files):
+    scripts = [
+        "SELECT city::INT FROM t WHERE ok LIMIT 0",
+        "SELECT city::INT, count(*) FROM t GROUP BY 1 ORDER BY 2 LIMIT 0",
+    ]
+    done = cluster(2, "query", files["t"], "--format=arrow", "--trace", stdin=";".join(scripts))
+    assert_same(done.tables, scripts, files["t"])
+    assert [len(stages) for stages in done.traces] == [1, 1]
 
 
 def test_idle_ranks_take_work_from_a_straggler(cluster, generated):
@@ -208,7 +229,8 @@ SQL = QUERIES["Q3"][QUERIES["Q3"].index("SELECT") :]
         ["3:join"],
         ["1:merge"],
         ["0:result"],
-        ["1:morsel:5", "2:join"],
+        # Others may take all but one morsel of each of its scans.
+        ["1:morsel:2", "2:join"],
         ["0:join", "1:join:2"],
     ],
 )
