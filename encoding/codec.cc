@@ -37,7 +37,7 @@ size_t WriteFrame(Codec codec, std::string_view text, char* out, size_t room_byt
 
 }  // namespace
 
-Codec Compress(Codec codec, format::ByteSpan bytes, std::string& out) {
+Codec CompressFrame(Codec codec, format::ByteSpan bytes, std::string& out) {
   const std::string_view text = format::AsText(bytes);
   if (codec != Codec::kNone && text.size() >= kMinFrameBytes) {
     const size_t room_bytes =
@@ -53,7 +53,7 @@ Codec Compress(Codec codec, format::ByteSpan bytes, std::string& out) {
   return Codec::kNone;
 }
 
-bool Decompress(Codec codec, format::ByteSpan frame, int64_t size_bytes, uint8_t* out) {
+bool DecompressFrame(Codec codec, format::ByteSpan frame, int64_t size_bytes, uint8_t* out) {
   if (codec == Codec::kNone) {
     if (std::ssize(frame) != size_bytes) return false;
     std::ranges::copy(frame, out);

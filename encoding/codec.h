@@ -11,9 +11,9 @@ namespace quire::encoding {
 enum class Codec : uint8_t { kNone, kLz4, kZstd };
 
 /// Appends `bytes` compressed by `codec`, or as they are if that saves little. Returns which.
-Codec Compress(Codec codec, format::ByteSpan bytes, std::string& out);
+Codec CompressFrame(Codec codec, format::ByteSpan bytes, std::string& out);
 
 /// Whether `frame` held exactly `size_bytes`, which are now in `out`.
-bool Decompress(Codec codec, format::ByteSpan frame, int64_t size_bytes, uint8_t* out);
+bool DecompressFrame(Codec codec, format::ByteSpan frame, int64_t size_bytes, uint8_t* out);
 
 }  // namespace quire::encoding

@@ -50,14 +50,10 @@ inline int64_t SignExtend(uint64_t pattern, int width) {
 
 /// Appends a pattern as the varint of its zigzag form, which is short on either side of zero.
 inline void PutPattern(std::string& out, uint64_t pattern, int width) {
-  const int64_t value = SignExtend(pattern, width);
-  format::PutVarint(out, static_cast<uint64_t>(value) << 1 ^ static_cast<uint64_t>(value >> 63));
+  format::PutVarint(out, format::Zigzag(SignExtend(pattern, width)));
 }
 
-inline uint64_t GetPattern(format::ByteReader& bytes) {
-  const uint64_t zigzag = bytes.Varint();
-  return zigzag >> 1 ^ -(zigzag & 1);
-}
+inline uint64_t GetPattern(format::ByteReader& bytes) { return format::Unzigzag(bytes.Varint()); }
 
 /// Uninitialised working memory for one page, followed by `kSlackBytes`.
 class Scratch {

@@ -29,6 +29,12 @@ inline void PutVarint(std::string& out, uint64_t value) {
   out.push_back(static_cast<char>(value));
 }
 
+/// Maps numbers near zero, on either side, to small ones.
+inline uint64_t Zigzag(uint64_t signed_bits) {
+  return signed_bits << 1 ^ (0 - (signed_bits >> 63));
+}
+inline uint64_t Unzigzag(uint64_t zigzag) { return zigzag >> 1 ^ (0 - (zigzag & 1)); }
+
 /// Reads bytes that may be damaged. Reading past the end gives zeros or an empty span and clears
 /// `ok()`, so a parser checks once, before it trusts what it read.
 class ByteReader {

@@ -73,6 +73,7 @@ inline flatbuffers::Offset<fb::Statistics> ToFlat(flatbuffers::FlatBufferBuilder
 }
 
 inline Statistics FromFlat(const fb::Statistics& flat) {
+  if (flat.values() == 0) return {.nulls = flat.nulls()};
   return {flat.values(),
           flat.nulls(),
           flat.min_key(),

@@ -46,8 +46,7 @@ void PutPages(std::string& out, const std::vector<PageInfo>& pages, ValueType ty
     if (statistics.values == 0 || type.kind == Physical::kNone) continue;
     Put(out, page.encoding);
     if (type.is_number()) {
-      const uint64_t step = statistics.min_key - last_key;
-      PutVarint(out, (step << 1) ^ (0 - (step >> 63)));
+      PutVarint(out, Zigzag(statistics.min_key - last_key));
       PutVarint(out, statistics.max_key - statistics.min_key);
       last_key = statistics.min_key;
       continue;
@@ -105,8 +104,7 @@ class PageParser {
     Statistics& statistics = page.statistics;
     page.encoding = in_.Get<uint8_t>();
     if (type.is_number()) {
-      const uint64_t step = in_.Varint();
-      last_key_ = statistics.min_key = last_key_ + ((step >> 1) ^ (0 - (step & 1)));
+      last_key_ = statistics.min_key = last_key_ + Unzigzag(in_.Varint());
       statistics.max_key = statistics.min_key + in_.Varint();
       return;
     }

@@ -119,9 +119,9 @@ std::vector<std::string> SortOf(const reader::Snapshot& snapshot, const reader::
 
 }  // namespace
 
-arrow::Result<Report> Inspect(const Source& source) {
+arrow::Result<SourceReport> Inspect(const Source& source) {
   const reader::Snapshot& snapshot = *source.snapshot();
-  Report report{.rows = snapshot.live_rows(), .segments = std::ssize(snapshot.parts())};
+  SourceReport report{.rows = snapshot.live_rows(), .segments = std::ssize(snapshot.parts())};
   StreamShares shares;
   for (const auto& part : snapshot.parts()) {
     ARROW_ASSIGN_OR_RAISE(const auto segment, part->segment());

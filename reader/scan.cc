@@ -24,8 +24,6 @@ using format::FieldPath;
 /// A part that statistics did not rule out.
 struct ScannedPart {
   int index = 0;
-  /// The number of its first live row in the snapshot.
-  int64_t first_live_row = 0;
   std::unique_ptr<PartReader> reader;
   std::shared_ptr<const roaring::Roaring> deletes;
 };
@@ -84,21 +82,6 @@ class BlockletMorsel : public Morsel {
       return Read(fields[i], layout).Value(&arrays[i]);
     }));
     return arrays;
-  }
-
-  std::vector<int64_t> RowNumbers() const override {
-    const ScannedPart& part = *blocklet_.part;
-    const int64_t first_stored = place().first_stored_row;
-    if (!part.deletes) return Numbered(mask_, part.first_live_row + first_stored);
-    RowMask live(mask_.first_row(), mask_.rows());
-    live.Drop(blocklet_.Deleted());
-    RowMask among_live(0, live.Count());
-    std::vector<uint64_t> bits = MakeBits(live.rows());
-    encoding::CompressBits(mask_.words(), live.words(), live.rows(), bits.data());
-    among_live.Keep(0, among_live.rows(), bits.data());
-    const auto deleted_before = static_cast<int64_t>(
-        roaring_bitmap_range_cardinality(&part.deletes->roaring, 0, first_stored));
-    return Numbered(among_live, part.first_live_row + first_stored - deleted_before);
   }
 
   std::vector<int64_t> StoredRows() const override {
@@ -235,13 +218,11 @@ class PlannedScan : public Scan {
  private:
   arrow::Status OpenParts(const RowGroup* only) {
     const auto parts = snapshot_->parts();
-    int64_t live_rows = 0;
     for (int index = 0; index < std::ssize(parts); ++index) {
       if ((only == nullptr || index == only->segment) && parts[index]->live_rows() > 0 &&
           MayPass(predicate_, *parts[index])) {
-        parts_.push_back({index, live_rows});
+        parts_.push_back({index});
       }
-      live_rows += parts[index]->live_rows();
     }
     report_.segments = {std::ssize(parts), std::ssize(parts) - std::ssize(parts_)};
     const auto open = [&](int64_t i, int /*worker*/) {

@@ -71,8 +71,6 @@ class Morsel {
   virtual arrow::Result<std::vector<std::shared_ptr<arrow::Array>>> ReadShared(
       std::span<const format::FieldPath> fields) = 0;
 
-  /// Their numbers in the snapshot, for `TakeRows` and to break ties.
-  virtual std::vector<int64_t> RowNumbers() const = 0;
   /// Their numbers in the file, as delete bitmaps and indexes count.
   virtual std::vector<int64_t> StoredRows() const = 0;
 

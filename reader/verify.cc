@@ -1,12 +1,16 @@
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include <arrow/array/array_base.h>
+#include <arrow/record_batch.h>
+#include <arrow/type.h>
 #include <fmt/format.h>
 
 #include "encoding/kernels.h"
 #include "format/bytes.h"
 #include "format/parallel.h"
+#include "index/sort/order_check.h"
 #include "quire/inspect.h"
 #include "reader/chunk_reader.h"
 #include "reader/part_reader.h"
@@ -121,7 +125,9 @@ arrow::Status VerifyChunk(const Segment& segment, int row_group, format::LeafId 
   }));
   Statistics found;
   for (const format::LeafData& blocklet : blocklets) found.Merge(StatisticsOf(blocklet));
-  const Statistics& stated = chunk.info().statistics;
+  Statistics stated = chunk.info().statistics;
+  if (!chunk.leaf().stored.is_number())
+    std::tie(stated.min_key, stated.max_key) = std::pair(found.min_key, found.max_key);
   if (!Encloses(stated, found) || !Encloses(found, stated) || stated.sum != found.sum) {
     return Wrong(chunk, "statistics", "they disagree with the values");
   }
@@ -145,6 +151,39 @@ arrow::Status VerifyAssembly(const reader::PartReader& file, int column, int row
   });
 }
 
+/// The key columns of some rows, in the key's order.
+arrow::Result<std::shared_ptr<arrow::RecordBatch>> ReadKey(const reader::PartReader& file,
+                                                           int row_group,
+                                                           const reader::Selection& rows) {
+  arrow::FieldVector fields;
+  arrow::ArrayVector arrays;
+  for (const format::SortKey key : file.segment().footer().sort) {
+    ARROW_ASSIGN_OR_RAISE(arrays.emplace_back(),
+                          file.Read({key.column}, row_group, rows, reader::Layout::kAsWritten));
+    fields.push_back(
+        arrow::field(file.segment().footer().column_names[key.column], arrays.back()->type()));
+  }
+  return arrow::RecordBatch::Make(arrow::schema(fields), arrays[0]->length(), arrays);
+}
+
+arrow::Status VerifyOrder(const reader::PartReader& file) {
+  const format::Footer& footer = file.segment().footer();
+  std::vector<format::SortKey> order = footer.sort;
+  for (int i = 0; i < std::ssize(order); ++i) order[i].column = i;
+  index::OrderCheck check(order);
+  for (int group = 0; !order.empty() && group < std::ssize(footer.row_groups); ++group) {
+    const auto& starts = footer.row_groups[group].blocklet_starts;
+    for (size_t i = 1; i < starts.size(); ++i) {
+      ARROW_ASSIGN_OR_RAISE(const auto key, ReadKey(file, group, {starts[i - 1], starts[i]}));
+      ARROW_ASSIGN_OR_RAISE(const bool in_order, check.Continues(*key));
+      if (in_order) continue;
+      return arrow::Status::Invalid(file.segment().path(), ": row group ", group,
+                                    ": damaged: the rows are not in the recorded order");
+    }
+  }
+  return arrow::Status::OK();
+}
+
 arrow::Status VerifySegment(const std::shared_ptr<const Segment>& segment) {
   const auto snapshot = reader::FileSnapshot(segment);
   ARROW_ASSIGN_OR_RAISE(const auto file, reader::PartReader::Open(*snapshot, 0, nullptr));
@@ -159,6 +198,7 @@ arrow::Status VerifySegment(const std::shared_ptr<const Segment>& segment) {
       return VerifyAssembly(*file, column, group);
     }));
   }
+  ARROW_RETURN_NOT_OK(VerifyOrder(*file));
   // Last, because the checks above can say which column and page is damaged.
   return VerifyBlocks(segment->file());
 }

@@ -155,7 +155,7 @@ class OrderedWriter : public FileWriter {
   const WriteOptions options_;
   std::vector<std::unique_ptr<Shredder>> shredders_;
   std::unique_ptr<RowGroupWriter> output_;
-  RowGroup group_;
+  BufferedRowGroup group_;
   /// Rows that the shredders hold.
   int64_t blocklet_rows_ = 0;
   arrow::Status state_;

@@ -28,7 +28,6 @@ struct ChunkChoices {
 };
 
 /// Cuts the rows of `levels` into pages and encodes them, with `values` standing for its values.
-
 arrow::Result<Pages> EncodePages(const format::Leaf& leaf, const format::LeafData& levels,
                                  const format::ValuesView& values, const ChunkChoices& choices);
 

@@ -32,7 +32,7 @@ RowGroupWriter::RowGroupWriter(std::unique_ptr<storage::OutputFile> file,
   for (format::ColumnInfo& column : columns_) column.chunks.resize(column.leaves.size());
 }
 
-arrow::Status RowGroupWriter::Write(RowGroup group) {
+arrow::Status RowGroupWriter::Write(BufferedRowGroup group) {
   std::vector<format::LeafId> ids;
   for (int column = 0; column < std::ssize(columns_); ++column) {
     for (int leaf = 0; leaf < std::ssize(columns_[column].leaves); ++leaf) {
@@ -66,7 +66,8 @@ bool RowGroupWriter::CanShare(format::LeafId id) const {
          std::ranges::find(indexes_, id, &IndexRequest::leaf) == indexes_.end();
 }
 
-arrow::Status RowGroupWriter::WriteShared(RowGroup& group, std::vector<format::LeafId>& ids) {
+arrow::Status RowGroupWriter::WriteShared(BufferedRowGroup& group,
+                                          std::vector<format::LeafId>& ids) {
   std::vector<format::LeafId> candidates;
   std::vector<LeafBlocklets> leaves;
   for (const format::LeafId id : ids) {

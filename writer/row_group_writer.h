@@ -13,7 +13,7 @@
 namespace quire::writer {
 
 /// Rows that are shredded and wait to be encoded.
-struct RowGroup {
+struct BufferedRowGroup {
   format::RowGroupInfo info;
   /// By top-level column, leaf and blocklet.
   std::vector<std::vector<std::vector<format::LeafData>>> leaves;
@@ -30,7 +30,7 @@ class RowGroupWriter {
   const std::vector<format::ColumnInfo>& columns() const { return columns_; }
 
   /// Encodes and indexes on all cores, and frees each leaf as soon as it is written.
-  arrow::Status Write(RowGroup group);
+  arrow::Status Write(BufferedRowGroup group);
   /// Takes `Shredder::DictionaryEntries` for each column, and publishes the file.
   arrow::Status Finish(std::vector<format::BufferPtr> dictionary_entries);
 
@@ -38,7 +38,7 @@ class RowGroupWriter {
   struct EncodedLeaf;
   /// Writes the streams that leaves share and the chunks of those leaves, which it takes from
   /// `ids`.
-  arrow::Status WriteShared(RowGroup& group, std::vector<format::LeafId>& ids);
+  arrow::Status WriteShared(BufferedRowGroup& group, std::vector<format::LeafId>& ids);
   bool CanShare(format::LeafId id) const;
   arrow::Result<EncodedLeaf> Encode(format::LeafId id,
                                     const std::vector<format::LeafData>& blocklets) const;

@@ -7,6 +7,7 @@
 #include <arrow/type.h>
 #include <arrow/util/string.h>
 
+#include "index/sort/order_check.h"
 #include "index/sort/pump.h"
 #include "reader/expression/syntax.h"
 #include "writer/file_writer.h"
@@ -17,13 +18,6 @@ namespace {
 /// The sorter's memory, as a multiple of a row group's.
 constexpr double kSortMemoryShare = 2;
 
-std::vector<index::SortColumn> ColumnsOf(std::span<const format::SortKey> order) {
-  std::vector<index::SortColumn> columns;
-  for (const format::SortKey key : order) columns.push_back({key.column, key.descending});
-  return columns;
-}
-
-/// `name`, `name asc` or `name desc`. A column that has the whole text as its name comes first.
 arrow::Result<format::SortKey> ParseKey(const arrow::Schema& schema, const std::string& text) {
   std::vector<int> found = schema.GetAllFieldIndices(text);
   std::string name = text;
@@ -103,7 +97,7 @@ arrow::Result<std::vector<format::SortKey>> ParseSort(const arrow::Schema& schem
     }
     order.push_back(key);
   }
-  ARROW_RETURN_NOT_OK(index::CheckSortColumns(schema, ColumnsOf(order)));
+  ARROW_RETURN_NOT_OK(index::CheckSortColumns(schema, index::ColumnsOf(order)));
   return order;
 }
 
@@ -112,7 +106,7 @@ arrow::Result<std::unique_ptr<index::Sorter>> MakeSorter(std::shared_ptr<arrow::
                                                          std::span<const format::SortKey> order) {
   const auto memory_bytes =
       static_cast<int64_t>(kSortMemoryShare * static_cast<double>(options.row_group_bytes));
-  return index::Sorter::Make(std::move(schema), ColumnsOf(order), {memory_bytes});
+  return index::Sorter::Make(std::move(schema), index::ColumnsOf(order), {memory_bytes});
 }
 
 arrow::Result<std::unique_ptr<FileWriter>> OpenSortingWriter(

@@ -109,6 +109,7 @@ std::optional<Plan> PlanAlp(const Profile& profile, double /*cost_to_beat*/) {
             static_cast<double>(values.count);
   }
   const double effort = parts[0].effort + kAlpEffort;
+  const double page_bits = parts[0].page_bits;
   return Plan{SchemeId::kAlp, bits, effort,
               [converted, decimals = *decimals, parts = std::move(parts)](std::string& out) {
                 out.push_back(static_cast<char>(decimals.exponent));
@@ -116,7 +117,8 @@ std::optional<Plan> PlanAlp(const Profile& profile, double /*cost_to_beat*/) {
                 WriteInnerPage(parts[0], out);
                 format::PutVarint(out, converted->exceptions);
                 for (const Plan& part : std::span(parts).subspan(1)) WriteInnerPage(part, out);
-              }};
+              },
+              page_bits};
 }
 
 struct AlpPage {

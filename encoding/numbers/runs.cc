@@ -50,6 +50,7 @@ std::optional<Plan> PlanRuns(const Profile& profile, double cost_to_beat) {
   Plan lengths = ChoosePlan({kLengthType, profile.runs, runs->lengths.data()}, SchemeId::kDelta);
   Plan values =
       ChoosePlan({profile.values.type, profile.runs, runs->values.data()}, SchemeId::kRuns);
+  const double page_bits = share * values.page_bits;
   return Plan{SchemeId::kRuns,
               share * (lengths.bits + values.bits) + HeaderBits(profile, kHeaderBytes),
               share * kRunEffort,
@@ -58,7 +59,8 @@ std::optional<Plan> PlanRuns(const Profile& profile, double cost_to_beat) {
                 format::PutVarint(out, count);
                 WriteInnerPage(lengths, out);
                 WriteInnerPage(values, out);
-              }};
+              },
+              page_bits};
 }
 
 struct RunsPage {

@@ -21,7 +21,7 @@ std::string Deflate(const Plan& inner, int64_t max_bytes) {
   std::string out;
   format::PutVarint(out, page.size());
   const bool pays = std::ssize(page) <= max_bytes &&
-                    Compress(Codec::kZstd, format::AsBytes(page), out) == Codec::kZstd;
+                    CompressFrame(Codec::kZstd, format::AsBytes(page), out) == Codec::kZstd;
   return pays ? out : std::string();
 }
 
@@ -49,7 +49,7 @@ arrow::Status WithInflated(const Encoded& page, const Use& use) {
     return arrow::Status::Invalid("compressed numbers have an impossible size");
   }
   const Scratch inner(static_cast<int64_t>(size));
-  if (!Decompress(Codec::kZstd, in.rest(), static_cast<int64_t>(size), inner.data()) ||
+  if (!DecompressFrame(Codec::kZstd, in.rest(), static_cast<int64_t>(size), inner.data()) ||
       *inner.data() >= static_cast<uint8_t>(SchemeId::kZstd)) {
     return arrow::Status::Invalid("compressed numbers are malformed");
   }

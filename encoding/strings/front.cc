@@ -21,7 +21,7 @@ bool WithText(const Page& page, const Use& use) {
   const uint64_t size = in.Varint();
   if (!in.ok() || size > static_cast<uint64_t>(page.decoded_bytes)) return false;
   const Scratch<uint8_t> text(size);
-  if (!Decompress(page.codec(), in.rest(), size, text.data())) return false;
+  if (!DecompressFrame(page.codec(), in.rest(), size, text.data())) return false;
   const Scratch<uint32_t> terminators(size);
   if (FindTerminators(text.first(size), terminators.data()) != page.count) return false;
   return use(text.first(size), FrontCursor(text.data(), terminators.data()));
@@ -141,7 +141,7 @@ bool EncodeFront(const format::ValuesView& values, const uint32_t* shared, Codec
   const size_t start = out.size();
   out.push_back(kFront);
   format::PutVarint(out, end - text.data());
-  const Codec used = Compress(codec, {text.data(), end}, out);
+  const Codec used = CompressFrame(codec, {text.data(), end}, out);
   out[start] += static_cast<char>(used);
   return true;
 }

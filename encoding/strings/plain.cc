@@ -24,7 +24,7 @@ bool ReadOffsets(const Page& page, format::ByteReader& in, int32_t* offsets) {
 bool DecodePlain(const Page& page, Output out) {
   format::ByteReader in = page.body();
   return ReadOffsets(page, in, out.offsets) &&
-         Decompress(page.codec(), in.rest(), page.decoded_bytes, out.data + out.offsets[0]);
+         DecompressFrame(page.codec(), in.rest(), page.decoded_bytes, out.data + out.offsets[0]);
 }
 
 /// Calls `use` with the values, which are read in place unless they are compressed.
@@ -63,7 +63,7 @@ void EncodePlain(const format::ValuesView& values, Codec codec, std::string& out
   const size_t start = out.size();
   out.push_back(kPlain);
   PutNumbers(lengths.AsNumbers(kLengthType, values.count), out);
-  const Codec used = Compress(codec, BytesOf(values), out);
+  const Codec used = CompressFrame(codec, BytesOf(values), out);
   out[start] += static_cast<char>(used);
 }
 

@@ -20,14 +20,14 @@ struct ColumnReport {
   int64_t data_bytes = 0;
   int64_t pages = 0;
   int64_t nulls = 0;
-  /// Bytes by encoding, such as `dictionary, packed`.
+  /// Bytes by encoding, such as `codes packed`.
   std::map<std::string, int64_t> encodings;
   /// Bytes by kind of index: `value`, `text` or `network`.
   std::map<std::string, int64_t> indexes;
 };
 
 /// Where the bytes of a source go. The columns and `metadata_bytes` add up to `total_bytes`.
-struct Report {
+struct SourceReport {
   int64_t rows = 0;
   int64_t deleted_rows = 0;
   int64_t segments = 0;
@@ -41,9 +41,10 @@ struct Report {
 };
 
 /// Reads metadata only.
-arrow::Result<Report> Inspect(const Source& source);
+arrow::Result<SourceReport> Inspect(const Source& source);
 
-/// Checks every checksum, decodes every page, and compares statistics and indexes with the data.
+/// Checks every checksum, decodes every page, and compares statistics, indexes and the sort order
+/// with the data.
 arrow::Status Verify(const Source& source);
 
 }  // namespace quire

@@ -48,9 +48,10 @@ class Searcher {
   /// `in` is as in `SearchOptions`.
   static arrow::Result<Searcher> Open(const Source& source, std::span<const std::string> in = {});
 
-  /// The names of the text that it searches, whatever `options.in` is.
+  /// The names of the text that it searches.
   const std::vector<std::string>& columns() const { return columns_; }
-  /// Ranks the rows that match `words` by BM25. Reads only indexes, where there are any.
+  /// Ranks the rows that match `words` by BM25. Reads only indexes, where there are any. The text
+  /// was chosen by `Open`, so `options.in` is not used.
   arrow::Result<Hits> Find(std::string_view words, const SearchOptions& options = {}) const;
 
  private:

@@ -55,6 +55,7 @@ class Source {
   /// Shares ownership of `bytes`, which must not change afterwards.
   static arrow::Result<Source> Open(std::shared_ptr<arrow::Buffer> bytes);
 
+  /// For the library's own use, as is `snapshot`.
   explicit Source(std::shared_ptr<const reader::Snapshot> snapshot);
 
   const std::string& path() const;
@@ -72,7 +73,8 @@ class Source {
   /// The same rows as a stream, in bounded memory.
   arrow::Result<std::shared_ptr<arrow::RecordBatchReader>> Batches(
       const ReadOptions& options = {}) const;
-  /// Rows by number, in the order given, repeats allowed. `where` and `limit` must be unset.
+  /// Rows by number, in the order given, repeats allowed. `where`, `limit` and `row_group` must be
+  /// unset.
   arrow::Result<std::shared_ptr<arrow::Table>> Take(std::span<const int64_t> rows,
                                                     const ReadOptions& options = {}) const;
 

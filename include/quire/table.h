@@ -34,8 +34,7 @@ struct AppendOptions {
   bool replace = false;
   /// Whether small neighbouring segments merge afterwards, as a further version.
   bool merge = true;
-  /// The caller promises that the rows come in the table's sort order, so they are not sorted
-  /// again.
+  /// The rows come in the table's sort order, which is checked, so they are not sorted again.
   bool presorted = false;
 };
 
@@ -148,6 +147,7 @@ class Table {
   /// Erases deleted rows and dropped columns from every file, and forgets all earlier versions.
   arrow::Result<Cleanup> Purge() const;
 
+  /// For the library's own use.
   const std::shared_ptr<format::TableStore>& store() const { return store_; }
 
  private:

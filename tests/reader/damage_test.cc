@@ -1,3 +1,4 @@
+#include <functional>
 #include <string>
 
 #include <arrow/record_batch.h>
@@ -5,6 +6,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "format/bytes.h"
 #include "format/footer.h"
 #include "quire/inspect.h"
 #include "quire/source.h"
@@ -65,6 +67,29 @@ TEST(Damage, TheErrorNamesFileColumnAndPage) {
   EXPECT_THAT(Ok(Open(bytes)).Read().status().message(), names_the_place);
   EXPECT_THAT(Verify(Ok(Open(bytes))).message(), names_the_place);
   EXPECT_EQ(Ok(Ok(Open(bytes)).Read({.columns = {{"note"}}}))->num_rows(), 3000);
+}
+
+/// The file with another footer, whose checksum is right.
+std::string WithFooter(std::string file, const std::function<void(format::Footer&)>& change) {
+  format::Footer footer = Ok(Ok(Open(file)).snapshot()->parts()[0]->segment())->footer();
+  change(footer);
+  const size_t trailer = file.size() - format::kTrailerBytes;
+  const std::string version_and_magic = file.substr(trailer + sizeof(uint32_t));
+  file.resize(trailer - format::Load<uint32_t>(&file[trailer]));
+  format::RegionBuilder block;
+  block.Add(format::AsBytes(format::SerializeFooter(footer)));
+  file += block.pieces()[0];
+  format::Put<uint32_t>(file, block.size_bytes());
+  return file + version_and_magic;
+}
+
+TEST(Damage, VerifyFindsAFalseSortOrder) {
+  const std::string good =
+      ToFile(Events(300), {.sort = {"host", "noise desc"}, .blocklet_rows = 64})->ToString();
+  Ok(Verify(Ok(Open(WithFooter(good, [](format::Footer&) {})))));
+  const std::string bad =
+      WithFooter(good, [](format::Footer& footer) { footer.sort[1].descending = false; });
+  EXPECT_THAT(Verify(Ok(Open(bad))).message(), HasSubstr("not in the recorded order"));
 }
 
 TEST(Damage, OtherFilesAreRefusedByName) {

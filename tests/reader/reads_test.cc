@@ -44,7 +44,7 @@ class Reads : public ::testing::Test {
   void SetUp() override { Open(File()); }
 
   static int64_t SizeOf(const std::string& name) {
-    const Report report = Ok(Inspect(Ok(Source::Open(File()))));
+    const SourceReport report = Ok(Inspect(Ok(Source::Open(File()))));
     return std::ranges::find(report.columns, name, &ColumnReport::name)->data_bytes;
   }
 

@@ -71,7 +71,7 @@ int64_t Sum(const BytesByName& bytes) {
   return sum;
 }
 
-int64_t IndexBytes(const Report& report) {
+int64_t IndexBytes(const SourceReport& report) {
   int64_t sum = 0;
   for (const ColumnReport& column : report.columns) sum += Sum(column.indexes);
   return sum;
@@ -83,7 +83,7 @@ std::string ToJson(const BytesByName& bytes) {
   return object.Finish();
 }
 
-std::string ToJson(const Report& report) {
+std::string ToJson(const SourceReport& report) {
   std::vector<std::string> sort, columns;
   sort.reserve(report.sort.size());
   columns.reserve(report.columns.size());
@@ -136,7 +136,7 @@ std::string MainEncodings(const BytesByName& encodings) {
   return fmt::format("{}", fmt::join(names, "; "));
 }
 
-std::string Summary(const Source& source, const Report& report) {
+std::string Summary(const Source& source, const SourceReport& report) {
   std::string text = fmt::format("{}: {}, {}", convert::Printable(source.path()),
                                  Counted(report.rows, "row"), HumanBytes(report.total_bytes));
   if (const int64_t bytes = IndexBytes(report)) {
@@ -155,7 +155,7 @@ std::string Summary(const Source& source, const Report& report) {
   return text + "\n\n";
 }
 
-Status PrintCosts(const Report& report) {
+Status PrintCosts(const SourceReport& report) {
   struct Cost {
     std::string name, type, encodings;
     int64_t bytes;
@@ -196,7 +196,7 @@ class Inspect final : public ReportCommand {
 
  private:
   Status Describe(const Source& source) const override {
-    ARROW_ASSIGN_OR_RAISE(const Report report, quire::Inspect(source));
+    ARROW_ASSIGN_OR_RAISE(const SourceReport report, quire::Inspect(source));
     if (json_) return Print(ToJson(report) + "\n");
     ARROW_RETURN_NOT_OK(Print(Summary(source, report)));
     return PrintCosts(report);

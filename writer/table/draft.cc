@@ -8,6 +8,7 @@
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
 
+#include "index/sort/order_check.h"
 #include "writer/file_writer.h"
 #include "writer/table/columns.h"
 #include "writer/table/keys.h"
@@ -26,6 +27,16 @@ BatchSource Conformed(const BatchSource& rows, std::span<const SchemaPtr> schema
     ARROW_RETURN_NOT_OK(CheckBatch(*batch, schemas.size() == 1 ? *schemas[0] : *batch->schema()));
     ARROW_ASSIGN_OR_RAISE(batch, ConformBatch(*batch, table.schema));
     ARROW_RETURN_NOT_OK(CheckKeyValues(*batch, key));
+    return batch;
+  };
+}
+
+BatchSource CheckedForOrder(const BatchSource& rows, const Manifest& table) {
+  return [&rows, check = index::OrderCheck(SortOf(table))]() mutable -> arrow::Result<BatchPtr> {
+    ARROW_ASSIGN_OR_RAISE(BatchPtr batch, rows());
+    if (!batch) return batch;
+    ARROW_ASSIGN_OR_RAISE(const bool in_order, check.Continues(*batch));
+    if (!in_order) return Status::Invalid("the rows were said to be sorted, and are not");
     return batch;
   };
 }
@@ -119,7 +130,8 @@ arrow::Result<Draft> WriteDraft(Transaction& transaction, const Manifest& base,
   ARROW_ASSIGN_OR_RAISE(Roles asked, PrepareTable(draft.table, schemas, options));
   const BatchSource conformed = Conformed(rows, schemas, draft.table);
   if (options.presorted) {
-    ARROW_RETURN_NOT_OK(WriteInOrder(transaction, conformed, options.write, draft));
+    ARROW_RETURN_NOT_OK(
+        WriteInOrder(transaction, CheckedForOrder(conformed, draft.table), options.write, draft));
   } else if (SortMixesKeys(draft.table)) {
     ARROW_RETURN_NOT_OK(WriteDistinct(transaction, conformed, options.write, draft));
   } else {

@@ -171,6 +171,16 @@ void CheckFaults(const Disk& start, const Operation& operation) {
   }
 }
 
+TEST(Commits, RowsSaidToBeSortedAreChecked) {
+  const Table table = Mount(std::make_shared<MemoryStorage>());
+  const AppendOptions options{.write = {.sort = {"id"}}, .presorted = true};
+  const auto backwards = Ok(arrow::RecordBatchReader::Make({Rows(10, 5, 1), Rows(0, 5, 1)}));
+  EXPECT_TRUE(table.Append(*backwards, options).status().IsInvalid());
+  EXPECT_EQ(Contents(table), "");
+  Ok(Append(table, Rows(0, 5, 1), options));
+  EXPECT_EQ(Ok(Source::Open(kPath)).num_rows(), 5);
+}
+
 TEST(TableFaults, EveryOperationEndsBeforeOrAfter) {
   const Disk start = Prepared();
   for (const Operation& operation : kOperations) CheckFaults(start, operation);
