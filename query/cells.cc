@@ -369,6 +369,10 @@ void Cells::Hash(uint64_t* hashes) const {
   for (int64_t i = 0; i < count; ++i) {
     if (form_ == Form::kBytes && IsPointer(words + 2 * i)) {
       hashes[i] = Mix(hashes[i], XXH3_64bits(bytes(i).data(), bytes(i).size()));
+    } else if (form_ == Form::kInterval) {
+      const Int128 nanos = IntervalNanos(words + 2 * i);
+      hashes[i] =
+          Mix(Mix(hashes[i], static_cast<uint64_t>(nanos)), static_cast<uint64_t>(nanos >> 64));
     } else {
       hashes[i] = Mix(Mix(hashes[i], words[2 * i]), words[2 * i + 1]);
     }
@@ -392,7 +396,8 @@ void Cells::MarkDifferent(int64_t first, const Cells& other, Positions rows,
       const uint64_t* b = theirs + 2 * size_t{rows[i]};
       const bool same =
           ((a[0] ^ b[0]) | (a[1] ^ b[1])) == 0 ||
-          (form_ == Form::kBytes && IsPointer(a) && bytes(first + i) == other.bytes(rows[i]));
+          (form_ == Form::kBytes && IsPointer(a) && bytes(first + i) == other.bytes(rows[i])) ||
+          (form_ == Form::kInterval && IntervalNanos(a) == IntervalNanos(b));
       differs[i] |= same ? 0 : 1;
     }
   }

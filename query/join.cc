@@ -104,7 +104,7 @@ class Join final : public Node {
     for (const int side : {0, 1}) {
       const ExprPtr& mine = term.args[side];
       const ExprPtr& theirs = term.args[1 - side];
-      // Equal intervals may be spelt differently, and so hash differently.
+      // Intervals with parts of both signs are equal as keys where `=` says that they are not.
       if (Cells::Supports(mine->type) && !arrow::is_interval(expr::SqlType(mine->type)->id()) &&
           CanEvaluate(input(), *mine) && CanEvaluate(right(), *theirs)) {
         left_keys_.push_back(mine);
