@@ -190,7 +190,8 @@ class LocalOutput final : public OutputFile {
 
   /// The disk then works while the rest is encoded, and `Publish` has little left to wait for.
   void StartWriteback(size_t new_bytes) {
-    if ((unsent_bytes_ += new_bytes) < kWritebackBytes) return;
+    unsent_bytes_ += new_bytes;
+    if (unsent_bytes_ < kWritebackBytes) return;
     unsent_bytes_ = 0;
 #ifdef SYNC_FILE_RANGE_WRITE
     sync_file_range(file_.fd(), 0, 0, SYNC_FILE_RANGE_WRITE);
