@@ -42,7 +42,7 @@ QUERIES = {
         "filter": "SELECT tailnum, dest, dep_delay FROM t WHERE origin = 'JFK' AND dep_delay > 600 ORDER BY dep_delay DESC, tailnum",
     },
     "code": {
-        "unnest": "SELECT method, count(*) AS n FROM (SELECT m.name AS method FROM (SELECT unnest(methods) AS m FROM t) AS u) AS v GROUP BY method ORDER BY n DESC, method LIMIT 10",
+        "unnest": "SELECT method, count(*) AS n FROM (SELECT m.name AS method FROM (SELECT unnest(methods) AS m FROM t) AS u) AS v WHERE method IS NOT NULL GROUP BY method ORDER BY n DESC, method LIMIT 10",
     },
     "blobs": {
         "one": "SELECT id, content FROM t WHERE id = 777",
