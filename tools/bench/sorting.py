@@ -71,8 +71,10 @@ def value_index(bench: Bench) -> Table:
     for name, column in INDEXES.items():
         source = bench.corpus / f"{name}.parquet"
         plain, indexed = bench.path(f"{name}.plain.quire"), bench.path(f"{name}.indexed.quire")
-        writing = seconds(partial(convert, bench, source, plain), warm=False)
-        indexing = seconds(partial(convert, bench, source, indexed, "--index", column), warm=False)
+        writing = seconds(partial(convert, bench, source, plain), 6, warm=False)
+        indexing = seconds(
+            partial(convert, bench, source, indexed, "--index", column), 6, warm=False
+        )
         value = quire.open(plain).take([1_234_567])[column][0].as_py()
         if find(indexed, column, value) != find(plain, column, value):
             raise AssertionError(f"the index on {column} changed the answer")
