@@ -73,9 +73,9 @@ lint: build/build.ninja $(LINT)/.ready
 		-clang-tidy-binary $(LINT)/bin/clang-tidy $(addprefix -extra-arg=,$(TIDY_FLAGS)) '^(?!.*/nanobind/)'
 	$(LINT)/bin/clang-tidy --quiet examples/*/*.cc -- -std=c++20 -Iinclude $(TIDY_FLAGS)
 
-bench: build/build.ninja $(S3)/.ready build/peers/.ready
-	cmake --build --preset release
-	build/peers/bin/python -m tools.bench all --corpus "$(CORPUS)"
+bench: build $(S3)/.ready build/peers/.ready
+	cmake --build --preset release --target quire_benchmarks
+	build/peers/bin/python -m tools.bench all --corpus "$(CORPUS)" $(if $(RESUME),--resume)
 
 clean:
 	rm -rf build build-asan build-tsan
@@ -90,11 +90,15 @@ build-asan/build.ninja build-tsan/build.ninja: build-%/build.ninja: $(ENV)/.read
 		cmake --preset $*
 	touch $@
 
-# The peers stay out of the project's own environment. Lucene is Debian's, and needs a JDK.
-build/peers/.ready: tools/bench/requirements.txt $(ENV)/.ready
+# The peers stay out of the project's own environment. Lucene and some data sets are Debian's.
+BENCH_DEBS := liblucene8-java dataset-fashion-mnist logstalgia perl-doc vsearch-examples wordnet-base
+build/peers/.ready: tools/bench/requirements.txt tools/bench/data/requirements.txt $(ENV)/.ready
 	$(PYTHON) -m venv --system-site-packages build/peers
 	build/peers/bin/pip install --quiet --requirement $<
-	cd build/peers && apt-get download liblucene8-java && dpkg-deb -x liblucene8-java_*.deb lucene
+	build/peers/bin/pip install --quiet --no-deps --no-compile --requirement $(word 2,$^)
+	rm -rf build/peers/debian && mkdir build/peers/debian
+	cd build/peers/debian && apt-get download $(BENCH_DEBS) && \
+		for package in *.deb; do dpkg-deb -x $$package . && rm $$package || exit; done
 	touch $@
 
 build/packages/.ready: pyproject.toml $(ENV)/.ready

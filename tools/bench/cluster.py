@@ -7,11 +7,23 @@ import os
 import shutil
 import subprocess
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from tools.bench.charts import chart
-from tools.bench.harness import ROOT, Bench, Table, connect_duckdb, mb, ms, number, ratio, seconds
+from tools.bench.harness import (
+    ROOT,
+    Bench,
+    Table,
+    duckdb_on_parquet,
+    mb,
+    ms,
+    number,
+    ratio,
+    seconds,
+    write_in_duckdb,
+)
 from tools.bench.mpi import QUERIES, mpirun
 
 import quire
@@ -67,12 +79,8 @@ def sort_records(
 def sample(bench: Bench, name: str, rows: int) -> Path:
     """A small file has two blocklets, so that both ranks have one."""
     path = bench.path(f"{name}-{rows}.quire")
-    if not path.exists():
-        subprocess.run(
-            [bench.build / "quire", "generate", name, path, "--rows", str(rows)],
-            check=True,
-            capture_output=True,
-        )
+    if not bench.is_current(path):
+        bench.quire("generate", name, path, "--rows", str(rows), "--force")
         if rows < 1 << 17:
             quire.write(
                 quire.open(path).read(), path, blocklet_rows=(rows + 1) // 2, overwrite=True
@@ -203,13 +211,9 @@ def shuffle(bench: Bench) -> Table:
     return table
 
 
-def as_parquet(path: Path) -> str:
-    copy = path.with_suffix(".parquet")
-    if not copy.exists():
-        connect_duckdb().from_arrow(quire.open(path).batches()).write_parquet(
-            str(copy), compression="zstd"
-        )
-    return str(copy)
+def as_parquet(path: Path) -> Path:
+    write = partial(write_in_duckdb, quire.open(path).batches())
+    return Bench.once(path.with_suffix(".parquet"), write)
 
 
 def check_rows(peer: str, rows: Sequence[Sequence[object]], expected: list[list[str]]) -> None:
@@ -218,10 +222,8 @@ def check_rows(peer: str, rows: Sequence[Sequence[object]], expected: list[list[
 
 
 def time_duckdb(sql: str, files: dict[str, Path], expected: list[list[str]]) -> float:
-    with connect_duckdb() as duck:
-        duck.execute("SET threads = 2; SET parquet_metadata_cache = true")
-        for name, path in files.items():
-            duck.read_parquet(as_parquet(path)).create_view(name)
+    with duckdb_on_parquet({name: as_parquet(path) for name, path in files.items()}) as duck:
+        duck.execute("SET threads = 2")
         check_rows("DuckDB", duck.sql(sql).fetchall(), expected)
         return seconds(lambda: duck.sql(sql).fetchall(), 1, warm=False)
 
@@ -240,13 +242,13 @@ def time_spark(sql: str, files: dict[str, Path], expected: list[list[str]]) -> f
     os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
     spark = SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
     for name, path in files.items():
-        spark.read.parquet(as_parquet(path)).createOrReplaceTempView(name)
+        spark.read.parquet(str(as_parquet(path))).createOrReplaceTempView(name)
     check_rows("Spark", spark.sql(sql).collect(), expected)
     return seconds(lambda: spark.sql(sql).collect(), warm=False)
 
 
 def large_queries(bench: Bench) -> Table:
-    peers = {"DuckDB": time_duckdb} | ({"Spark": time_spark} if bench.wants("spark") else {})
+    peers = {"DuckDB": time_duckdb, "Spark": time_spark}
     table = Table(
         "Large queries",
         "Ranks have one thread each. DuckDB and Spark read Parquet with zstd on the same 2 cores, are"
@@ -373,9 +375,6 @@ def simulation(bench: Bench) -> Table:
 
 
 def run(bench: Bench) -> None:
-    if bench.wants("records"):
-        for table in record_sort(bench):
-            bench.record(table)
-    for part in (bursts, balance, shuffle, large_queries, lineage_cost, table_sort, simulation):
-        if bench.wants(part.__name__):
-            bench.record(part(bench))
+    bench.record_parts(
+        record_sort, bursts, balance, shuffle, large_queries, lineage_cost, table_sort, simulation
+    )

@@ -1,5 +1,7 @@
 """The queries that the benchmarks run on the corpus, by table. Each calls its table `t`."""
 
+INDEXED = {"logs": ["trace_id"]}
+
 QUERIES = {
     "flights": {
         "sum": "SELECT sum(delay), sum(distance) FROM t",

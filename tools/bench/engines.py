@@ -1,16 +1,25 @@
 """DuckDB and Polars on Quire beside themselves on Parquet, and what Python adds to a call."""
 
-import json
-import subprocess
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import polars as pl
+import pyarrow.dataset as ds
 import pyarrow.parquet as pq
-from tools.bench.corpus_queries import QUERIES
-from tools.bench.harness import Bench, Table, connect_duckdb, mean_ratio, ms, number, ratio, seconds
+from tools.bench.corpus_queries import INDEXED, QUERIES
+from tools.bench.harness import (
+    Bench,
+    Table,
+    connect_duckdb,
+    duckdb_on_parquet,
+    ms,
+    number,
+    ratio,
+    seconds,
+    write_in_duckdb,
+)
 
 import quire
 
@@ -18,12 +27,11 @@ Runner = Callable[[str], list[Any]]
 
 
 def duckdb_runner(path: Path) -> Runner:
-    connection = connect_duckdb()
     if path.suffix == ".quire":
+        connection = connect_duckdb()
         quire.open(path).to_duckdb(connection).create_view("t")
     else:
-        connection.execute("SET parquet_metadata_cache = true")
-        connection.read_parquet(str(path)).create_view("t")
+        connection = duckdb_on_parquet({"t": path})
     return lambda sql: connection.sql(sql).fetchall()
 
 
@@ -34,14 +42,11 @@ def polars_runner(path: Path) -> Runner:
 
 
 def prepare(bench: Bench, name: str) -> tuple[Path, Path]:
-    ours, theirs = bench.path(f"{name}.quire"), bench.path(f"{name}.parquet")
-    corpus = bench.corpus / f"{name}.parquet"
-    index = ["trace_id"] if name == "logs" else []
+    ours, corpus = bench.path(f"{name}.quire"), bench.corpus / f"{name}.parquet"
+    index = INDEXED.get(name, [])
     quire.write(pq.ParquetFile(corpus).iter_batches(), ours, index=index, overwrite=True)
-    if not theirs.exists():
-        options = {"compression": "zstd"}
-        connect_duckdb().read_parquet(str(corpus)).write_parquet(str(theirs), **options)
-    return ours, theirs
+    write = partial(write_in_duckdb, ds.dataset(corpus))
+    return ours, bench.once(bench.path(f"{name}.parquet"), write)
 
 
 def rounded(rows: list[Any]) -> list[Any]:
@@ -65,7 +70,7 @@ def compare(engine: str, runner: Callable[[Path], Runner], files: dict[str, Any]
             ours, theirs = (seconds(partial(run, sql), 0.15, warm=False) for run in runners)
             ratios.append(theirs / ours)
             table.rows.append([f"{name} {query}", ms(ours), ms(theirs), ratio(ratios[-1])])
-    table.rows.append(["All", "", "", mean_ratio(ratios)])
+    table.add_mean(ratios)
     return table
 
 
@@ -75,9 +80,7 @@ def take_overhead(bench: Bench, files: dict[str, Any]) -> Table:
     for name, (path, _) in files.items():
         source = quire.open(path)
         python = seconds(partial(source.take, [source.num_rows // 2])) * 1e6
-        flags = ["--benchmark_format=json", "--benchmark_min_time=0.1s"]
-        report = subprocess.check_output([bench.build / "bench_take", path, *flags])
-        native = json.loads(report)["benchmarks"][0]["real_time"] / 1e3
+        native = bench.kernels("bench_take", path)[0]["real_time"] / 1e3
         table.rows.append([name, number(python), number(native), number(python - native)])
     return table
 

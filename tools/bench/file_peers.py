@@ -32,6 +32,9 @@ Writer = Callable[[Path], object]
 Taker = Callable[[list[int]], pa.Table]
 
 vortex.set_worker_threads(pa.cpu_count())
+DUCKDB = connect_duckdb()
+# It must read the file as the others do, and not the bytes that it kept from the last time.
+DUCKDB.execute("SET enable_external_file_cache = false")
 
 
 def copies_of(bench: Bench, name: str) -> Copies:
@@ -43,7 +46,7 @@ def copies_of(bench: Bench, name: str) -> Copies:
 
 
 def duckdb_writer(data: pa.Table) -> Writer:
-    connection = connect_duckdb()
+    connection = DUCKDB.cursor()
     connection.register("data", data)
     options = "FORMAT parquet, PARQUET_VERSION v2, COMPRESSION zstd"
     return lambda path: connection.execute(f"COPY data TO ? ({options})", [str(path)])
@@ -105,15 +108,9 @@ def write_tuned(data: pa.Table, path: Path) -> None:
     write_parquet(data, path, chosen)
 
 
-def duckdb_batches(path: Path) -> Any:
-    return connect_duckdb().read_parquet(str(path)).to_arrow_reader()
-
-
 def vortex_batches(path: Path) -> Any:
     return vortex.open(str(path), memory_map=True).to_arrow()
 
-
-DUCKDB = connect_duckdb()
 
 READERS: dict[str, Callable[[Path], Any]] = {
     "Quire": lambda path: quire.open(path).read(),
@@ -128,7 +125,7 @@ STREAMERS: dict[str, Callable[[Path], Iterable[Any]]] = {
     "Quire": lambda path: quire.open(path).batches(),
     "Quire, views": lambda path: quire.open(path).batches(strings="view"),
     "pyarrow": lambda path: pq.ParquetFile(path).iter_batches(),
-    "DuckDB": duckdb_batches,
+    "DuckDB": lambda path: DUCKDB.read_parquet(str(path)).to_arrow_reader(),
     "Polars": lambda path: pl.scan_parquet(path).collect_batches(),
     "Vortex": vortex_batches,
 }

@@ -1,9 +1,10 @@
 """Size, writing, full reads and random rows, beside Parquet, Vortex and Lance.
 
-Parts: the name of a data set, `column` and `memory`.
+Parts: the name of a data set, `one_column` and `peak_memory`.
 """
 
 import os
+import statistics
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -25,14 +26,27 @@ from tools.bench.file_peers import (
     copies_of,
     write_tuned,
 )
-from tools.bench.harness import Bench, Table, drop_from_cache, mb, ms, number, ratio, seconds, timed
+from tools.bench.harness import (
+    Bench,
+    Table,
+    drop_from_cache,
+    mb,
+    ms,
+    number,
+    ratio,
+    seconds,
+    size_of,
+    timed,
+)
 from tools.bench.memory import peak_bytes_and_seconds
 
 import quire
 
-HELD_BYTES = 4e9
-"""A larger table is read as a stream."""
+LEFT_OUT_OF_LARGE = {"write": ("pyarrow", "DuckDB", "Vortex"), "read": ("pyarrow", "DuckDB")}
+"""They would take minutes, and decide no ratio."""
 CONVERTED_BYTES = 10e9
+
+Figures = dict[str, float | None]
 
 
 def contests() -> dict[str, Contest]:
@@ -43,15 +57,20 @@ def contests() -> dict[str, Contest]:
     )
     write = (
         "Milliseconds from a table in memory, which Polars gets in its own form, to the files above."
-        " Only Quire flushes to disk."
+        " Only Quire flushes to disk. Of the peers only Polars, the fastest on the logs, is timed on"
+        " logs_x10."
     )
     read = (
-        "Milliseconds to open the file and read all of it into Arrow; logs_x10 is streamed. Polars and"
+        "Milliseconds to open the file and read all of it into Arrow. Polars and"
         " Vortex give strings as views, but the ratios use Quire's plain strings. pyarrow and Polars"
         " take the faster of their own file and the tuned one, whose split integers DuckDB cannot read."
-        " Vortex maps its file into memory."
+        " Vortex maps its file into memory. logs_x10 is streamed, and from Parquet only by Polars, the"
+        " fastest on the logs."
     )
-    cold = "The same, once, after dropping the file from the system's cache."
+    cold = (
+        "The same after dropping the file from the system's cache: the median of three reads, or the"
+        " better of two if one takes over a second."
+    )
     take = "Milliseconds for all columns of 100 new random rows each time, from an open file."
     smallest = Rivals("To smallest Parquet", (*PARQUET, "Tuned"), "Size")
     readers = (
@@ -67,19 +86,13 @@ def contests() -> dict[str, Contest]:
     }
 
 
-def size_of(path: Path) -> int:
-    return sum(file.stat().st_size for file in (path, *path.rglob("*")) if file.is_file())
-
-
 def check_rows(reader: str, got: pa.Table, data: pa.Table, rows: list[int]) -> None:
     if got.to_pylist() != [data.slice(row, 1).to_pylist()[0] for row in rows]:
         raise AssertionError(f"{reader} gives other rows")
 
 
-def reading(reader: str, data: pa.Table) -> Callable[[Path], object]:
-    if data.nbytes <= HELD_BYTES:
-        return READERS[reader]
-    return lambda path: sum(map(len, STREAMERS[reader](path)))
+def count_streamed(reader: str, path: Path) -> int:
+    return sum(map(len, STREAMERS[reader](path)))
 
 
 def check_whole(path: Path, data: pa.Table) -> None:
@@ -92,20 +105,26 @@ def check_whole(path: Path, data: pa.Table) -> None:
         raise AssertionError(f"{path.name} lost rows")
 
 
-def time_reads(reader: str, data: pa.Table, copies: Copies) -> tuple[float, float]:
+def cold_seconds(job: Callable[[], object], path: Path) -> float:
+    def cold() -> float:
+        drop_from_cache(path)
+        return timed(job)
+
+    # The first also pays for the growth of the heap.
+    first = cold()
+    return statistics.median((first, cold(), cold())) if first < 1 else min(first, cold())
+
+
+def time_reads(reader: str, data: pa.Table, copies: Copies, large: bool) -> tuple[float, float]:
     """Warm and cold."""
     own = copies[reader.partition(",")[0]]
-    read = reading(reader, data)
+    read = partial(count_streamed, reader) if large else READERS[reader]
     check_rows(reader, pa.table(next(iter(STREAMERS[reader](own)))).slice(0, 1), data, [0])
     paths = [own, copies["Tuned"]] if reader in ("pyarrow", "Polars") else [own]
     warm, cold = [], []
     for path in paths:
         job = partial(read, path)
-        # The cold run comes after a warm one where that is cheap, so that it pays for the disk alone.
-        if data.nbytes <= HELD_BYTES:
-            job()
-        drop_from_cache(path)
-        cold.append(timed(job))
+        cold.append(cold_seconds(job, path))
         warm.append(seconds(job, warm=False))
     return min(warm), min(cold)
 
@@ -118,21 +137,29 @@ def time_takes(taker: str, take: Taker, data: pa.Table) -> float:
     return seconds(lambda: take(next(samples)), warm=False)
 
 
-def measure(bench: Bench, name: str, results: dict[str, Contest]) -> None:
-    data, copies = DATA_SETS[name].load(bench), copies_of(bench, name)
+def measure(bench: Bench, name: str) -> dict[str, Figures]:
+    """By contest."""
+    data, large, copies = DATA_SETS[name].load(bench), DATA_SETS[name].large, copies_of(bench, name)
     bench.once(copies["Tuned"], partial(write_tuned, data))
     bench.once(copies["Lance"], partial(lance.write_dataset, data))
-    results["write"].figures[name] = {
-        writer: seconds(partial(prepare(data), copies[writer]), 0.5, warm=False)
-        for writer, prepare in WRITERS.items()
-    }
+    write: Figures = dict.fromkeys(WRITERS)
+    for writer, prepare in WRITERS.items():
+        if large and writer in LEFT_OUT_OF_LARGE["write"]:
+            bench.once(copies[writer], prepare(data))
+        else:
+            write[writer] = seconds(partial(prepare(data), copies[writer]), 0.5, warm=False)
     check_whole(copies["Quire"], data)
-    results["size"].figures[name] = {writer: size_of(path) for writer, path in copies.items()}
-    reads = {reader: time_reads(reader, data, copies) for reader in READERS}
-    results["read"].figures[name] = {reader: warm for reader, (warm, _) in reads.items()}
-    results["cold"].figures[name] = {reader: cold for reader, (_, cold) in reads.items()}
-    results["take"].figures[name] = {
-        taker: time_takes(taker, opened(copies[taker]), data) for taker, opened in TAKERS.items()
+    warm: Figures = dict.fromkeys(READERS)
+    cold: Figures = dict.fromkeys(READERS)
+    for reader in READERS:
+        if not (large and reader in LEFT_OUT_OF_LARGE["read"]):
+            warm[reader], cold[reader] = time_reads(reader, data, copies, large)
+    return {
+        "size": {writer: size_of(path) for writer, path in copies.items()},
+        "write": write,
+        "read": warm,
+        "cold": cold,
+        "take": {by: time_takes(by, opened(copies[by]), data) for by, opened in TAKERS.items()},
     }
 
 
@@ -166,12 +193,10 @@ def peak_memory(bench: Bench) -> Table:
 
 def run(bench: Bench) -> None:
     results = contests()
-    for name in filter(bench.wants, DATA_SETS):
-        measure(bench, name, results)
+    for name in DATA_SETS:
+        for kind, figures in (bench.part(name, partial(measure, bench, name)) or {}).items():
+            results[kind].figures[name] = figures
     for contest in results.values():
         if contest.figures:
             bench.record(contest.table())
-    if bench.wants("column"):
-        bench.record(one_column(bench))
-    if bench.wants("memory"):
-        bench.record(peak_memory(bench))
+    bench.record_parts(one_column, peak_memory)

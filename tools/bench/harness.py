@@ -1,23 +1,33 @@
 """What the benchmarks share: where data lives, how to time, and how a result is kept.
 
 Each benchmark is a module of this folder with a `run(bench)` that calls `bench.record`. Run one with
-`python -m tools.bench NAME`; `make bench` runs all and writes docs/benchmarks.md.
+`python -m tools.bench NAME [PART...]`. `make bench` runs all and writes docs/benchmarks.md.
 """
 
 import json
+import logging
 import math
 import os
 import re
 import statistics
+import subprocess
+import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from pathlib import Path
+from typing import Any, TypeVar
 
 import duckdb
+from tools.bench.results import Results
+
+T = TypeVar("T")
 
 ROOT = Path(__file__).resolve().parents[2]
+DEBIAN_SHARE = Path(sys.prefix, "debian/usr/share")
+"""Where `make bench` unpacks Debian's packages."""
 FIGURE = re.compile(r"[-+–*\d,.x% ]*")
 CORPUS_TABLES = ("flights", "dictionary", "paths", "logs")
 
@@ -32,6 +42,10 @@ class Table:
     rows: list[Sequence[str]] = field(default_factory=list)
     headlines: dict[str, dict[str, float]] = field(default_factory=dict)
     """Ratios for the report's summary, by measure and row. A row's first word is its data set."""
+
+    def add_mean(self, ratios: Iterable[float]) -> None:
+        """Ends the table with the mean of its last column."""
+        self.rows.append(["All", *[""] * (len(self.header) - 2), mean_ratio(ratios)])
 
     def markdown(self) -> str:
         columns = list(zip(*self.rows, strict=True))
@@ -53,10 +67,31 @@ class Bench:
     build: Path
     only: Sequence[str] = ()
     """Words from the command line that pick data sets or parts. Empty means all."""
+    results: Results | None = None
+    """A partial run keeps none."""
     tables: list[Table] = field(default_factory=list)
+    failed: list[str] = field(default_factory=list)
 
     def wants(self, part: str) -> bool:
         return not self.only or part in self.only
+
+    def part(self, name: str, measure: Callable[[], T]) -> T | None:
+        """None if the part is not wanted, or fails: that must not cost the others their results."""
+        if not self.wants(name):
+            return None
+        try:
+            return self.results.part(name, measure) if self.results else measure()
+        except Exception:
+            logging.getLogger(self.name).exception("%s failed", name)
+            self.failed.append(name)
+            return None
+
+    def record_parts(self, *parts: Callable[["Bench"], Table | list[Table]]) -> None:
+        """Each function is a part of its name."""
+        for part in parts:
+            tables = self.part(part.__name__, partial(part, self)) or []
+            for table in tables if isinstance(tables, list) else [tables]:
+                self.record(table)
 
     def path(self, name: str) -> Path:
         """A place for this benchmark's files."""
@@ -79,13 +114,27 @@ class Bench:
                 Path(folder, path.name).rename(path)
         return path
 
+    def is_current(self, path: Path) -> bool:
+        """Whether the file was written since Quire was last built."""
+        built = (self.build / "libquire.so").stat().st_mtime
+        return path.exists() and path.stat().st_mtime > built
+
+    def quire(self, *arguments: str | Path) -> None:
+        """Runs the command, and discards its output."""
+        subprocess.run([self.build / "quire", *arguments], stdout=subprocess.DEVNULL, check=True)
+
+    def kernels(self, program: str, *arguments: str | Path) -> list[dict[str, Any]]:
+        """The results of a program that is built on Google Benchmark."""
+        flags = ["--benchmark_format=json", "--benchmark_min_time=0.1s"]
+        report = subprocess.check_output([self.build / program, *arguments, *flags])
+        return list(json.loads(report)["benchmarks"])
+
     def record(self, table: Table) -> None:
         """Prints a result and, if the run is not a partial one, keeps it for the report."""
         print(table.markdown(), flush=True)
         self.tables.append(table)
-        if not self.only:
-            kept = json.dumps([asdict(each) for each in self.tables], indent=1)
-            (self.work / f"{self.name}.json").write_text(kept)
+        if self.results:
+            self.results.keep([asdict(each) for each in self.tables])
 
 
 def timed(job: Callable[[], object]) -> float:
@@ -104,9 +153,18 @@ def seconds(job: Callable[[], object], budget: float = 0.3, warm: bool = True) -
     return statistics.median(times)
 
 
+def files_in(path: Path) -> list[Path]:
+    """A file itself, or all those in a folder."""
+    return [file for file in (path, *path.rglob("*")) if file.is_file()]
+
+
+def size_of(path: Path) -> int:
+    return sum(file.stat().st_size for file in files_in(path))
+
+
 def drop_from_cache(path: Path) -> None:
     """Makes the system forget what it holds of a file, or of those in a folder."""
-    for name in filter(Path.is_file, (path, *path.rglob("*"))):
+    for name in files_in(path):
         with name.open("rb") as file:
             os.fsync(file.fileno())
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
@@ -137,3 +195,17 @@ def mean_ratio(values: Iterable[float]) -> str:
 
 def connect_duckdb(path: Path | str = ":memory:") -> duckdb.DuckDBPyConnection:
     return duckdb.connect(str(path), config={"autoinstall_known_extensions": False})
+
+
+def duckdb_on_parquet(tables: Mapping[str, Path]) -> duckdb.DuckDBPyConnection:
+    """A connection with a view of each file, whose footer it reads only once."""
+    connection = connect_duckdb()
+    connection.execute("SET parquet_metadata_cache = true")
+    for name, path in tables.items():
+        connection.read_parquet(str(path)).create_view(name)
+    return connection
+
+
+def write_in_duckdb(rows: object, path: Path) -> None:
+    """Writes any Arrow source as Parquet with zstd."""
+    connect_duckdb().from_arrow(rows).write_parquet(str(path), compression="zstd")

@@ -4,7 +4,6 @@ import gzip
 import json
 import os
 import shutil
-import subprocess
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -16,7 +15,6 @@ from tools.bench.harness import (
     Table,
     connect_duckdb,
     mb,
-    mean_ratio,
     ms,
     ratio,
     seconds,
@@ -34,12 +32,8 @@ LARGE_BYTES = 4 * 10**9
 CSV_READER = "read_csv($source, quote = '\"', escape = '\"', allow_quoted_nulls = false)"
 
 
-def command(bench: Bench, *arguments: str | Path) -> None:
-    subprocess.run([bench.build / "quire", *arguments], stdout=subprocess.DEVNULL, check=True)
-
-
 def convert(bench: Bench, *sources: Path) -> None:
-    command(bench, "convert", *sources, bench.path("out.quire"), "--force")
+    bench.quire("convert", *sources, bench.path("out.quire"), "--force")
 
 
 def copy_in_duckdb(rows: str, source: Path, output: Path, options: str) -> None:
@@ -57,18 +51,18 @@ def reader_of(path: Path) -> str:
 
 def prepared(bench: Bench, name: str) -> Path:
     """The first rows of a corpus table, as DuckDB writes them in the format that `name` tells."""
-    path, partly = bench.path(name), bench.path("partly written")
-    if path.exists():
-        return path
     table, kind = name.split(".")[:2]
-    if name.endswith(".gz"):
-        with prepared(bench, path.stem).open("rb") as text, gzip.open(partly, "wb", 6) as packed:
+
+    def pack(path: Path) -> None:
+        with prepared(bench, path.stem).open("rb") as text, gzip.open(path, "wb", 6) as packed:
             shutil.copyfileobj(text, packed)
-    else:
+
+    def write(path: Path) -> None:
         options = {"csv": "csv", "jsonl": "json", "parquet": "parquet, COMPRESSION zstd"}[kind]
         rows = f"read_parquet($source) LIMIT {ROWS[table]}"
-        copy_in_duckdb(rows, bench.corpus / f"{table}.parquet", partly, f"FORMAT {options}")
-    return partly.rename(path)
+        copy_in_duckdb(rows, bench.corpus / f"{table}.parquet", path, f"FORMAT {options}")
+
+    return bench.once(bench.path(name), pack if name.endswith(".gz") else write)
 
 
 def check_same(ours: Path, theirs: Path) -> None:
@@ -83,8 +77,7 @@ def importing(bench: Bench) -> Table:
         "`quire convert` without options, start-up and flushing to disk included, beside DuckDB's"
         " `COPY` to Parquet with zstd in a running process. Both take the types from a sample;"
         " Quire also checks that no later value would change them. DuckDB is told the CSV's"
-        " quoting. Of paths"
-        " and logs, the first 2M rows.",
+        " quoting. Of paths and logs, the first 2M rows.",
         ["Input", "Text, MB", "Quire, MB", "DuckDB, MB", "Quire, ms", "DuckDB, ms", "Ratio"],
     )
     ours, theirs = bench.path("out.quire"), bench.path("out.parquet")
@@ -98,7 +91,7 @@ def importing(bench: Bench) -> Table:
         ratios.append(their_time / our_time)
         sizes = [mb(path.stat().st_size) for path in (source, ours, theirs)]
         table.rows.append([name, *sizes, ms(our_time), ms(their_time), ratio(ratios[-1])])
-    table.rows.append(["All", "", "", "", "", "", mean_ratio(ratios)])
+    table.add_mean(ratios)
     return table
 
 
@@ -114,7 +107,7 @@ def exporting(bench: Bench) -> Table:
         source = prepared(bench, f"{name}.parquet")
         convert(bench, source)
         for kind, theirs in (("csv", "csv"), ("jsonl", "json")):
-            cat = partial(command, bench, "cat", bench.path("out.quire"), "--format", kind)
+            cat = partial(bench.quire, "cat", bench.path("out.quire"), "--format", kind)
             options = f"FORMAT {theirs}, USE_TMP_FILE false"
             copy = partial(
                 copy_in_duckdb, "read_parquet($source)", source, Path(os.devnull), options
@@ -122,19 +115,19 @@ def exporting(bench: Bench) -> Table:
             our_time, their_time = seconds(cat, warm=False), seconds(copy, warm=False)
             ratios.append(their_time / our_time)
             table.rows.append([f"{name}.{kind}", ms(our_time), ms(their_time), ratio(ratios[-1])])
-    table.rows.append(["All", "", "", mean_ratio(ratios)])
+    table.add_mean(ratios)
     return table
 
 
 def starting(bench: Bench) -> Table:
     table = Table("Small inputs", "Whole commands on 1,000 rows of logs.", ["Command", "ms"])
     text, small = bench.path("small.csv"), bench.path("out.quire")
-    command(bench, "generate", "logs", text, "--rows", "1000", "--force")
+    bench.quire("generate", "logs", text, "--rows", "1000", "--force")
     jobs = {
-        "--version": partial(command, bench, "--version"),
+        "--version": partial(bench.quire, "--version"),
         "convert": partial(convert, bench, text),
-        "head": partial(command, bench, "head", small),
-        "query": partial(command, bench, "query", small, "SELECT host, count(*) FROM t GROUP BY 1"),
+        "head": partial(bench.quire, "head", small),
+        "query": partial(bench.quire, "query", small, "SELECT host, count(*) FROM t GROUP BY 1"),
     }
     table.rows += [[f"`quire {name}`", ms(seconds(job))] for name, job in jobs.items()]
     return table
@@ -178,6 +171,11 @@ GROWTH: list[tuple[str, int, Callable[[Path, str, int], None]]] = [
 ]
 
 
+def fill(write: Callable[[Path, str, int], None], kind: str, count: int, folder: Path) -> None:
+    folder.mkdir()
+    write(folder, kind, count)
+
+
 def scaling(bench: Bench) -> Table:
     table = Table(
         "Ten times the input",
@@ -185,17 +183,13 @@ def scaling(bench: Bench) -> Table:
         " the time that the program takes to start.",
         ["Smaller input", "Smaller, ms", "Ten times that, ms", "Growth", "Without start-up"],
     )
-    start_up = seconds(partial(command, bench, "--version"))
+    start_up = seconds(partial(bench.quire, "--version"))
     for measure, size, write in GROWTH:
         for kind in ("csv", "jsonl"):
             times = []
             for count in (size, 10 * size):
-                folder = bench.path(f"{count} {measure} of {kind}")
-                if not folder.exists():
-                    partly = folder.with_suffix(".partly")
-                    partly.mkdir(exist_ok=True)
-                    write(partly, kind, count)
-                    partly.rename(folder)
+                make = partial(fill, write, kind, count)
+                folder = bench.once(bench.path(f"{count} {measure} of {kind}"), make)
                 times.append(seconds(partial(convert, bench, folder), warm=False))
             growths = [f"{(times[1] - less) / (times[0] - less):.1f}x" for less in (0, start_up)]
             table.rows.append([f"{size:,} {measure}, {kind}", *map(ms, times), *growths])
@@ -220,6 +214,4 @@ def memory(bench: Bench) -> Table:
 
 
 def run(bench: Bench) -> None:
-    for part in (importing, exporting, starting, scaling, memory):
-        if bench.wants(part.__name__):
-            bench.record(part(bench))
+    bench.record_parts(importing, exporting, starting, scaling, memory)

@@ -1,7 +1,5 @@
 """What the encodings do on one core, beside memcpy."""
 
-import json
-import subprocess
 from collections import defaultdict
 from typing import Any
 
@@ -10,14 +8,8 @@ from tools.bench.harness import Bench, Table, number
 
 def results(bench: Bench, program: str, jobs: str) -> dict[str, dict[str, Any]]:
     """By kind of values, and then by job."""
-    flags = [
-        "--benchmark_format=json",
-        "--benchmark_min_time=0.1s",
-        f"--benchmark_filter=/({jobs})",
-    ]
-    report = json.loads(subprocess.check_output([bench.build / program, *flags]))
     by_kind: dict[str, dict[str, Any]] = defaultdict(dict)
-    for result in report["benchmarks"]:
+    for result in bench.kernels(program, f"--benchmark_filter=/({jobs})"):
         kind, job, *_ = result["name"].split("/")
         by_kind[kind.replace("_", " ")][job] = result
     return by_kind

@@ -5,6 +5,7 @@ import os
 import random
 import socket
 import subprocess
+from functools import partial
 from pathlib import Path
 
 from tools.bench import mmdb_writer
@@ -53,10 +54,9 @@ def generate(database: Path, addresses: Path) -> None:
 
 
 def run(bench: Bench) -> None:
-    database, addresses, file = map(bench.path, ("geo.mmdb", "addresses.txt", "geo.quire"))
-    if not addresses.exists():
-        generate(database, addresses)
-    subprocess.run([bench.build / "quire", "convert", database, file, "--force"], check=True)
+    database, file = bench.path("geo.mmdb"), bench.path("geo.quire")
+    addresses = bench.once(bench.path("addresses.txt"), partial(generate, database))
+    bench.quire("convert", database, file, "--force")
     table = Table(
         "Longest-prefix lookup",
         f"The country code of {ADDRESSES:,} addresses, given as text in random order, in a generated"

@@ -1,10 +1,10 @@
 """SQL beside DuckDB, ClickHouse and Polars, on every data set.
 
-Parts: the name of a data set, and `tpch`.
+Parts: the name of a data set, `tpch` and `cold_needle`, which follows `logs`.
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache, partial
 from pathlib import Path
 
@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from tools.bench import query_peers
 from tools.bench.contest import Contest, Rivals
+from tools.bench.corpus_queries import INDEXED
 from tools.bench.data import DATA_SETS, order_queries, tpch_file
 from tools.bench.data.queries import QUERIES
 from tools.bench.file_peers import WRITERS, copies_of
@@ -21,11 +22,16 @@ from tools.bench.query_peers import Engine
 import quire
 
 PEERS = ("DuckDB", "DuckDB on Parquet", "ClickHouse", "Polars on Parquet", "Polars on Vortex")
+LEFT_OUT_OF_LARGE = ("Polars on Parquet", "Polars on Vortex")
+"""They would take minutes, and decide no ratio."""
 METHOD = (
     "Milliseconds from the text of a query to its rows, with no cache of results. DuckDB and"
     " ClickHouse (chDB) read their own storage unless the column says otherwise. All give the same"
     " rows. A dash is a query that Polars cannot run."
 )
+
+Figures = dict[str, dict[str, float | None]]
+"""By query and engine."""
 
 
 def load(bench: Bench, name: str) -> pa.Table:
@@ -35,11 +41,12 @@ def load(bench: Bench, name: str) -> pa.Table:
 
 
 def prepare(bench: Bench, name: str) -> dict[str, Path]:
-    """Quire's copy is new in each run, and the peers' are kept."""
+    """The peers' copies are kept. Quire's is new, or in a whole run the one that `files` wrote."""
     data = cache(partial(load, bench, name))
-    copies = copies_of(bench, name) | {"Quire": bench.path(f"{name}.quire")}
-    index = ["trace_id"] if name == "logs" else []
-    quire.write(data(), copies["Quire"], index=index, overwrite=True)
+    copies = copies_of(bench, name)
+    if bench.only or name in INDEXED or not bench.is_current(copies["Quire"]):
+        copies["Quire"] = bench.path(f"{name}.quire")
+        quire.write(data(), copies["Quire"], index=INDEXED.get(name, []), overwrite=True)
     for writer in ("pyarrow", "DuckDB", "Polars", "Vortex"):
         bench.once(copies[writer], lambda to, by=writer: WRITERS[by](data())(to))  # type: ignore[misc]
     return copies
@@ -54,7 +61,9 @@ def engines(bench: Bench, name: str, tables: Mapping[str, str]) -> dict[str, Eng
 
     sources = {table: quire.open(path) for table, path in by("Quire").items()}
     peers = (
-        query_peers.duckdb_storage(by("pyarrow"), bench.path(f"{name}.duckdb")),
+        query_peers.duckdb_storage(
+            by("pyarrow"), bench.path(f"{name}.duckdb"), INDEXED.get(name, [])
+        ),
         query_peers.duckdb_parquet(by("DuckDB")),
         query_peers.clickhouse(by("pyarrow"), bench.path("clickhouse"), name),
         query_peers.polars_parquet(by("Polars")),
@@ -66,12 +75,11 @@ def engines(bench: Bench, name: str, tables: Mapping[str, str]) -> dict[str, Eng
 
 def time_query(contenders: Mapping[str, Engine], sql: str) -> dict[str, float | None]:
     expected = contenders["Quire"](sql)
-    times: dict[str, float | None] = {}
+    times: dict[str, float | None] = dict.fromkeys(("Quire", *PEERS))
     for label, engine in contenders.items():
         try:
-            rows = engine(sql)
+            rows = expected if label == "Quire" else engine(sql)
         except query_peers.CANNOT_RUN:
-            times[label] = None
             continue
         if not query_peers.same_rows(expected, rows):
             raise AssertionError(f"{label} gives other rows for {sql}")
@@ -79,33 +87,28 @@ def time_query(contenders: Mapping[str, Engine], sql: str) -> dict[str, float | 
     return times
 
 
-def contest(title: str, data: str) -> Contest:
-    return Contest(title, f"{METHOD} {data}", [Rivals("To the best", PEERS, "Queries")])
+def on_data_set(bench: Bench, name: str) -> Figures:
+    contenders = engines(bench, name, {"t": name})
+    for peer in LEFT_OUT_OF_LARGE if DATA_SETS[name].large else ():
+        del contenders[peer]
+    return {f"{name} {query}": time_query(contenders, sql) for query, sql in QUERIES[name].items()}
 
 
-def on_data_sets(bench: Bench) -> Contest:
-    results = contest(
-        "Queries on each data set",
-        "In the logs, `trace_id` has a value index in Quire and a Bloom filter in ClickHouse.",
-    )
-    for name in filter(bench.wants, QUERIES):
-        contenders = engines(bench, name, {"t": name})
-        for query, sql in QUERIES[name].items():
-            results.figures[f"{name} {query}"] = time_query(contenders, sql)
-    return results
+def on_tpch(bench: Bench) -> Figures:
+    contenders = engines(bench, "tpch", order_queries.TABLES)
+    figures = {}
+    for query, sql in order_queries.QUERIES.items():
+        data_set = "lineitem" if re.search(r"FROM t\b", sql) else "orders"
+        figures[f"{data_set} {query}"] = time_query(contenders, sql)
+    return figures
 
 
-def on_orders(bench: Bench) -> Contest:
-    results = contest(
-        "Queries of other shapes",
-        "The tables are TPC-H's at scale factor 1, with no sort key or index.",
-    )
-    if bench.wants("tpch"):
-        contenders = engines(bench, "tpch", order_queries.TABLES)
-        for query, sql in order_queries.QUERIES.items():
-            data_set = "lineitem" if re.search(r"FROM t\b", sql) else "orders"
-            results.figures[f"{data_set} {query}"] = time_query(contenders, sql)
-    return results
+def record(bench: Bench, title: str, data: str, parts: Mapping[str, Callable[[], Figures]]) -> None:
+    contest = Contest(title, f"{METHOD} {data}", [Rivals("To the best", PEERS, "Queries")])
+    for name, measure in parts.items():
+        contest.figures |= bench.part(name, measure) or {}
+    if contest.figures:
+        bench.record(contest.table())
 
 
 def cold_needle(bench: Bench) -> Table:
@@ -129,8 +132,17 @@ def cold_needle(bench: Bench) -> Table:
 
 
 def run(bench: Bench) -> None:
-    for results in (on_data_sets(bench), on_orders(bench)):
-        if results.figures:
-            bench.record(results.table())
-    if bench.wants("logs"):
-        bench.record(cold_needle(bench))
+    record(
+        bench,
+        "Queries on each data set",
+        "Polars, which leads on no query of the logs, is left out of logs_x10. In the logs, `trace_id`"
+        " has a value index in Quire, an index in DuckDB's storage and a Bloom filter in ClickHouse.",
+        {name: partial(on_data_set, bench, name) for name in QUERIES},
+    )
+    record(
+        bench,
+        "Queries of other shapes",
+        "The tables are TPC-H's at scale factor 1, with no sort key or index.",
+        {"tpch": partial(on_tpch, bench)},
+    )
+    bench.record_parts(cold_needle)

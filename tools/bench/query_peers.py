@@ -2,7 +2,7 @@
 
 import datetime as dt
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
 from pathlib import Path
 
@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 import vortex
 from chdb.session import Session
-from tools.bench.harness import connect_duckdb
+from tools.bench.harness import connect_duckdb, duckdb_on_parquet
 
 Engine = Callable[[str], pa.Table]
 Tables = Mapping[str, Path]
@@ -26,23 +26,22 @@ CLICKHOUSE_WORDS = {
     "list_contains(": "has(",
     "len(list_filter(spans, s -> s.duration_us > 50000 AND s.name = 'operation/3')) > 0": "arrayExists((d, n) -> d > 50000 AND n = 'operation/3', spans.duration_us, spans.name)",
 }
-POLARS_WORDS = {"list_contains(": "array_contains(", "vector[1]": "array_get(vector::float4[], 1)"}
+POLARS_WORDS = {"list_contains(": "array_contains("}
 
 
-def duckdb_storage(tables: Tables, copy: Path) -> Engine:
+def duckdb_storage(tables: Tables, copy: Path, indexed: Sequence[str]) -> Engine:
     connection = connect_duckdb(copy)
     for name, path in tables.items():
         create = f"CREATE TABLE IF NOT EXISTS {name} AS FROM read_parquet(?)"
         connection.execute(create, [str(path)])
+    for column in indexed:
+        connection.execute(f"CREATE INDEX IF NOT EXISTS {column} ON t ({column})")
     connection.execute("CHECKPOINT")
     return lambda sql: connection.sql(sql).to_arrow_table()
 
 
 def duckdb_parquet(tables: Tables) -> Engine:
-    connection = connect_duckdb()
-    connection.execute("SET parquet_metadata_cache = true")
-    for name, path in tables.items():
-        connection.read_parquet(str(path)).create_view(name)
+    connection = duckdb_on_parquet(tables)
     return lambda sql: connection.sql(sql).to_arrow_table()
 
 
@@ -54,9 +53,13 @@ def reworded(sql: str, words: Mapping[str, str]) -> str:
 
 def polars(frames: Mapping[str, pl.LazyFrame]) -> Engine:
     context = pl.SQLContext(frames)
-    return lambda sql: (
-        context.execute(reworded(sql, POLARS_WORDS)).collect(engine="streaming").to_arrow()
-    )
+
+    def run(sql: str) -> pa.Table:
+        # It indexes a list, but not an array of fixed size.
+        sql = re.sub(r"(\w+)\[(\d+)\]", r"array_get(\1::float4[], \2)", sql)
+        return context.execute(reworded(sql, POLARS_WORDS)).collect(engine="streaming").to_arrow()
+
+    return run
 
 
 def polars_parquet(tables: Tables) -> Engine:

@@ -8,7 +8,7 @@ from pathlib import Path
 from unittest import mock
 
 from tools.bench import minio, remote_reads, remote_sync
-from tools.bench.harness import Bench
+from tools.bench.harness import Bench, Table
 from tools.bench.proxy import Proxy
 
 
@@ -22,11 +22,16 @@ def served(folder: Path) -> Iterator[tuple[Proxy, minio.Client]]:
         yield proxy, minio.Client(port)
 
 
+def reads(bench: Bench) -> list[Table]:
+    with served(bench.path("minio")) as server:
+        return remote_reads.tables(bench, *server)
+
+
+def sync(bench: Bench) -> list[Table]:
+    # In memory, so that the server's disk is no part of anyone's time.
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder, served(Path(folder)) as server:
+        return remote_sync.tables(bench, *server)
+
+
 def run(bench: Bench) -> None:
-    if bench.wants("reads"):
-        with served(bench.path("minio")) as (proxy, store):
-            remote_reads.run(bench, proxy, store)
-    if bench.wants("sync"):
-        # In memory, so that the server's disk is no part of anyone's time.
-        with tempfile.TemporaryDirectory(dir="/dev/shm") as folder, served(Path(folder)) as server:
-            remote_sync.run(bench, *server)
+    bench.record_parts(reads, sync)

@@ -1,7 +1,6 @@
 """Cold lookups, searches and filtered reads of the corpus's logs in a bucket."""
 
 import statistics
-import subprocess
 import time
 from collections.abc import Callable
 from datetime import timedelta
@@ -16,7 +15,7 @@ import pyarrow.dataset as ds
 import pyarrow.fs
 import pyarrow.parquet as pq
 from tools.bench import minio
-from tools.bench.harness import Bench, Table, mb, mean_ratio, ms, ratio
+from tools.bench.harness import Bench, Table, mb, ms, ratio
 from tools.bench.proxy import Proxy, round_trips
 
 import quire
@@ -64,8 +63,7 @@ def prepare(bench: Bench, store: minio.Client) -> None:
     corpus = str(bench.corpus / "logs.parquet")
     store.call("PUT", PARQUET, body=Path(corpus).read_bytes())
     for command in (["convert", corpus, f"s3://{FILE}"], ["append", f"s3://{TABLE}", corpus]):
-        options = ["--index=trace_id", "--text=message"]
-        subprocess.run([bench.build / "quire", *command, *options], check=True, capture_output=True)
+        bench.quire(*command, "--index=trace_id", "--text=message")
     store.call("PUT", f"{BUCKET}/built", body=built)
 
 
@@ -179,11 +177,10 @@ def filtered_reads(bench: Bench, proxy: Proxy) -> Table:
         ratios.append(min(times) / ours.seconds)
         cost = [ms(ours.seconds), str(ours.trips), mb(ours.size_bytes)]
         table.rows.append([name, *cost, *map(ms, times), ratio(ratios[-1])])
-    table.rows.append(["All", "", "", "", "", "", mean_ratio(ratios)])
+    table.add_mean(ratios)
     return table
 
 
-def run(bench: Bench, proxy: Proxy, store: minio.Client) -> None:
+def tables(bench: Bench, proxy: Proxy, store: minio.Client) -> list[Table]:
     prepare(bench, store)
-    bench.record(lookups(proxy))
-    bench.record(filtered_reads(bench, proxy))
+    return [lookups(proxy), filtered_reads(bench, proxy)]

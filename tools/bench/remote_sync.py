@@ -145,7 +145,7 @@ def beside_rclone(stages: dict[str, tuple[Run, Run]]) -> Table:
     return table
 
 
-def run(bench: Bench, proxy: Proxy, store: minio.Client) -> None:
+def tables(bench: Bench, proxy: Proxy, store: minio.Client) -> list[Table]:
     table = bench.path("table")
     shutil.rmtree(table, ignore_errors=True)
     commit(bench, table, VERSIONS, FILES_IN_VERSION)
@@ -155,11 +155,11 @@ def run(bench: Bench, proxy: Proxy, store: minio.Client) -> None:
     rclone_first = timed(proxy, partial(rclone, proxy, table))
     original = timed(proxy, partial(on_workers, partial(original_scheme, proxy, table, False)))
     stages = {"New files": (first, original), "Retries": retries(bench, proxy, store, table)}
-    bench.record(beside_original(stages))
 
     commit(bench, table, 1, 1)
     ours = timed(proxy, partial(quire_sync, bench, table, "quire", 1))
     theirs = timed(proxy, partial(rclone, proxy, table))
     for name in ("quire", "rclone"):
         check_copy(proxy, store, table, name)
-    bench.record(beside_rclone({"First copy": (first, rclone_first), "One commit": (ours, theirs)}))
+    copies = {"First copy": (first, rclone_first), "One commit": (ours, theirs)}
+    return [beside_original(stages), beside_rclone(copies)]

@@ -1,6 +1,5 @@
 """Writes docs/benchmarks.md from the results that the benchmarks kept."""
 
-import json
 import os
 import platform
 import re
@@ -13,6 +12,7 @@ from tools.bench import summary
 from tools.bench.charts import chart
 from tools.bench.data import DATA_SETS
 from tools.bench.harness import Table
+from tools.bench.results import Results
 
 # Each benchmark's module, and the heading of its results.
 SECTIONS = {
@@ -38,8 +38,10 @@ INTRODUCTION = """\
 Debian or Ubuntu with a JDK and GNU time, 24 GB of memory and 50 GB of disk. Quire runs with its
 defaults, beside its peers in the same run. Times are medians with warm caches, unless a table says
 otherwise. A ratio of times above 1 is a win for Quire, and a ratio in bold is a geometric mean.
+A part that fails does not stop the others, and `make bench CORPUS=folder RESUME=1` runs only what is
+missing.
 
-Machine: {machine}. Peers: {peers}.
+Machine: {machine}. Peers: {peers}.{unfinished}
 
 ![Each measure over all data sets](overview.svg)
 
@@ -58,10 +60,7 @@ def machine() -> str:
 
 
 def data_sets() -> Table:
-    method = (
-        "The first four are the corpus, as Parquet files in `CORPUS`. Quire was not tuned on those that"
-        " are set aside."
-    )
+    method = "The first four are the corpus, as Parquet files in `CORPUS`."
     rows: list[Sequence[str]] = [
         [name, "yes" if data.set_aside else "", data.contents] for name, data in DATA_SETS.items()
     ]
@@ -69,21 +68,22 @@ def data_sets() -> Table:
 
 
 def write(work: Path, page: Path) -> None:
-    sections = {
-        heading: [Table(**table) for table in json.loads(kept.read_text())]
-        for name, heading in SECTIONS.items()
-        if (kept := work / f"{name}.json").exists()
-    }
+    kept = [Results(work, name) for name in SECTIONS]
+    sections = {SECTIONS[each.name]: [Table(**table) for table in each.tables()] for each in kept}
+    unfinished = ", ".join(SECTIONS[each.name] for each in kept if not each.is_finished())
     measures = summary.gather(chain.from_iterable(sections.values()))
     with chart(page.with_name("overview.svg"), (8, 2.9)) as axes:
         summary.plot(measures, axes)
     introduction = INTRODUCTION.format(
         machine=machine(),
         peers=", ".join(f"{name} {version(name)}" for name in PEERS),
+        unfinished=f"\n\n**Parts of these failed or were not run: {unfinished}.**"
+        * bool(unfinished),
         summary=summary.table(measures).markdown(),
         data_sets=data_sets().markdown(),
     )
     parts = [introduction]
     for heading, tables in sections.items():
-        parts += [f"## {heading}\n", *(table.markdown() for table in tables)]
+        if tables:
+            parts += [f"## {heading}\n", *(table.markdown() for table in tables)]
     page.write_text("\n".join(parts))

@@ -13,14 +13,23 @@ from functools import partial
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from tools.bench.harness import Bench, Table, mb, mean_ratio, ms, number, ratio, seconds
+from tools.bench.harness import (
+    Bench,
+    Table,
+    files_in,
+    mb,
+    mean_ratio,
+    ms,
+    number,
+    ratio,
+    seconds,
+    size_of,
+)
 from tools.bench.search_peers import (
     ClickHouse,
     Lucene,
     Tantivy,
     Timings,
-    built_once,
-    emptied,
     timings_of,
 )
 
@@ -102,28 +111,31 @@ def search_table(name: str, kinds: list[str], engines: list[list[Timings]]) -> T
 
 def time_building(bench: Bench, data: pa.Table, peers: Sequence[Lucene | Tantivy]) -> list[str]:
     folder = bench.path("building")
-    theirs = [peer.build(data[0], emptied(folder), pa.cpu_count()) for peer in peers]
+    theirs = [peer.build(data[0], folder, pa.cpu_count()) for peer in peers]
     write = partial(quire.write, data, folder / "t.quire", text=data.column_names, overwrite=True)
     ours = seconds(write, 1, warm=False)
     shutil.rmtree(folder)
     return [f"{len(data):,}", *map(number, (ours, *theirs)), ratio(min(theirs) / ours)]
 
 
-def measure(bench: Bench, name: str, building: Table, sizes: Table) -> None:
+def measure(bench: Bench, name: str) -> tuple[Table, list[str], list[str]]:
+    """The table of searches, and a row each for building and for size."""
     column = COLUMNS[name]
     data = pq.read_table(bench.corpus / f"{name}.parquet", columns=[column])
     peers = Lucene(bench.path(f"{name}.lucene")), Tantivy(bench.path(f"{name}.tantivy"))
-    building.rows.append([name, *time_building(bench, data[:BUILDING_ROWS], peers)])
+    building = [name, *time_building(bench, data[:BUILDING_ROWS], peers)]
 
     path = bench.path(f"{name}.quire")
     quire.write(data, path, text=[column], overwrite=True)
     our_bytes = path.stat().st_size
     peer_bytes = [
-        built_once(peer.folder, partial(peer.build, data[0], threads=1)) for peer in peers
+        size_of(bench.once(peer.folder, partial(peer.build, data[0], threads=1))) for peer in peers
     ]
-    sizes.rows.append(
-        [name, *map(mb, (our_bytes, *peer_bytes)), ratio(our_bytes / min(peer_bytes))]
-    )
+    sizes = [name, *map(mb, (our_bytes, *peer_bytes)), ratio(our_bytes / min(peer_bytes))]
+    # Quire's file is in the system's cache, and an index that was kept may not be.
+    for peer in peers:
+        for file in files_in(peer.folder):
+            file.read_bytes()
 
     by_kind = draw_queries(data[column])
     queries = [query for of_kind in by_kind.values() for query in of_kind]
@@ -134,7 +146,7 @@ def measure(bench: Bench, name: str, building: Table, sizes: Table) -> None:
     for query, *answers in zip(queries, *engines, strict=True):
         if len({answer.matches for answer in answers}) > 1:
             raise AssertionError(f"the engines count {query} differently: {answers}")
-    bench.record(search_table(name, list(by_kind), engines))
+    return search_table(name, list(by_kind), engines), building, sizes
 
 
 def facets(bench: Bench) -> Table:
@@ -161,7 +173,7 @@ def facets(bench: Bench) -> Table:
         table.rows.append(
             [words, f"{sum(ours['n']):,}", ms(our_time), ms(their_time), ratio(ratios[-1])]
         )
-    table.rows.append(["All", "", "", "", mean_ratio(ratios)])
+    table.add_mean(ratios)
     return table
 
 
@@ -177,10 +189,13 @@ def run(bench: Bench) -> None:
         "The stored text and an index with positions. The ratio is to the smaller peer; below 1 is a win.",
         ["Text", "Quire, MB", "Lucene, MB", "Tantivy, MB", "Ratio"],
     )
-    for name in filter(bench.wants, COLUMNS):
-        measure(bench, name, building, sizes)
+    for name in COLUMNS:
+        if measured := bench.part(name, partial(measure, bench, name)):
+            searches, building_row, sizes_row = measured
+            bench.record(searches)
+            building.rows.append(building_row)
+            sizes.rows.append(sizes_row)
     if building.rows:
         bench.record(building)
         bench.record(sizes)
-    if bench.wants("facets"):
-        bench.record(facets(bench))
+    bench.record_parts(facets)

@@ -6,7 +6,6 @@ The indexes that they search take long to build, so each is kept between runs.
 import math
 import shutil
 import subprocess
-import sys
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from pathlib import Path
 import pyarrow as pa
 import tantivy
 from chdb import session
+from tools.bench.harness import DEBIAN_SHARE, Bench
 
 LEAST_CHARGE_SECONDS = 1e-4
 LUCENE_JARS = ("core", "analyzers-common", "queryparser")
@@ -43,29 +43,20 @@ def emptied(folder: Path) -> Path:
     return folder
 
 
-def built_once(folder: Path, build: Callable[[Path], object]) -> int:
-    """The bytes of `folder`, which `build` fills unless an earlier run did."""
-    done = folder.with_name(folder.name + ".done")
-    if not done.exists():
-        build(emptied(folder))
-        done.touch()
-    return sum(file.stat().st_size for file in folder.iterdir())
-
-
 class Lucene:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         jars = [
             str(jar)
             for name in LUCENE_JARS
-            for jar in Path(sys.prefix, "lucene/usr/share/java").glob(f"lucene-{name}-8*.jar")
+            for jar in DEBIAN_SHARE.glob(f"java/lucene-{name}-8*.jar")
         ]
         source = Path(__file__).with_name("LucenePeer.java")
         self.java: list[str | Path] = ["java", "-Xmx6g", "-cp", ":".join(jars), source]
 
     def build(self, texts: pa.ChunkedArray, folder: Path, threads: int) -> float:
         """The seconds that indexing took."""
-        dump = folder.with_name("texts.txt")
+        dump = emptied(folder).with_name("texts.txt")
         dump.write_text("\0".join(texts.to_pylist()))
         command = [*self.java, "build", folder, dump, str(threads)]
         elapsed = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
@@ -97,7 +88,7 @@ class Tantivy:
 
     def build(self, texts: pa.ChunkedArray, folder: Path, threads: int) -> float:
         schema = tantivy.SchemaBuilder().add_text_field("text", stored=True).build()
-        writer = tantivy.Index(schema, str(folder)).writer(2 * 10**9, threads)
+        writer = tantivy.Index(schema, str(emptied(folder))).writer(2 * 10**9, threads)
         strings = texts.to_pylist()
         start = time.perf_counter()
         for text in strings:
@@ -132,6 +123,8 @@ class Tantivy:
             else:
                 matches[i] = searcher.search(unscored[i], 1, True).count
 
+        for i in range(len(parsed)):  # The others are warm too.
+            with_text(i)
         times = [best_times(len(parsed), budget, job) for job in (top, with_text, count)]
         return [Timings(*row) for row in zip(matches, *times, strict=True)]
 
@@ -141,7 +134,7 @@ class ClickHouse:
 
     def __init__(self, folder: Path, logs: Path) -> None:
         self.logs = logs
-        built_once(folder, self._load)
+        Bench.once(folder, self._load)
         self.session = session.Session(str(folder))
         self.session.query("SET use_query_condition_cache = 0")
 

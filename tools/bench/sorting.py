@@ -1,11 +1,10 @@
 """Sorted conversion beside DuckDB, and what a value index costs and saves."""
 
-import subprocess
 from functools import partial
 from pathlib import Path
 
 import pyarrow.parquet as pq
-from tools.bench.harness import Bench, Table, connect_duckdb, mb, mean_ratio, ms, ratio, seconds
+from tools.bench.harness import Bench, Table, connect_duckdb, mb, ms, ratio, seconds
 
 import quire
 
@@ -19,9 +18,7 @@ INDEXES = {"logs": "trace_id", "paths": "path"}
 
 
 def convert(bench: Bench, source: Path, output: Path, *options: str) -> None:
-    subprocess.run(
-        [bench.build / "quire", "convert", source, output, "--force", *options], check=True
-    )
+    bench.quire("convert", source, output, "--force", *options)
 
 
 def sort_in_duckdb(source: Path, output: Path, order: str) -> None:
@@ -40,8 +37,8 @@ def sorted_conversion(bench: Bench) -> Table:
         ["Table", "Order", "Quire, MB", "DuckDB, MB", "Quire, ms", "DuckDB, ms", "Ratio"],
     )
     ratios = []
-    for name in filter(bench.wants, ORDERS):
-        source, order = bench.corpus / f"{name}.parquet", ORDERS[name]
+    for name, order in ORDERS.items():
+        source = bench.corpus / f"{name}.parquet"
         ours, theirs = bench.path(f"{name}.quire"), bench.path(f"{name}.parquet")
         our_time = seconds(partial(convert, bench, source, ours, "--sort", order), 1, warm=False)
         their_time = seconds(partial(sort_in_duckdb, source, theirs, order), 1, warm=False)
@@ -52,8 +49,7 @@ def sorted_conversion(bench: Bench) -> Table:
         ratios.append(their_time / our_time)
         sizes = [mb(path.stat().st_size) for path in (ours, theirs)]
         table.rows.append([name, order, *sizes, ms(our_time), ms(their_time), ratio(ratios[-1])])
-    if ratios:
-        table.rows.append(["All", "", "", "", "", "", mean_ratio(ratios)])
+    table.add_mean(ratios)
     return table
 
 
@@ -94,6 +90,4 @@ def value_index(bench: Bench) -> Table:
 
 
 def run(bench: Bench) -> None:
-    bench.record(sorted_conversion(bench))
-    if bench.wants("index"):
-        bench.record(value_index(bench))
+    bench.record_parts(sorted_conversion, value_index)

@@ -50,9 +50,13 @@ def by_data_set(rows: Ratios) -> Ratios:
 
 
 def table(measures: dict[str, Ratios]) -> Table:
+    aside = sum(data.set_aside for data in DATA_SETS.values())
     summary = Table(
         "Over all data sets",
-        "Each data set counts once, however many queries it has. Search runs on two of them.",
+        f"Quire was tuned on {len(DATA_SETS) - aside} of the data sets, and not on the {aside} that are"
+        " set aside. Those were chosen, with their queries, before Quire had run on them, so they are"
+        " the better guide to other data. Each data set counts once, however many queries it has."
+        " Search runs on two that Quire was tuned on.",
         ["Measure", "Beside", "All", "Tuned on", "Set aside", "Worst"],
     )
     for measure, rows in measures.items():
@@ -70,11 +74,12 @@ def table(measures: dict[str, Ratios]) -> Table:
 def plot(measures: dict[str, Ratios], axes: Axes) -> None:
     charted = [measure for measure in CHARTED if measure in measures]
     for line, measure in enumerate(charted):
-        wins = [
-            v ** (-1 if measure == "Size" else 1) for v in by_data_set(measures[measure]).values()
-        ]
-        mean = geometric_mean(wins)
-        axes.plot(wins, [line] * len(wins), "o", color="tab:blue", alpha=0.3, label="one data set")
+        power = -1 if measure == "Size" else 1
+        wins = {name: value**power for name, value in by_data_set(measures[measure]).items()}
+        mean = geometric_mean(wins.values())
+        for aside, color, label in ((False, "C0", "tuned on"), (True, "C1", "set aside")):
+            dots = [win for name, win in wins.items() if DATA_SETS[name].set_aside == aside]
+            axes.plot(dots, [line] * len(dots), "o", color=color, alpha=0.4, label=label)
         axes.plot(mean, line, "D", color="black", label="geometric mean")
         axes.annotate(ratio(mean), (mean, line), (0, 6), textcoords="offset points", ha="center")
     axes.axvline(1, color="gray", linewidth=1)
@@ -82,5 +87,7 @@ def plot(measures: dict[str, Ratios], axes: Axes) -> None:
     axes.set_xticks(ticks := (0.5, 1, 2, 5, 10, 20), [f"{tick}x" for tick in ticks])
     axes.minorticks_off()
     axes.set_yticks(range(len(charted)), [CHARTED[measure] for measure in charted])
-    axes.legend(handles=axes.lines[:2], loc="upper right", bbox_to_anchor=(1, 0.88), frameon=False)
+    axes.legend(
+        handles=axes.lines[:3], loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False
+    )
     axes.spines[["top", "right"]].set_visible(False)

@@ -89,8 +89,8 @@ def load(bench: Bench) -> pa.Table:
 def change(engine: Engine, logs: pa.Table) -> dict[str, float]:
     """The same changes to any engine's table, and how long each kind takes."""
     random = np.random.default_rng(1)
-    users = random.choice(logs["trace_id"].to_numpy(), CHANGES)
-    deletes = [timed(partial(engine.delete, f"trace_id = '{user}'")) for user in users]
+    traces = random.choice(logs["trace_id"].to_numpy(), CHANGES)
+    deletes = [timed(partial(engine.delete, f"trace_id = '{trace}'")) for trace in traces]
     picks = [random.choice(TABLE_ROWS, BATCH_ROWS, replace=False) for _ in range(CHANGES)]
     status = logs.schema.get_field_index("status")
     new_status = pa.array([599] * BATCH_ROWS, logs["status"].type)
@@ -200,5 +200,5 @@ def run(bench: Bench) -> None:
     # Nothing is removed before the end: ext4 creates files slowly for a while after that.
     with tempfile.TemporaryDirectory(dir=bench.path("")) as work:
         for part in (changes, scans, ageing):
-            if bench.wants(part.__name__):
-                bench.record(part(Path(work), logs))
+            if table := bench.part(part.__name__, partial(part, Path(work), logs)):
+                bench.record(table)

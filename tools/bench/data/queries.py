@@ -1,6 +1,7 @@
 """Queries on each data set, which they call `t`. TPC-H's tables have theirs in `order_queries`."""
 
 from tools.bench import corpus_queries
+from tools.bench.data import set_aside_queries
 
 QUERIES = {
     **corpus_queries.QUERIES,
@@ -52,4 +53,5 @@ QUERIES = {
         name: corpus_queries.QUERIES["logs"][name]
         for name in ("group", "top_ip", "filter", "substring", "slowest")
     },
+    **set_aside_queries.QUERIES,
 }
