@@ -181,7 +181,8 @@ def run(bench: Bench) -> None:
     building = Table(
         "Building the index",
         "Storing one text column with its index, on all cores, from memory to a flushed file."
-        " Merging segments afterwards is not counted. One Python thread feeds Tantivy.",
+        " Merging segments afterwards is not counted. One Python thread feeds Tantivy, and Lucene"
+        " starts on a Java machine that has compiled nothing yet.",
         ["Text", "Rows", "Quire, s", "Lucene, s", "Tantivy, s", "Ratio"],
     )
     sizes = Table(
