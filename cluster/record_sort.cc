@@ -19,8 +19,8 @@ namespace quire {
 namespace cluster {
 namespace {
 
-constexpr int64_t kKeyBytes = Records::kKeyBytes;
-constexpr int64_t kValueBytes = Records::kValueBytes;
+constexpr int64_t kKeyBytes = FixedRecords::kKeyBytes;
+constexpr int64_t kValueBytes = FixedRecords::kValueBytes;
 constexpr int kMaxPartitions = 1 << 16;
 /// The records in a blob, and in the task of a thread.
 constexpr int64_t kBlobRecords = 1 << 15;
@@ -86,7 +86,7 @@ std::span<const Item> BlobOf(std::span<const Item> items, int64_t blob) {
 
 class RecordSort {
  public:
-  explicit RecordSort(const Records& input) : input_(input) {}
+  explicit RecordSort(const FixedRecords& input) : input_(input) {}
 
   arrow::Result<Lineage> Plan(const Session& session) {
     Lineage lineage = session.NewLineage();
@@ -102,7 +102,7 @@ class RecordSort {
     return lineage;
   }
 
-  const Records& output() const { return output_; }
+  const FixedRecords& output() const { return output_; }
 
  private:
   arrow::Status CheckInput(int slots) const {
@@ -226,16 +226,16 @@ class RecordSort {
     return Output();
   }
 
-  const Records& input_;
+  const FixedRecords& input_;
   BufferPtr sorted_;
   Span own_;
-  Records output_;
+  FixedRecords output_;
 };
 
 }  // namespace
 }  // namespace cluster
 
-arrow::Result<Records> Cluster::Sort(const Records& records) {
+arrow::Result<FixedRecords> Cluster::Sort(const FixedRecords& records) {
   cluster::RecordSort sort(records);
   ARROW_RETURN_NOT_OK(session_->RunStatement(sort.Plan(*session_), /*spills=*/false));
   return sort.output();

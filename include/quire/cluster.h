@@ -41,7 +41,7 @@ struct ClusterOptions {
 };
 
 /// Records of a fixed size, with keys that compare as unsigned bytes.
-struct Records {
+struct FixedRecords {
   static constexpr int64_t kKeyBytes = 10;
   static constexpr int64_t kValueBytes = 90;
 
@@ -89,7 +89,7 @@ class Cluster {
  public:
   /// Starts MPI, which a process can do once.
   static arrow::Result<Cluster> Join(ClusterOptions options = {});
-  /// Over another transport than MPI.
+  /// Over another transport than MPI. For the library's own use, as is `session`.
   static arrow::Result<Cluster> Over(std::unique_ptr<cluster::Network> network,
                                      ClusterOptions options);
   Cluster(Cluster&&) noexcept;
@@ -109,7 +109,7 @@ class Cluster {
 
   /// Returns this rank's share of the records of all ranks, in order; ties keep the order of ranks
   /// and then of records. Fails if a rank dies, since nothing can compute its records again.
-  arrow::Result<Records> Sort(const Records& records);
+  arrow::Result<FixedRecords> Sort(const FixedRecords& records);
   /// Commits the rows as one version of a table, ordered by `options.sort`, in segments that do not
   /// overlap. Only the leader gets the change.
   arrow::Result<std::optional<Change>> Sort(const Source& source, const std::string& table,

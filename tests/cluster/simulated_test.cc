@@ -25,7 +25,7 @@ namespace {
 using ::testing::HasSubstr;
 using testing::Ok;
 
-constexpr int kRecordBytes = Records::kKeyBytes + Records::kValueBytes;
+constexpr int kRecordBytes = FixedRecords::kKeyBytes + FixedRecords::kValueBytes;
 constexpr int kRows = 3000;
 
 /// Each rank's status.
@@ -55,12 +55,12 @@ Source Events() {
   return Ok(Source::Open(testing::ToFile(testing::Events(kRows), {.blocklet_rows = 64})));
 }
 
-Records Join(const std::vector<std::string>& records) {
+FixedRecords Join(const std::vector<std::string>& records) {
   std::string keys;
   std::string values;
   for (const std::string& record : records) {
-    keys += record.substr(0, Records::kKeyBytes);
-    values += record.substr(Records::kKeyBytes);
+    keys += record.substr(0, FixedRecords::kKeyBytes);
+    values += record.substr(FixedRecords::kKeyBytes);
   }
   return {std::ssize(records), arrow::Buffer::FromString(keys), arrow::Buffer::FromString(values)};
 }
@@ -77,36 +77,36 @@ struct SortCase {
 double CheckSort(const SortCase& test) {
   std::mt19937_64 random(test.ranks);
   std::vector<std::string> all;
-  std::vector<Records> records;
+  std::vector<FixedRecords> records;
   for (int rank = 0; rank < test.ranks; ++rank) {
     std::vector<std::string> own(test.count(rank));
     for (std::string& record : own) {
       const uint64_t key = random() % (1 + random() % test.keys);
       record = std::to_string(key * 0x9e3779b9)
-                   .append(Records::kKeyBytes, '\xff')
-                   .substr(0, Records::kKeyBytes);
+                   .append(FixedRecords::kKeyBytes, '\xff')
+                   .substr(0, FixedRecords::kKeyBytes);
       record.append(std::to_string(all.size())).resize(kRecordBytes, '.');
       all.push_back(record);
     }
     records.push_back(Join(own));
   }
   const auto sort = [&](Cluster& cluster) {
-    return cluster.Sort(Records(records[cluster.rank()])).Value(&records[cluster.rank()]);
+    return cluster.Sort(FixedRecords(records[cluster.rank()])).Value(&records[cluster.rank()]);
   };
   for (const auto& status : RunRanks({test.ranks, 1}, {.group_size = test.group_size}, sort))
     Ok(status);
 
   std::ranges::stable_sort(
-      all, {}, [](std::string_view record) { return record.substr(0, Records::kKeyBytes); });
+      all, {}, [](std::string_view record) { return record.substr(0, FixedRecords::kKeyBytes); });
   std::string keys;
   std::string values;
   int64_t most = 0;
-  for (const Records& sorted : records) {
+  for (const FixedRecords& sorted : records) {
     keys += std::string_view(*sorted.keys);
     values += std::string_view(*sorted.values);
     most = std::max(most, sorted.count);
   }
-  const Records expected = Join(all);
+  const FixedRecords expected = Join(all);
   EXPECT_TRUE(keys == std::string_view(*expected.keys));
   EXPECT_TRUE(values == std::string_view(*expected.values));
   return all.empty() ? 0 : static_cast<double>(most) * test.ranks / static_cast<double>(all.size());
@@ -138,12 +138,12 @@ TEST(RecordSort, SendsSeveralBlobsOnThreads) {
 
 TEST(RecordSort, FailsEverywhereIfOneRankHasBadInputOrDies) {
   const auto sort = [](Cluster& cluster) {
-    return cluster.Sort(Records{cluster.rank() == 2 ? 5 : 0}).status();
+    return cluster.Sort(FixedRecords{cluster.rank() == 2 ? 5 : 0}).status();
   };
   for (const auto& status : RunRanks({4, 1}, {}, sort))
     EXPECT_THAT(status.message(), HasSubstr("too short for 5 records"));
-  const auto statuses = RunRanks({4, 1, {{1, 0}}}, {},
-                                 [](Cluster& cluster) { return cluster.Sort(Records()).status(); });
+  const auto statuses = RunRanks(
+      {4, 1, {{1, 0}}}, {}, [](Cluster& cluster) { return cluster.Sort(FixedRecords()).status(); });
   for (const int rank : {0, 2, 3})
     EXPECT_EQ(statuses[rank].message(), "rank 1 died, and its records were only in its memory");
 }

@@ -30,9 +30,9 @@ class BenchSort final : public ClusterCommand {
   arrow::Status RunRank() override {
     for (const std::string& text : counts_) {
       ARROW_ASSIGN_OR_RAISE(const int64_t count, ParseNumber(text));
-      const arrow::Result<Records> records = SampleRecords(keys_, count, cluster().rank());
+      const arrow::Result<FixedRecords> records = SampleRecords(keys_, count, cluster().rank());
       ARROW_RETURN_NOT_OK(cluster().Check(records.status()));
-      Records sorted;
+      FixedRecords sorted;
       ARROW_RETURN_NOT_OK(stopwatch_.Time(cluster(), [&] {
         sorted = {};
         return cluster().Sort(*records).Value(&sorted);
@@ -42,11 +42,11 @@ class BenchSort final : public ClusterCommand {
     return arrow::Status::OK();
   }
 
-  arrow::Status PrintOutcome(int64_t count, const Records& sorted) {
+  arrow::Status PrintOutcome(int64_t count, const FixedRecords& sorted) {
     SortDigest own;
     for (int64_t i = 0; i < sorted.count; ++i) {
-      own.Add(sorted.keys->data() + i * Records::kKeyBytes,
-              sorted.values->data() + i * Records::kValueBytes);
+      own.Add(sorted.keys->data() + i * FixedRecords::kKeyBytes,
+              sorted.values->data() + i * FixedRecords::kValueBytes);
     }
     std::string bytes;
     format::Put(bytes, own);
@@ -116,15 +116,16 @@ class BenchShuffle final : public ClusterCommand {
 
 }  // namespace
 
-arrow::Result<Records> SampleRecords(std::string_view keys, int64_t count, int rank) {
+arrow::Result<FixedRecords> SampleRecords(std::string_view keys, int64_t count, int rank) {
   if (count > INT32_MAX)
     return arrow::Status::Invalid("a rank sorts up to ", INT32_MAX, " records");
-  Records records{count};
-  ARROW_ASSIGN_OR_RAISE(records.keys, format::Allocate(count * Records::kKeyBytes));
-  ARROW_ASSIGN_OR_RAISE(records.values, format::Allocate(count * Records::kValueBytes));
+  FixedRecords records{count};
+  ARROW_ASSIGN_OR_RAISE(records.keys, format::Allocate(count * FixedRecords::kKeyBytes));
+  ARROW_ASSIGN_OR_RAISE(records.values, format::Allocate(count * FixedRecords::kValueBytes));
   for (int64_t i = 0; i < count; ++i) {
-    MakeSampleRecord(keys, rank * count + i, records.keys->mutable_data() + i * Records::kKeyBytes,
-                     records.values->mutable_data() + i * Records::kValueBytes);
+    MakeSampleRecord(keys, rank * count + i,
+                     records.keys->mutable_data() + i * FixedRecords::kKeyBytes,
+                     records.values->mutable_data() + i * FixedRecords::kValueBytes);
   }
   return records;
 }

@@ -10,6 +10,6 @@
 namespace quire::cli {
 
 /// The `count` sample records of one rank.
-arrow::Result<Records> SampleRecords(std::string_view keys, int64_t count, int rank);
+arrow::Result<FixedRecords> SampleRecords(std::string_view keys, int64_t count, int rank);
 
 }  // namespace quire::cli

@@ -41,7 +41,7 @@ arrow::Result<Recording> Record(int ranks, int64_t count) {
   };
   const auto sort = [&](std::unique_ptr<cluster::Network> network) {
     ARROW_ASSIGN_OR_RAISE(Cluster cluster, Cluster::Over(std::move(network), {}));
-    const arrow::Result<Records> records = SampleRecords("uniform", count, cluster.rank());
+    const arrow::Result<FixedRecords> records = SampleRecords("uniform", count, cluster.rank());
     ARROW_RETURN_NOT_OK(cluster.Check(records.status()));
     // The first run maps the memory.
     ARROW_RETURN_NOT_OK(cluster.Sort(*records));
