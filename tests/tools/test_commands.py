@@ -225,3 +225,12 @@ def test_long_work_shows_progress_on_a_terminal(terminal):
     assert b"generating [" in next(
         terminal("generate", "logs", "a.quire", "--rows", 10**8, width=80)
     )
+
+
+def test_lists_take_names_in_quotes(put, run_cli):
+    name = put("a.csv", '"last, first",size (cm,"""x",n\nAnn,1,2,3\nBo,4,5,6\n')
+    run_cli("convert", name, "a.quire", "--sort", '"last, first" desc')
+    columns = '"size (cm", """x","last, first",n'
+    printed = run_cli("head", "a.quire", "-n", 1, "--columns", columns, "--format", "jsonl").stdout
+    assert json.loads(printed) == {"size (cm": 4, '"x': 5, "last, first": "Bo", "n": 6}
+    assert "not closed" in run_cli("cat", "a.quire", "--columns", '"n', code=2).stderr

@@ -245,6 +245,47 @@ def test_what_is_ambiguous_names_its_option(put, load, refusal, value, option, c
     assert load(name, "--types", "due=string")[0]["due"].to_pylist() == [value]
 
 
+@pytest.mark.parametrize(
+    ("delimiter", "many", "slip", "mark"),
+    [
+        (";", "1.234", "1,5", "comma"),
+        ("\t", "1,234", "1.5", "point"),
+        (",", "1.234", '"1,5"', "comma"),
+    ],
+)
+def test_one_stray_mark_makes_no_thousands(put, load, refusal, delimiter, many, slip, mark):
+    def table(*rows):
+        return put("a.csv", "".join(delimiter.join(row) + "\n" for row in [("x", "y"), *rows]))
+
+    for values in ([many, slip], [slip, many]):
+        message = refusal(table(*((value, "a") for value in values)))
+        assert f'"{many}"' in message and "--decimal" in message
+    assert load("a.csv", "--decimal", mark)[0]["x"].to_pylist() == [1.5, 1234]
+    # Another column settles it, and so does a value with both marks.
+    assert load(table((many, slip), (slip, "2")))[0]["x"].to_pylist() == [1234, 1.5]
+    both = slip.replace("1", many)
+    assert load(table((many, "a"), (both, "a")))[0]["x"].to_pylist() == [1234, 1234.5]
+
+
+def test_a_late_separator_is_as_ambiguous_as_an_early_one(put, refusal):
+    text = "x;text\n" + f"1,5;{'a' * 997}\n" * 18_000 + "1.234;b\n"
+    assert "ambiguous" in refusal(put("a.csv", text))
+
+
+def test_a_stream_sets_ambiguous_numbers_aside(put, run_cli, tmp_path):
+    run_cli("append", "t", put("a.csv", "x;y\n0,5;a\n"))
+    done = run_cli("append", "t", "-", "--from", "csv", "--follow", input="x;y\n1.234;b\n7;c\n")
+    assert "--decimal" in done.stderr and (tmp_path / "t.rejects").read_text() == "1.234;b\n"
+    assert run_cli("cat", "t", "--format", "csv").stdout == "x,y\n0.5,a\n7.0,c\n"
+
+
+def test_rejects_never_replace_an_input(put, run_cli, tmp_path):
+    text = "a,b\n1,2\n3\n"
+    for command in (["append", "t", put("a.csv", text)], ["convert", "a.csv", "a.quire"]):
+        assert "--rejects" in run_cli(*command, "--rejects", "./a.csv", "--force", code=2).stderr
+    assert (tmp_path / "a.csv").read_text() == text
+
+
 def test_options_override(put, load):
     name = put("a.csv", "skipped\n007:1.5:NA\n8:2:3\n")
     types = "column_1=int16,column_2=decimal(4,2)"

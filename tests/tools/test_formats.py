@@ -174,3 +174,21 @@ def test_an_extension_of_a_union_goes_into_arrow(stored, run_cli, tmp_path):
     rows = pa.table({"x": pa.opaque(union.type, "shape", "test").wrap_array(union), "n": [3, 4]})
     run_cli("convert", stored(rows).path, "out.arrow")
     assert pa.ipc.open_file(tmp_path / "out.arrow").read_all().to_pylist() == rows.to_pylist()
+
+
+@pytest.mark.parametrize(
+    ("kind", "fits", "expected", "changed"),
+    [
+        ("date", local("2025-03-04"), dt.date(2025, 3, 4), local("2025-03-04 10:30")),
+        ("decimal(4,2)", 1.15, Decimal("1.15"), 1.155),
+        ("bool", 1, True, 5),
+        ("int8", 2.0, 2, 2.5),
+    ],
+)
+def test_a_given_type_changes_no_typed_value(
+    load, refusal, tmp_path, kind, fits, expected, changed
+):
+    pq.write_table(pa.table({"x": [fits, None]}), tmp_path / "a.parquet")
+    assert load("a.parquet", "--types", f"x={kind}")[0]["x"].to_pylist() == [expected, None]
+    pq.write_table(pa.table({"x": [fits, changed]}), tmp_path / "a.parquet")
+    assert 'column "x"' in refusal("a.parquet", "--types", f"x={kind}")

@@ -1,5 +1,4 @@
-#include <algorithm>
-#include <filesystem>
+
 
 #include <arrow/record_batch.h>
 
@@ -62,19 +61,11 @@ class Convert final : public Command {
 
   Status Run() override {
     if (paths_.size() < 2) return UsageError("convert needs an input and an output");
+    ARROW_ASSIGN_OR_RAISE(auto input, input_.Options(paths_));
     const std::string path = paths_.back();
     paths_.pop_back();
     ARROW_ASSIGN_OR_RAISE(auto output, output_.OptionsFor(path));
-    const auto is_rejects = [&](const std::string& other) {
-      std::error_code missing;
-      return other == input_.rejects_path() ||
-             std::filesystem::equivalent(other, input_.rejects_path(), missing);
-    };
-    if (is_rejects(path) || std::ranges::any_of(paths_, is_rejects)) {
-      return UsageError("--rejects must differ from the inputs and the output");
-    }
     input_.overwrite = output.write.overwrite;
-    ARROW_ASSIGN_OR_RAISE(auto input, input_.Options());
     input.version = version_;
     if (path == "-" && TerminalWidth()) input.progress = nullptr;
 

@@ -25,7 +25,7 @@ class Completions final : public Command {
 
 int main(int argc, char** argv) {
   using namespace quire::cli;
-  Program program{"quire", "A columnar file and a search index in one."};
+  Program program{"quire", "A columnar file and a search index at once."};
   AddConvertCommands(program.commands);
   AddReadCommands(program.commands);
   AddSearchCommand(program.commands);

@@ -113,7 +113,7 @@ class Append final : public TableCommand {
     if (options_.producer.empty() == options_.sequence.has_value()) {
       return UsageError("--producer and --sequence go together");
     }
-    ARROW_ASSIGN_OR_RAISE(auto input, input_.Options());
+    ARROW_ASSIGN_OR_RAISE(auto input, input_.Options(inputs_));
     if (follow_) return RunFollow(table, std::move(input));
     ARROW_ASSIGN_OR_RAISE(const auto info, table.Info());
     if (info) input.known = info->schema;

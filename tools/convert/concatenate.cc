@@ -10,6 +10,7 @@
 #include <arrow/record_batch.h>
 #include <arrow/scalar.h>
 #include <arrow/type.h>
+#include <arrow/type_traits.h>
 
 #include "format/parallel.h"
 #include "tools/convert/cells.h"
@@ -51,6 +52,25 @@ bool HasDictionary(const arrow::DataType& type) {
   return type.id() == arrow::Type::DICTIONARY ||
          std::ranges::any_of(type.fields(),
                              [](const auto& field) { return HasDictionary(*field->type()); });
+}
+
+/// A value that `type` cannot hold is an error, unless it is rounded to a float.
+Result<ArrayPtr> CastExactly(const arrow::Array& values, const TypePtr& type) {
+  using arrow::compute::Cast;
+  const arrow::Type::type from = values.type_id(), to = type->id();
+  // Arrow would round floats to decimals, cut a timestamp in two, and take any number for a bool.
+  if (arrow::is_floating(from) && arrow::is_decimal(to)) {
+    ARROW_ASSIGN_OR_RAISE(const ArrayPtr digits, Cast(values, arrow::utf8()));
+    return Cast(*digits, type);
+  }
+  ARROW_ASSIGN_OR_RAISE(ArrayPtr cast, Cast(values, type));
+  if (!arrow::is_primitive(from) ||
+      (to != arrow::Type::BOOL && to != arrow::Type::DATE32 && !arrow::is_time(to))) {
+    return cast;
+  }
+  const Result<ArrayPtr> back = Cast(*cast, values.type());
+  if (back.ok() && (*back)->Equals(values)) return cast;
+  return Status::Invalid(type->ToString(), " would change some of its values");
 }
 
 /// Rows of which each column holds values in some stretches, and is NULL elsewhere.
@@ -205,9 +225,7 @@ class Concatenation {
     const int column = schema_->GetFieldIndex(name);
     if (column >= 0 && values->type_id() == arrow::Type::NA) return Status::OK();
     if (column >= 0 && !values->type()->Equals(schema_->field(column)->type())) {
-      // The cast is checked: a value that the common type cannot hold is an error.
-      const Status cast =
-          arrow::compute::Cast(*values, schema_->field(column)->type()).Value(&values);
+      const Status cast = CastExactly(*values, schema_->field(column)->type()).Value(&values);
       if (!cast.ok()) {
         return Status::Invalid("column ", Quoted(name), ": ", cast.message(),
                                "; --types can give the column another type");

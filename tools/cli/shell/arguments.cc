@@ -1,7 +1,9 @@
 #include "tools/cli/shell/arguments.h"
 
+#include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <filesystem>
 
 #include <arrow/record_batch.h>
 #include <arrow/table.h>
@@ -48,6 +50,7 @@ SourceArguments::SourceArguments(Command& command) {
 
 Result<Source> SourceArguments::Open() const {
   if (path_ == "-") {
+    if (version_) return UsageError("--at needs a table, not standard input");
     ARROW_ASSIGN_OR_RAISE(auto file, convert::Spool(path_));
     return Source::Open(convert::AsArrowFile(std::move(file)));
   }
@@ -89,8 +92,7 @@ void AddWriteOptions(Command& command, WriteOptions& options) {
 InputArguments::InputArguments(Command& command) {
   command.Add({"--from", "FORMAT", "The input's format; by extension otherwise", &format_,
                convert::FormatNames()});
-  command.Add(
-      {"--types", "NAME=TYPE,...", "Types for columns of text input, such as zip=string", &types_});
+  command.Add({"--types", "NAME=TYPE,...", "Types for these columns, such as zip=string", &types_});
   command.Add({"--rejects", "FILE", "Set bad lines aside in this file, and go on", &rejects_path_});
   command.Add({"--encoding", "NAME", "The encoding of text, such as windows-1252", &encoding_});
   command.Add({"--no-header", "", "CSV has no row of names", &no_header_});
@@ -106,7 +108,14 @@ InputArguments::InputArguments(Command& command) {
   command.Add({"--date-order", "ORDER", "How 03/04/2025 reads", &date_order_, {"dmy", "mdy"}});
 }
 
-Result<convert::InputOptions> InputArguments::Options() {
+Result<convert::InputOptions> InputArguments::Options(const std::vector<std::string>& paths) {
+  const auto is_rejects = [&](const std::string& path) {
+    std::error_code missing;
+    return path == rejects_path_ || std::filesystem::equivalent(path, rejects_path_, missing);
+  };
+  if (!rejects_path_.empty() && std::ranges::any_of(paths, is_rejects)) {
+    return UsageError("--rejects must differ from the inputs and the output");
+  }
   convert::InputOptions options{.format = convert::FormatNamed(format_),
                                 .encoding = encoding_,
                                 .header = !no_header_,

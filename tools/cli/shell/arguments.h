@@ -60,8 +60,9 @@ class InputArguments {
  public:
   explicit InputArguments(Command& command);
 
-  /// With progress and notes on standard error, and bad records kept for `--rejects`.
-  arrow::Result<convert::InputOptions> Options();
+  /// With progress and notes on standard error, and bad records kept for `--rejects`, which must be
+  /// none of the command's other `paths`.
+  arrow::Result<convert::InputOptions> Options(const std::vector<std::string>& paths);
   /// Once all input has been read: publishes the rejected records, if any, and reports their count.
   arrow::Status Finish();
 

@@ -27,17 +27,32 @@ class UsageDetail final : public arrow::StatusDetail {
 
 bool IsArgument(const Option& option) { return !option.name.starts_with('-'); }
 
-/// Splits at commas, except those in parentheses, as in `price=decimal(12,2)`.
-void AppendItems(std::string_view list, std::vector<std::string>& items) {
-  items.emplace_back();
-  int depth = 0;
-  for (const char c : list) {
-    depth += (c == '(') - (c == ')');
-    if (c == ',' && depth <= 0) {
-      items.emplace_back();
-    } else if (c != ' ' || !items.back().empty()) {
-      items.back() += c;
+/// Moves the text in double quotes at the start of `list` to `item`. Within it, `""` is a quote.
+void TakeQuoted(const Option& option, std::string_view& list, std::string& item) {
+  while (list.starts_with('"')) {
+    const size_t end = list.find('"', 1);
+    if (end == std::string_view::npos)
+      throw CLI::ValidationError(option.name, "a quote is not closed");
+    item += list.substr(1, end - 1);
+    list.remove_prefix(end + 1);
+    if (list.starts_with('"')) item += '"';
+  }
+}
+
+/// Splits at commas, except those in parentheses, as in `price=decimal(12,2)`, and in the quotes
+/// that an item starts with, as in `"last, first" desc`.
+void AppendItems(const Option& option, std::string_view list, std::vector<std::string>& items) {
+  while (true) {
+    list.remove_prefix(std::min(list.find_first_not_of(' '), list.size()));
+    std::string& item = items.emplace_back();
+    TakeQuoted(option, list, item);
+    size_t end = 0;
+    for (int depth = 0; end < list.size() && (list[end] != ',' || depth > 0); ++end) {
+      depth += (list[end] == '(') - (list[end] == ')');
     }
+    item += list.substr(0, end);
+    if (end == list.size()) return;
+    list.remove_prefix(end + 1);
   }
 }
 
@@ -65,7 +80,7 @@ void Assign(const Option& option, const std::string& text) {
         } else if constexpr (!std::is_same_v<T, std::vector<std::string>>) {
           *target = ParseCount(option, text);
         } else if (option.value_name.ends_with(",...")) {
-          AppendItems(text, *target);
+          AppendItems(option, text, *target);
         } else {
           target->push_back(text);
         }

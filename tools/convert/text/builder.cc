@@ -103,6 +103,11 @@ HWY_INLINE bool LosesCode(const Number& number, const Spelling& spelling) {
   return !spelling.may_round && is_odd && IsCode(Number(number));
 }
 
+/// Whether the number might put in doubt the decimal mark that a sample gave.
+HWY_INLINE bool ShakesGuess(const Number& number, const Spelling& spelling) {
+  return number.has_groups && spelling.is_guess && !spelling.has_proven_groups;
+}
+
 /// Integers and decimals: the number times ten to the `scale`, from `min` to `max`.
 struct ScaledParser {
   template <typename T>
@@ -124,7 +129,8 @@ struct ScaledParser {
   }
 
   bool KeepsType(const Number& number) const {
-    return !number.has_exponent && number.scale <= scale && (scale > 0 || !number.has_groups);
+    return !number.has_exponent && number.scale <= scale && (scale > 0 || !number.has_groups) &&
+           !ShakesGuess(number, spelling);
   }
 
   Spelling spelling;
@@ -147,7 +153,8 @@ ScaledParser ScaledParserFor(const arrow::DataType& type, const Spelling& spelli
 struct FloatParser {
   HWY_INLINE bool operator()(std::string_view text, double& value) const {
     Number number;
-    if (!ParsePaddedNumber(text, spelling.decimal_mark, number) || LosesCode(number, spelling))
+    if (!ParsePaddedNumber(text, spelling.decimal_mark, number) || LosesCode(number, spelling) ||
+        ShakesGuess(number, spelling))
       return false;
     value = ToDouble(number);
     return spelling.may_round ? std::isfinite(value) == number.is_finite : FitsDouble(number);

@@ -16,15 +16,26 @@ using arrow::Result;
 using arrow::Status;
 using Reading = ScalarProfile::Reading;
 
+/// A value such as `1.234` that is taken for thousands only on account of one such as `1,5`, which
+/// may be a slip among decimal points. Empty if there is none.
+std::string DoubtfulGroups(const ScalarProfile& values, char delimiter) {
+  if (!values.Allows(Reading::kPoint))
+    return values.Allows(Reading::kComma) ? values.comma.DoubtfulGroups('.') : "";
+  // Where commas part the fields, points are the rule.
+  return values.Allows(Reading::kComma) || delimiter == ',' ? "" : values.point.DoubtfulGroups(',');
+}
+
 /// What the columns that leave no doubt say about the file's habits.
 struct Habits {
-  explicit Habits(const std::vector<CsvColumn>& columns) {
+  Habits(const std::vector<CsvColumn>& columns, char delimiter) {
     bool day_first = false, month_first = false;
     for (const CsvColumn& column : columns) {
       const ScalarProfile& values = column.values;
       const bool point = values.Allows(Reading::kPoint), comma = values.Allows(Reading::kComma);
-      uses_point |= point && !comma && values.point.has_marks();
-      uses_comma |= comma && !point && values.comma.has_fractions();
+      if (DoubtfulGroups(values, delimiter).empty()) {
+        uses_point |= point && !comma && values.point.has_marks();
+        uses_comma |= comma && !point && values.comma.has_fractions();
+      }
       has_bare_numbers |= (point || comma) && column.quoted < values.count;
       if (!values.Allows(Reading::kMoment)) continue;
       day_first |= values.moments.ProvenOrder() == DateOrder::kDayFirst;
@@ -47,24 +58,33 @@ struct Chooser {
   bool quotes_everything;
   const ScalarProfile& values = column.values;
 
-  Status Ambiguous(std::string_view how, std::string_view option) const {
-    return Status::Invalid("column ", Quoted(name), " is ambiguous: ", Quoted(values.doubtful), " ",
-                           how, "; give ", option, ", or --types ", Printable(name), "=string");
+  Status Ambiguous(std::string_view value, std::string_view how, std::string_view option) const {
+    return Status::Invalid("column ", Quoted(name), " is ambiguous: ", Quoted(value), " ", how,
+                           "; give ", option, ", or --types ", Printable(name), "=string");
+  }
+
+  Status AmbiguousMark(std::string_view value) const {
+    return Ambiguous(value, "may have a decimal mark or a thousands separator",
+                     "--decimal point or --decimal comma");
   }
 
   Result<char> DecimalMark() const {
     if (options.decimal_mark != 0) return options.decimal_mark;
     const bool point = values.Allows(Reading::kPoint), comma = values.Allows(Reading::kComma);
-    if (!comma || (point && values.doubtful.empty())) return '.';
+    const bool habit_of_point = habits.uses_point && !habits.uses_comma;
     const bool habit_of_comma = habits.uses_comma && !habits.uses_point;
+    if (const std::string value = DoubtfulGroups(values, delimiter);
+        !value.empty() && !(point ? habit_of_point : habit_of_comma)) {
+      return AmbiguousMark(value);
+    }
+    if (!comma || (point && values.doubtful.empty())) return '.';
     // `1.234.567` alone, or `1,2` among numbers with points, is more likely a code or a list.
     if (!point)
       return (values.comma.has_fractions() && delimiter != ',') || habit_of_comma ? ',' : '.';
-    if (habits.uses_point && !habits.uses_comma) return '.';
+    if (habit_of_point) return '.';
     if (habit_of_comma && (delimiter == ';' || !values.comma.has_groups())) return ',';
     if (delimiter != ';' && !habits.uses_comma && !values.point.has_groups()) return '.';
-    return Ambiguous("may have a decimal mark or a thousands separator",
-                     "--decimal point or --decimal comma");
+    return AmbiguousMark(values.doubtful);
   }
 
   Result<DateOrder> Order() const {
@@ -75,7 +95,7 @@ struct Chooser {
         !values.moments.is_ambiguous()) {
       return habits.order;
     }
-    return Ambiguous("may have the day or the month first, and no row settles it",
+    return Ambiguous(values.doubtful, "may have the day or the month first, and no row settles it",
                      "--date-order dmy or --date-order mdy");
   }
 
@@ -103,6 +123,7 @@ struct Chooser {
       return Text(fmt::format("although --decimal {} would make numbers of it",
                               spelling.decimal_mark == '.' ? "comma" : "point"));
     }
+    spelling.has_proven_groups = numbers->has_proven_groups();
     const TypePtr type = numbers->Type();
     return type ? type : Text("since no number type holds all of its digits");
   }
@@ -143,6 +164,7 @@ struct Chooser {
     const arrow::Type::type id = format::Unwrap(type)->id();
     if (arrow::is_temporal(id)) return Order().Value(&spelling.date_order);
     if (!arrow::is_numeric(id) && !arrow::is_decimal(id)) return Status::OK();
+    spelling.decimal_mark = kUnknownMark;
     ARROW_RETURN_NOT_OK(DecimalMark().Value(&spelling.decimal_mark));
     if (options.decimal_mark == 0 && !values.Allows(Reading::kPoint) &&
         values.Allows(Reading::kComma)) {
@@ -169,7 +191,7 @@ struct Chooser {
     const NumberProfile& numbers = *Numbers(spelling.decimal_mark);
     if (values.readings == (Reading::kPoint | Reading::kComma))
       return id != arrow::Type::DOUBLE && !numbers.has_marks() && !numbers.has_fractions();
-    return numbers.has_fractions() &&
+    return numbers.has_fractions() && (!numbers.has_groups() || numbers.has_proven_groups()) &&
            (spelling.decimal_mark == '.' || options.decimal_mark != 0 || delimiter != ',');
   }
 
@@ -181,10 +203,14 @@ struct Chooser {
     plan.empty_is_null = quotes_everything || forced;
     if (!forced && (!known || known->type()->id() == arrow::Type::NA)) {
       const Result<TypePtr> type = Infer(plan.spelling);
-      return type.ok() || !must_go_on ? type : arrow::utf8();
+      if (type.ok() || !must_go_on) return type;
+      options.notify(type.status().message());
+      return arrow::utf8();
     }
     const Status spelled = Spell(forced ? forced : known->type(), plan.spelling);
     if (!must_go_on) ARROW_RETURN_NOT_OK(spelled);
+    // The values in doubt will then be refused.
+    if (!spelled.ok()) options.notify(spelled.message());
     if (forced) return forced;
     plan.spelling.may_round = false;
     return KnownOrWider(known->type(), Numbers(plan.spelling.decimal_mark),
@@ -292,7 +318,7 @@ bool CsvSurvey::IsPadding(size_t column) const {
 }
 
 Result<Plan> CsvSurvey::Resolve(const InputOptions& options, bool must_go_on) {
-  const Habits habits(columns);
+  const Habits habits(columns, head_->dialect.delimiter);
   Plan plan{.required = options.required};
   arrow::FieldVector fields;
   for (size_t i = 0; i < columns.size(); ++i) {

@@ -28,7 +28,8 @@ int64_t TakeDigits(const char*& next, const char* end, Number& number) {
 
 /// The length of the thousands separator that `rest` starts with, or 0.
 size_t SeparatorSize(std::string_view rest, char mark) {
-  if (rest[0] == (mark == '.' ? ',' : '.') || rest[0] == '\'') return 1;
+  if (rest[0] == '\'' || (mark == '.' && rest[0] == ',') || (mark == ',' && rest[0] == '.'))
+    return 1;
   return rest.starts_with("\u00a0") ? 2 : rest.starts_with("\u202f") ? 3 : 0;
 }
 

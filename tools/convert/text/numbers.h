@@ -42,6 +42,8 @@ struct Number {
 };
 
 inline constexpr int kMaxDecimalDigits = 38;
+/// A decimal mark that no UTF-8 text has. Under it, no number may have a point or a comma.
+inline constexpr char kUnknownMark = '\xff';
 
 /// Reads `-12`, `1.50`, `.5`, `1e-9`, `NaN` or `inf`, where `mark` is the decimal mark. Thousands
 /// may be set apart by the other mark, an apostrophe or a space that does not break.

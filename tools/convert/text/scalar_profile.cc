@@ -5,6 +5,7 @@
 
 #include <arrow/type.h>
 #include <arrow/type_traits.h>
+#include <fmt/format.h>
 
 namespace quire::convert {
 namespace {
@@ -39,6 +40,20 @@ bool IsCode(const Number& number) {
          number.text.find_first_of("+-") == std::string_view::npos;
 }
 
+void NumberProfile::AddGroups(const Number& number) {
+  has_groups_ = true;
+  if (number.has_mark || number.digits > 6) {
+    has_proven_groups_ = true;
+  } else if (doubtful_ == 0 && number.text.find_first_of(".,") != std::string_view::npos) {
+    doubtful_ = static_cast<int32_t>(number.mantissa);
+  }
+}
+
+std::string NumberProfile::DoubtfulGroups(char separator) const {
+  if (has_proven_groups_ || doubtful_ == 0) return "";
+  return fmt::format("{}{}{:03}", doubtful_ / 1000, separator, doubtful_ % 1000);
+}
+
 void NumberProfile::Merge(const NumberProfile& other) {
   min_ = std::min(min_, other.min_);
   max_ = std::max(max_, other.max_);
@@ -49,6 +64,8 @@ void NumberProfile::Merge(const NumberProfile& other) {
   are_finite_ &= other.are_finite_;
   has_marks_ |= other.has_marks_;
   has_groups_ |= other.has_groups_;
+  has_proven_groups_ |= other.has_proven_groups_;
+  if (doubtful_ == 0) doubtful_ = other.doubtful_;
 }
 
 bool NumberProfile::FitInteger(const arrow::DataType& type) const {

@@ -13,6 +13,8 @@ namespace quire::convert {
 /// How the numbers and dates of a column are written.
 struct Spelling {
   char decimal_mark = '.';
+  /// Whether the values so far have shown that the other mark sets thousands apart.
+  bool has_proven_groups = false;
   DateOrder date_order = DateOrder::kUnknown;
   /// Whether a float may be the nearest one to a number with more digits than it holds.
   bool may_round = true;
@@ -42,17 +44,24 @@ class NumberProfile {
   bool has_marks() const { return has_marks_; }
   bool has_fractions() const { return scale_ > 0; }
   bool has_groups() const { return has_groups_; }
+  /// Whether one such as `1.234,5` or `1.234.567` shows which mark sets thousands apart.
+  bool has_proven_groups() const { return has_proven_groups_; }
+  /// Failing that, the first one such as `1.234` whose separator may be a decimal mark, or empty.
+  std::string DoubtfulGroups(char separator) const;
 
  private:
+  void AddGroups(const Number& number);
   __int128 min_ = 0, max_ = 0;
   int64_t whole_digits_ = 0, scale_ = 0;
   bool are_integers_ = true, fit_double_ = true, are_finite_ = true;
-  bool has_marks_ = false, has_groups_ = false;
+  bool has_marks_ = false, has_groups_ = false, has_proven_groups_ = false;
+  /// The digits of that first one, or 0.
+  int32_t doubtful_ = 0;
 };
 
 HWY_INLINE void NumberProfile::Add(const Number& number) {
   has_marks_ |= number.has_mark || number.has_groups;
-  has_groups_ |= number.has_groups;
+  if (number.has_groups) AddGroups(Number(number));
   are_finite_ &= number.is_finite;
   whole_digits_ = std::max(whole_digits_, number.digits - number.scale);
   scale_ = std::max(scale_, number.scale);
