@@ -1,18 +1,23 @@
-"""The forms in which callers may give paths, column names and predicates."""
+"""The forms in which callers may give paths, column names, predicates and numbers."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from datetime import timedelta
+from typing import Any, Literal
+
+from quire import _arrow, _native
 
 Path = str | os.PathLike[str]
 Names = str | Iterable[str]
+Strings = Literal["view", "dictionary"] | None
 
 
 def location(path: Path) -> str:
     """An address that still holds after `chdir`, and in another process."""
-    text = os.path.expanduser(os.fsdecode(path))
-    if "\0" in text:
-        raise ValueError(f"the path {text!r} has a null character")
-    return text if "://" in text or os.path.isabs(text) else os.path.join(os.getcwd(), text)
+    name = os.path.expanduser(os.fsdecode(path))
+    if not name or "\0" in name:
+        raise ValueError(f"the path {name!r} is empty or has a null character")
+    return name if "://" in name or os.path.isabs(name) else os.path.join(os.getcwd(), name)
 
 
 def names(columns: Names | None) -> list[str] | None:
@@ -37,3 +42,35 @@ def predicate(where: str | None) -> str:
             f"where must be SQL text, such as 'status = 500', not {type(where).__name__}"
         )
     return where
+
+
+def text(argument: str, value: str) -> str:
+    if not isinstance(value, str):
+        raise TypeError(f"{argument} must be a string, not {type(value).__name__}")
+    return value
+
+
+def whole(argument: str, value: int | None) -> int | None:
+    if value is not None and not hasattr(value, "__index__"):
+        raise TypeError(f"{argument} must be an integer, not {value!r}")
+    return value
+
+
+def duration(length: timedelta | float) -> timedelta:
+    if isinstance(length, str):
+        raise TypeError(f"expected a timedelta or a number of seconds, not {length!r}")
+    return length if isinstance(length, timedelta) else timedelta(seconds=length)
+
+
+def read_options(
+    columns: Names | None,
+    where: str | None,
+    parameters: Sequence[Any] | None,
+    limit: int | None,
+    strings: Strings,
+    row_group: tuple[int, int] | None,
+) -> _native.ReadOptions:
+    values = _arrow.export_values(parameters)
+    return _native.ReadOptions(
+        names(columns), predicate(where), values, whole("limit", limit), strings, row_group
+    )

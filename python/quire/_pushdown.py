@@ -8,12 +8,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from quire import _arrow, _native
+from quire import _arrow
+from quire._arguments import Strings, read_options
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from quire._source import Source, Strings
+    from quire._source import Source
 
 
 class Untranslatable(Exception):
@@ -71,8 +72,7 @@ class Filtered:
         coded: Sequence[str] = (),
     ) -> pa.RecordBatchReader:
         """The strings of the columns named in `coded` come as dictionaries."""
-        values = _arrow.export_values(self.parameters)
-        options = _native.ReadOptions(columns, self.where, values, limit, strings, row_group)
+        options = read_options(columns, self.where, self.parameters, limit, strings, row_group)
         return _arrow.import_stream(self.source._native.scan(options, coded))
 
 

@@ -5,10 +5,20 @@ from __future__ import annotations
 import functools
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from quire import _arrow, _native
-from quire._arguments import Names, Path, location, names, predicate
+from quire._arguments import (
+    Names,
+    Path,
+    Strings,
+    location,
+    names,
+    predicate,
+    read_options,
+    text,
+    whole,
+)
 from quire._pushdown import Filtered
 from quire._types import plain_decimal, retyped_stream
 
@@ -16,8 +26,6 @@ if TYPE_CHECKING:
     import duckdb
     import polars as pl
     import pyarrow as pa
-
-Strings = Literal["view", "dictionary"] | None
 
 
 def open(path: Path, version: int | None = None) -> Source:
@@ -74,10 +82,7 @@ class Source:
         `columns` are names, or dotted paths to struct fields. `parameters` are the values of `?`
         or of `$1`, `$2` and so on. `strings="view"` or `"dictionary"` saves copying.
         """
-        values = _arrow.export_values(parameters)
-        options = _native.ReadOptions(
-            names(columns), predicate(where), values, limit, strings, row_group
-        )
+        options = read_options(columns, where, parameters, limit, strings, row_group)
         return _arrow.import_table(self._native.read(options))
 
     def batches(
@@ -91,10 +96,7 @@ class Source:
         row_group: tuple[int, int] | None = None,
     ) -> pa.RecordBatchReader:
         """The rows of `read` as a stream, in bounded memory."""
-        values = _arrow.export_values(parameters)
-        options = _native.ReadOptions(
-            names(columns), predicate(where), values, limit, strings, row_group
-        )
+        options = read_options(columns, where, parameters, limit, strings, row_group)
         return _arrow.import_stream(self._native.scan(options, []))
 
     def take(
@@ -173,17 +175,9 @@ class Source:
         It searches `column`, one name or several, or else every column with a text index. Rows
         must also pass the SQL predicate `where`. `columns` are the ones to return.
         """
-        values = _arrow.export_values(parameters)
-        rows, _ = _native.search(
-            self._native,
-            words,
-            names(column),
-            predicate(where),
-            values,
-            limit,
-            names(columns),
-            False,
-        )
+        if limit is None:
+            raise TypeError("search needs a limit; `read` with match(column, words) gives all rows")
+        rows, _ = self._search(words, column, where, parameters, limit, columns, count=False)
         return _arrow.import_table(rows)
 
     def count_matches(
@@ -195,11 +189,29 @@ class Source:
         parameters: Sequence[Any] | None = None,
     ) -> int:
         """How many rows `search` would return with no limit."""
-        values = _arrow.export_values(parameters)
-        _, total = _native.search(
-            self._native, words, names(column), predicate(where), values, 0, [], True
-        )
+        _, total = self._search(words, column, where, parameters, 0, [], count=True)
         return total or 0
+
+    def _search(
+        self,
+        words: str,
+        column: Names | None,
+        where: str | None,
+        parameters: Sequence[Any] | None,
+        limit: int,
+        columns: Names | None,
+        count: bool,
+    ) -> tuple[object, int | None]:
+        return _native.search(
+            self._native,
+            text("words", words),
+            names(column),
+            predicate(where),
+            _arrow.export_values(parameters),
+            whole("limit", limit) or 0,
+            names(columns),
+            count,
+        )
 
     def _prepare(
         self,
@@ -210,7 +222,8 @@ class Source:
     ) -> _native.Statement:
         others = {name: as_source(other)._native for name, other in (sources or {}).items()}
         values = _arrow.export_values(parameters)
-        return _native.prepare(self._native, sql, values, others, memory_limit_bytes)
+        limit = whole("memory_limit_bytes", memory_limit_bytes)
+        return _native.prepare(self._native, text("sql", sql), values, others, limit)
 
     def to_duckdb(
         self,
@@ -276,12 +289,14 @@ def as_source(source: Source | Path) -> Source:
 
 def _numbers(rows: Any) -> list[int]:
     """A list of integers from any iterable of them, NumPy and Arrow arrays included."""
-    if isinstance(rows, int):
+    if not isinstance(rows, Iterable):
         raise TypeError(f"expected a list of row numbers, such as [{rows}]")
     if not isinstance(rows, list):
         to_list = getattr(rows, "to_pylist", None) or getattr(rows, "tolist", None)
         rows = to_list() if to_list else list(rows)
     if rows and isinstance(rows[0], bool):
         raise TypeError("take needs row numbers, not a mask")
+    if rows and not hasattr(rows[0], "__index__"):
+        raise TypeError(f"take needs row numbers, not {rows[0]!r}")
     numbers: list[int] = rows
     return numbers

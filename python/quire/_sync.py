@@ -1,14 +1,14 @@
 """Keeping a copy of a table."""
 
+from dataclasses import dataclass
 from datetime import timedelta
-from typing import NamedTuple
 
 from quire import _native
-from quire._arguments import Path, location
-from quire._table import _duration
+from quire._arguments import Path, duration, location
 
 
-class SyncReport(NamedTuple):
+@dataclass(frozen=True)
+class SyncReport:
     """What one worker has done."""
 
     version: int
@@ -22,7 +22,8 @@ class SyncReport(NamedTuple):
     """After a purge of the table."""
 
 
-class SyncStatus(NamedTuple):
+@dataclass(frozen=True)
+class SyncStatus:
     """How far a copy lags."""
 
     table_version: int
@@ -57,7 +58,7 @@ def sync(
     paths = location(table), location(copy)
     return SyncReport(
         *_native.sync(
-            *paths, worker, workers, concurrency, _duration(patience), follow, _duration(interval)
+            *paths, worker, workers, concurrency, duration(patience), follow, duration(interval)
         )
     )
 

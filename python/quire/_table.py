@@ -5,18 +5,20 @@ from __future__ import annotations
 import warnings
 import weakref
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, Unpack
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
-from quire import _arrow, _native, _source
-from quire._arguments import Names, Path, location, names, predicate
+from quire import _arrow, _native, _rows, _source
+from quire._arguments import Names, Path, duration, location, names, predicate, whole
 from quire._writer import WriteOptions, native_options
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 
-class Change(NamedTuple):
+@dataclass(frozen=True)
+class Change:
     """One version of a table, and the change that made it."""
 
     version: int
@@ -31,7 +33,8 @@ class Change(NamedTuple):
     segments: int
 
 
-class Cleanup(NamedTuple):
+@dataclass(frozen=True)
+class Cleanup:
     """What a vacuum or purge removed, or would remove."""
 
     version: int
@@ -41,14 +44,15 @@ class Cleanup(NamedTuple):
     bytes_removed: int
 
 
-class TableInfo(NamedTuple):
+@dataclass(frozen=True)
+class TableInfo:
     """What a table remembers."""
 
     version: int
     schema: pa.Schema
     key: list[str]
     sort: list[str]
-    indexed: list[str]
+    index: list[str]
     """The columns with a value index."""
     text: list[str]
     network: list[str]
@@ -74,10 +78,6 @@ def _append_options(
     return _native.AppendOptions(
         native_options(write), names(key) or [], producer or "", sequence, replace, merge
     )
-
-
-def _duration(length: timedelta | float) -> timedelta:
-    return length if isinstance(length, timedelta) else timedelta(seconds=length)
 
 
 class Table:
@@ -113,7 +113,7 @@ class Table:
 
     def history(self, limit: int | None = None) -> list[Change]:
         """The versions that can still be read, oldest first; only the last `limit`, if given."""
-        return [_change(change) for change in self._native.history(limit)]
+        return [_change(change) for change in self._native.history(whole("limit", limit))]
 
     def append(
         self,
@@ -134,7 +134,7 @@ class Table:
         segments may merge afterwards.
         """
         native = _append_options(options, key, producer, sequence, replace, merge)
-        with _arrow.export_stream(data) as stream:
+        with _rows.export_stream(data) as stream:
             return _change(self._native.append(stream, native))
 
     def write_segments(
@@ -147,7 +147,7 @@ class Table:
     ) -> bytes:
         """The first half of `append`, for a worker: returns a draft to send to `commit`."""
         native = _append_options(options, key, replace=replace)
-        with _arrow.export_stream(data) as stream:
+        with _rows.export_stream(data) as stream:
             return self._native.write_segments(stream, native)
 
     def commit(
@@ -174,7 +174,7 @@ class Table:
     ) -> TableWriter:
         """Appends an endless stream, committing after so many seconds or bytes."""
         native = _append_options(options, key, producer)
-        return TableWriter(self._native.writer(native, _duration(commit_interval), commit_bytes))
+        return TableWriter(self._native.writer(native, duration(commit_interval), commit_bytes))
 
     def delete(
         self, where: str, parameters: Sequence[Any] | None = None, *, dry_run: bool = False
@@ -210,7 +210,7 @@ class Table:
         self, keep: timedelta | float = timedelta(days=7), *, dry_run: bool = False
     ) -> Cleanup:
         """Forgets the versions superseded more than `keep` (seconds) ago, and frees their space."""
-        return Cleanup(*self._native.vacuum(_duration(keep), dry_run))
+        return Cleanup(*self._native.vacuum(duration(keep), dry_run))
 
     def purge(self) -> Cleanup:
         """Erases deleted rows and dropped columns from every file, and forgets all history."""
@@ -230,7 +230,7 @@ class TableWriter:
 
         With a producer, they are skipped unless `sequence` is its highest so far.
         """
-        with _arrow.export_stream(_arrow.detached(data)) as stream:
+        with _rows.export_stream(_rows.detached(data)) as stream:
             self._native.write(stream, sequence)
 
     def flush(self) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 
-from quire import _arrow, _native
+from quire import _native, _rows
 from quire._arguments import Names, Path, location, names
 
 if TYPE_CHECKING:
@@ -48,12 +48,12 @@ def write(
     """Writes `data` as one file, in bounded memory and on all cores.
 
     `data` is a pyarrow table, batch or reader, a pandas or Polars frame, a DuckDB result, anything
-    else with `__arrow_c_stream__`, a dict of columns, an iterable of any of those, or an iterable
-    of dicts that are rows. The file appears whole or not at all. `FileExistsError` is raised unless
-    `overwrite` is set.
+    else with `__arrow_c_stream__`, or an iterable of those; a dict of columns; or an iterable of
+    dicts, each of which is a row. The file appears whole or not at all. `FileExistsError` is raised
+    unless `overwrite` is set.
     """
     native = native_options(options, overwrite)
-    with _arrow.export_stream(data) as stream:
+    with _rows.export_stream(data) as stream:
         _native.write(stream, location(path), native)
 
 
@@ -71,17 +71,23 @@ class FileWriter:
         overwrite: bool = False,
         **options: Unpack[WriteOptions],
     ) -> None:
+        if not hasattr(schema, "__arrow_c_schema__"):
+            raise TypeError(f"expected a pyarrow schema, not {type(schema).__name__}")
         self._lock = threading.RLock()
+        self._has_finished = False
         self._native: _native.FileWriter | None = _native.open_writer(
             location(path), schema.__arrow_c_schema__(), native_options(options, overwrite)
         )
 
     def write(self, data: Any) -> None:
-        """Adds rows, in any form that `quire.write` takes. A failure abandons the file."""
+        """Adds rows with the schema's columns and types, in any form that `quire.write` takes.
+
+        A failure abandons the file.
+        """
         with self._lock:
             native = self._take()
             try:
-                with _arrow.export_stream(_arrow.detached(data)) as stream:
+                with _rows.export_stream(_rows.detached(data)) as stream:
                     native.write(stream)
                 self._native = native
             finally:
@@ -91,6 +97,7 @@ class FileWriter:
         """Flushes the file to disk and publishes it."""
         with self._lock:
             self._take().finish()
+            self._has_finished = True
 
     def _take(self) -> _native.FileWriter:
         native, self._native = self._native, None
@@ -103,6 +110,6 @@ class FileWriter:
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         with self._lock:
-            if kind is None:
+            if kind is None and not self._has_finished:
                 self.finish()
             self._native = None

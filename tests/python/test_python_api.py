@@ -78,6 +78,30 @@ def test_python_values_are_not_changed(stored):
         stored([{"at": datetime.date(2025, 3, 4)}, {"at": instant.floor("s")}])
 
 
+def test_times_are_exact_in_any_container(stored):
+    day, noon = datetime.date(2025, 3, 4), datetime.datetime.fromisoformat("2025-03-04 12:00")
+    zoned = datetime.time(12, tzinfo=datetime.UTC)
+    for data in (
+        {"x": iter([day, noon])},
+        {"x": [[day], None, [noon]]},
+        [{"x": {"at": day}}, {"x": {"at": noon}}],
+        pd.DataFrame({"x": [day, noon]}),
+        {"x": [zoned]},
+    ):
+        with pytest.raises(TypeError, match="column 'x'"):
+            stored(data)
+    assert stored(pd.DataFrame({"x": [day, pd.NaT]})).read()["x"].to_pylist() == [day, None]
+    fine = {"at": pd.Timestamp(1001), "took": [pd.Timedelta(1500)]}
+    for data in ({"x": [None, fine]}, pd.DataFrame({"x": [None, fine]})):
+        read = stored(data).read()["x"][1]
+        assert (read["at"].value, read["took"][0].value) == (1001, 1500)
+
+
+def test_a_dict_among_others_is_a_row_whatever_it_holds(stored):
+    rows = [{"tokens": [1, 2], "mask": [1, 0]}, {"tokens": [3], "mask": [1]}]
+    assert stored(rows).read().to_pylist() == stored(iter(rows)).read().to_pylist() == rows
+
+
 def test_pandas_frames_keep_their_index_and_categories(stored):
     size = pd.Categorical(["large", None], ["small", "medium", "large"], ordered=True)
     frame = pd.DataFrame({"size": size, "n": pd.array([1, None], "Int8")}, index=["x", "y"])
@@ -157,7 +181,17 @@ def test_failures_are_ordinary_exceptions(stored, tmp_path):
         (TypeError, "SQL text", lambda: source.read(where=pl.col("id") > 1)),
         (TypeError, r"such as \[2\]", lambda: source.take(2)),
         (TypeError, "'sorted'", lambda: stored(ROWS, sorted="id")),
-        (TypeError, "schema changed", lambda: stored([{"id": [1]}, {"id": ["1"]}])),
+        (TypeError, "schema changed", lambda: stored([pa.table({"id": [x]}) for x in (1, "1")])),
+        (TypeError, "column 'id'", lambda: stored({"id": [1, "x"]})),
+        (TypeError, "as a dict", lambda: stored([(1, "a")])),
+        (TypeError, "be a dict", lambda: stored([{"id": 1}, None])),
+        (TypeError, "to_frame", lambda: stored(pd.Series([1]))),
+        (TypeError, "Object", lambda: stored(pl.DataFrame({"x": [object()]}))),
+        (TypeError, "limit must be", lambda: source.read(limit=1e3)),
+        (TypeError, "words must be", lambda: source.search(["a"])),
+        (TypeError, "needs a limit", lambda: source.search("a", limit=None)),
+        (TypeError, "list or tuple", lambda: source.read(where="id = ?", parameters={1})),
+        (TypeError, "seconds", lambda: quire.Table(tmp_path / "t").vacuum("7d")),
         (ValueError, "no schema", lambda: stored([])),
         (ValueError, "null", lambda: quire.write(ROWS, f"{tmp_path}/cut\0short")),
     ]
@@ -168,7 +202,7 @@ def test_failures_are_ordinary_exceptions(stored, tmp_path):
 
 def test_the_exception_of_a_generator_comes_through(tmp_path):
     def pieces():
-        yield ROWS
+        yield pa.table(ROWS)
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
@@ -185,6 +219,7 @@ def test_a_writer_publishes_only_on_success(tmp_path):
     with quire.FileWriter(path, table.schema) as writer:
         writer.write(table)
         writer.write(ROWS)
+        writer.finish()
     assert len(quire.open(path)) == 6
     with pytest.raises(ValueError, match="has finished"):
         writer.write(table)
@@ -296,8 +331,8 @@ def test_a_buffer_may_be_filled_again(stored, tmp_path, wrap):
     with quire.Table(tmp_path / "table").writer() as writer:
         for piece in pieces():
             writer.write(piece)
-    for source in (stored(pieces(), sort="a"), quire.open(tmp_path / "table")):
-        assert source.read()["a"].to_pylist() == [0, 0, 1, 1, 2, 2]
+    for source in (stored(pieces()), quire.open(tmp_path / "table")):
+        assert np.ravel(source.read()["a"].to_pylist()).tolist() == [0, 0, 1, 1, 2, 2]
 
 
 def test_a_writer_keeps_its_place_across_chdir(tmp_path, monkeypatch):

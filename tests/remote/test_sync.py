@@ -80,7 +80,7 @@ def test_every_change_carries_over(s3, tmp_path, source, target):
         assert quire.sync(path, copy).version == table.info().version
         assert quire.open(copy).read() == quire.open(path).read()
     assert_same(path, copy)
-    assert quire.sync(path, copy)[1:] == (0, 0, 0, 0, 0)
+    assert quire.sync(path, copy) == quire.SyncReport(table.info().version, 0, 0, 0, 0, 0)
 
 
 def test_the_command_reports_and_shows_the_lag(run_cli, tmp_path):

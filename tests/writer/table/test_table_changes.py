@@ -159,7 +159,7 @@ def test_a_dropped_column_does_not_return_with_its_name(table):
     table.alter(drop="b")
     table.append({"a": [3], "b": ["new"]})
     assert column(table, "b") == [None, "new"]
-    assert table.info().indexed == []
+    assert table.info().index == []
 
 
 def test_a_producer_can_retry_and_resume(table):
@@ -227,7 +227,7 @@ def test_compaction_sorts_across_files_and_changes_indexes(table):
         table.append({"a": range(start, 900, 3), "b": ["x"] * 300}, sort="a", text="b")
     assert table.compact(segment_rows=400, index="a", drop_index="b").segments == 3
     assert column(table) == list(range(900))
-    assert (table.info().indexed, table.info().text) == (["a"], [])
+    assert (table.info().index, table.info().text) == (["a"], [])
     # Segments that are already in their place stay.
     before = files(table)
     table.append({"a": [850]})
@@ -244,7 +244,7 @@ def test_vacuum_counts_from_when_a_version_was_superseded(table):
     foreign = {"notes.txt", "mine.quire", "1-2.quire"}
     for name in foreign:
         Path(table.path, name).write_text("mine")
-    assert table.vacuum() == (2, 0, 0, [], 0)
+    assert table.vacuum() == quire.Cleanup(2, 0, 0, [], 0)
     time.sleep(0.05)
     between = time.time()
     time.sleep(0.05)
