@@ -40,7 +40,7 @@ if(SKBUILD)
 endif()
 
 set(config_dir ${library_dir}/cmake/Quire)
-write_basic_package_version_file(QuireConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(QuireConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 install(DIRECTORY include/quire DESTINATION include)
 install(EXPORT QuireTargets NAMESPACE Quire:: DESTINATION ${config_dir})
 install(FILES cmake/QuireConfig.cmake ${PROJECT_BINARY_DIR}/QuireConfigVersion.cmake

@@ -16,6 +16,8 @@ from pathlib import Path
 
 import pytest
 
+import quire
+
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^```(python|console)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
@@ -56,7 +58,15 @@ def test_examples_run(page, tmp_path, monkeypatch):
             assert same, f"$ {command}\n{printed}"
 
 
-@pytest.mark.parametrize("page", [*PAGES, *ROOT.glob("spec/*.md")], ids=lambda page: page.name)
+def test_the_changelog_starts_with_this_version(run_cli):
+    newest = re.search(r"^## (\S+)", (ROOT / "CHANGELOG.md").read_text(), re.MULTILINE)[1]
+    assert run_cli("--version").stdout == f"quire {newest}\n"
+    assert quire.__version__ == newest
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "CHANGELOG.md", *PAGES, *ROOT.glob("spec/*.md")], ids=lambda page: page.name
+)
 def test_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)
     for target in re.findall(r"\]\((?!https?:)([^)#]+)", prose):
