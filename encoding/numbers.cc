@@ -1,7 +1,6 @@
 #include "encoding/numbers.h"
 
 #include <algorithm>
-#include <limits>
 
 #include "encoding/numbers/frame.h"
 #include "encoding/numbers/scheme.h"
@@ -50,10 +49,10 @@ std::span<const Scheme* const> NumberSchemes() { return kSchemes; }
 
 Plan ChoosePlan(const format::ValuesView& values, SchemeId end) {
   const Profile profile = Measure(values);
-  Plan best{.bits = std::numeric_limits<double>::infinity()};
+  Plan best;
   for (const Scheme* scheme : NumberSchemes().first(static_cast<size_t>(end))) {
     if (scheme->plan == nullptr) continue;
-    std::optional<Plan> plan = scheme->plan(profile, best.cost());
+    std::optional<Plan> plan = scheme->plan(profile, best);
     if (plan && plan->cost() < best.cost()) best = std::move(*plan);
     if (best.scheme == SchemeId::kConstant) break;
   }
@@ -91,7 +90,7 @@ void EncodeNumbers(const format::ValuesView& values, std::string& out, bool try_
   // A sample can mislead, but no page is ever larger than its values and one byte.
   if (std::ssize(out) - static_cast<int64_t>(start) <= values.size_bytes() + 1) return;
   out.resize(start);
-  WritePage(*kPlainScheme.plan({.values = values}, 0), out);
+  WritePage(*kPlainScheme.plan({.values = values}, {}), out);
 }
 
 bool RepeatsSequences(const format::ValuesView& values) {

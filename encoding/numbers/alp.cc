@@ -90,7 +90,7 @@ std::shared_ptr<const Converted> Convert(const format::ValuesView& values, Decim
   return out;
 }
 
-std::optional<Plan> PlanAlp(const Profile& profile, double /*cost_to_beat*/) {
+std::optional<Plan> PlanAlp(const Profile& profile, const Plan& /*to_beat*/) {
   const format::ValuesView& values = profile.values;
   if (values.type.kind != format::Physical::kFloat) return std::nullopt;
   const std::optional<Decimals> decimals = ChooseDecimals(values);

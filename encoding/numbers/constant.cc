@@ -9,7 +9,7 @@
 namespace quire::encoding {
 namespace {
 
-std::optional<Plan> PlanConstant(const Profile& profile, double /*cost_to_beat*/) {
+std::optional<Plan> PlanConstant(const Profile& profile, const Plan& /*to_beat*/) {
   if (profile.range != 0) return std::nullopt;
   return Plan{SchemeId::kConstant, HeaderBits(profile, 2), 0,
               [value = profile.base, width = profile.values.type.width](std::string& out) {

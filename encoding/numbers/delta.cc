@@ -48,7 +48,7 @@ void WriteDelta(const format::ValuesView& values, int order, std::string& out) {
 }
 
 /// Plans the frame of the differences of one order.
-FramePlan PlanOrder(const format::ValuesView& values, int order) {
+Window PlanOrder(const format::ValuesView& values, int order) {
   const int width = values.type.width;
   uint32_t position_room[kMaxSampleValues];
   const auto positions = SamplePositions(values.count - order, position_room);
@@ -67,20 +67,22 @@ FramePlan PlanOrder(const format::ValuesView& values, int order) {
     }
   });
   return PlanFrameOfSample(
-      Measure({{format::Physical::kSigned, width}, std::ssize(positions), sample}), values.count);
+             Measure({{format::Physical::kSigned, width}, std::ssize(positions), sample}),
+             values.count)
+      .best();
 }
 
-std::optional<Plan> PlanDelta(const Profile& profile, double cost_to_beat) {
+std::optional<Plan> PlanDelta(const Profile& profile, const Plan& to_beat) {
   const format::ValuesView& values = profile.values;
-  if (values.count < kMinValues || cost_to_beat <= kDeltaEffort) return std::nullopt;
-  FramePlan frame = PlanOrder(values, 1);
+  if (values.count < kMinValues || to_beat.cost() <= kDeltaEffort) return std::nullopt;
+  Window frame = PlanOrder(values, 1);
   // Values that change in rare jumps are better off as runs, and the sample may miss the jumps.
   if (frame.low_bits == 0 && profile.runs < values.count / 4) return std::nullopt;
   int order = 1;
   // Only a smooth curve gains from a further order, and it gains from each before that one.
-  const bool may_curve = values.count >= kMinCurveValues && frame.bits < cost_to_beat;
+  const bool may_curve = values.count >= kMinCurveValues && frame.bits < to_beat.cost();
   for (; may_curve && order < kMaxOrder && frame.bits > kMinCurveBits; ++order) {
-    const FramePlan next = PlanOrder(values, order + 1);
+    const Window next = PlanOrder(values, order + 1);
     if (next.bits + kOrderEffort >= frame.bits) break;
     frame = next;
   }

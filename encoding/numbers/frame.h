@@ -2,44 +2,27 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 
 #include <arrow/result.h>
 
 #include "encoding/numbers/bit_packing.h"
+#include "encoding/numbers/frame_plan.h"
 #include "encoding/numbers/lanes.h"
+#include "encoding/numbers/tops.h"
 #include "encoding/width.h"
 #include "format/bytes.h"
 
 /// A frame holds values as `base + step * offset`, with the offsets bit packed and patched:
 ///
-///     base | offset bits | [step] | low bits | [bias | places of patches | highs] | lows
+///     base | offset bits | [step] | low bits | [bias | places of patches | highs] | [tops] | lows
 ///
 /// Most encodings of numbers end in one. spec/numbers.md gives the bytes.
 namespace quire::encoding {
 
-inline constexpr int64_t kMaxSampleValues = 256;
-
-/// Writes ascending positions that are spread over `count` values, and returns them.
-std::span<uint32_t> SamplePositions(int64_t count, uint32_t (&out)[kMaxSampleValues]);
-
-struct FramePlan {
-  uint64_t step = 1;
-  /// The bits that every offset keeps. Those that need more are patched.
-  int low_bits = 0;
-  uint64_t bias = 0;
-  /// The expected bits for each value, without the header.
-  double bits = 0;
-  /// What applying the patches costs a reader, in bits for each value.
-  double effort = 0;
-};
-
-/// Judges from a sample.
-FramePlan PlanFrame(const Profile& profile);
-/// The same for `count` values of which the caller has taken the sample.
-FramePlan PlanFrameOfSample(const Profile& sample, int64_t count);
-void WriteFrame(const Profile& profile, FramePlan plan, std::string& out);
+void WriteFrame(const Profile& profile, const FramePlan& plan, std::string& out);
 /// Plans and writes at least one value.
 void WriteFrame(const format::ValuesView& values, std::string& out);
 
@@ -50,7 +33,7 @@ class FrameReader {
   static arrow::Result<FrameReader> Open(format::ByteReader& bytes, int width, int64_t count);
 
   const Scale& scale() const { return scale_; }
-  uint64_t max_offset() const { return LowBits(lows_.bits + highs_.bits); }
+  uint64_t max_offset() const { return LowBits(low_bits_ + highs_.bits); }
 
   /// Writes the offsets of the next vector, each plus `add`, and returns how many there are.
   int64_t NextOffsets(uint8_t* out, uint64_t add = 0);
@@ -62,7 +45,7 @@ class FrameReader {
  private:
   FrameReader() = default;
 
-  void OpenPatches(format::ByteReader& bytes, bool as_bitmap);
+  bool OpenPatches(format::ByteReader& bytes);
   bool PlacesAreValid() const;
   template <typename T>
   void ApplyListedPatches(int64_t count, T* offsets);
@@ -73,6 +56,9 @@ class FrameReader {
 
   int width_ = 0;
   Scale scale_;
+  int low_bits_ = 0;
+  std::optional<TopReader> tops_;
+  /// The lows without their tops.
   Packing lows_;
   Packing highs_;
   uint64_t bias_ = 0;

@@ -28,18 +28,27 @@ arrow::Result<FrameReader> FrameReader::Open(format::ByteReader& bytes, int widt
     return arrow::Status::Invalid("packed numbers have an impossible width or step");
   }
   frame.scale_.width = LaneWidth(bits);
+  frame.low_bits_ = low_bits;
   frame.lows_ = {low_bits, frame.scale_.width, count};
   frame.highs_ = {bits - low_bits, frame.scale_.width, 0};
-  if (low_bits < bits) frame.OpenPatches(bytes, (low_byte & kFrameFlag) != 0);
+  if (low_bits < bits && !frame.OpenPatches(bytes)) {
+    return arrow::Status::Invalid("the places of patches have an unknown form");
+  }
+  if ((low_byte & kFrameFlag) != 0) {
+    frame.tops_ = TopReader::Open(bytes, frame.lows_);
+    if (!frame.tops_) return arrow::Status::Invalid("the code of packed numbers is malformed");
+    frame.lows_.bits -= frame.tops_->bits();
+  }
   frame.low_bytes_ = bytes.Bytes(frame.lows_.size_bytes()).data();
   if (!bytes.ok()) return arrow::Status::Invalid("packed numbers are cut short");
   if (!frame.PlacesAreValid()) return arrow::Status::Invalid("a patch lies past the last number");
   return frame;
 }
 
-void FrameReader::OpenPatches(format::ByteReader& bytes, bool as_bitmap) {
+bool FrameReader::OpenPatches(format::ByteReader& bytes) {
   bias_ = bytes.Varint();
-  if (as_bitmap) {
+  const auto form = bytes.Get<uint8_t>();
+  if (form == kPlacesAsBitmap) {
     bitmap_ = bytes.Bytes((lows_.count + 7) / 8).data();
     if (bytes.ok()) highs_.count = arrow::internal::CountSetBits(bitmap_, 0, lows_.count);
   } else {
@@ -49,6 +58,7 @@ void FrameReader::OpenPatches(format::ByteReader& bytes, bool as_bitmap) {
     places_ = bytes.Bytes(highs_.count).data();
   }
   high_bytes_ = bytes.Bytes(highs_.size_bytes()).data();
+  return form <= kPlacesAsBitmap;
 }
 
 bool FrameReader::PlacesAreValid() const {
@@ -64,7 +74,7 @@ void FrameReader::ApplyListedPatches(int64_t count, T* offsets) {
   const T* highs = unpacked_highs_.as<T>();
   const uint8_t* places = places_;
   const uint64_t bias = bias_;
-  const int low_bits = lows_.bits;
+  const int low_bits = low_bits_;
   int64_t patch = patches_passed_;
   for (int64_t first = 0; first < count; first += kPatchGroupValues) {
     const int64_t end = patch + group_counts_[(passed_ + first) / kPatchGroupValues];
@@ -78,14 +88,16 @@ void FrameReader::ApplyListedPatches(int64_t count, T* offsets) {
 int64_t FrameReader::NextOffsets(uint8_t* out, uint64_t add) {
   const Packing vector{lows_.bits, lows_.width, std::min(kVectorValues, lows_.count - passed_)};
   Unpack(low_bytes_ + passed_ / 8 * lows_.bits, vector, add + bias_, out);
+  if (tops_) tops_->AddToVector(passed_, vector, out);
   if (highs_.count > 0) {
     if (passed_ == 0) {
       unpacked_highs_ = Scratch(highs_.count * highs_.width);
       Unpack(high_bytes_, highs_, 0, unpacked_highs_.data());
     }
     if (bitmap_ != nullptr) {
-      patches_passed_ += ApplyPatches(out, vector, bias_, bitmap_ + passed_ / 8,
-                                      unpacked_highs_.data() + patches_passed_ * highs_.width);
+      patches_passed_ +=
+          ApplyPatches(out, {low_bits_, vector.width, vector.count}, bias_, bitmap_ + passed_ / 8,
+                       unpacked_highs_.data() + patches_passed_ * highs_.width);
     } else {
       VisitWidth(vector.width, [&]<typename T>(T) {
         ApplyListedPatches(vector.count, reinterpret_cast<T*>(out));
@@ -129,11 +141,12 @@ uint64_t FrameReader::PatchOrBias(int64_t position) {
   if (patch < 0) return bias_;
   uint64_t high = 0;
   UnpackAt(high_bytes_, highs_, {{static_cast<uint32_t>(patch)}}, &high);
-  return high << lows_.bits;
+  return high << low_bits_;
 }
 
 void FrameReader::Take(std::span<const uint32_t> positions, uint8_t* out) {
-  if (std::ssize(positions) * kDenseTakeRatio > lows_.count) {
+  if (std::ssize(positions) * kDenseTakeRatio > lows_.count ||
+      (tops_ && tops_->AreMany(std::ssize(positions)))) {
     TakeByVectors(*this, width_, positions, out);
     return;
   }
@@ -141,6 +154,7 @@ void FrameReader::Take(std::span<const uint32_t> positions, uint8_t* out) {
   for (size_t first = 0; first < positions.size(); first += kTakeBatch) {
     const auto batch = positions.subspan(first, std::min(kTakeBatch, positions.size() - first));
     UnpackAt(low_bytes_, lows_, batch, lows);
+    if (tops_) tops_->AddAt(batch, lows_.bits, lows);
     for (size_t i = 0; i < batch.size(); ++i) {
       const uint64_t offset = lows[i] + (highs_.count > 0 ? PatchOrBias(batch[i]) : bias_);
       SetPattern(out, width_, static_cast<int64_t>(first + i), scale_.base + scale_.step * offset);

@@ -7,10 +7,11 @@
 namespace quire::encoding {
 namespace {
 
-std::optional<Plan> PlanPacked(const Profile& profile, double /*cost_to_beat*/) {
+std::optional<Plan> PlanPacked(const Profile& profile, const Plan& /*to_beat*/) {
   const FramePlan frame = PlanFrame(profile);
-  return Plan{frame.low_bits == 0 ? SchemeId::kSparse : SchemeId::kPacked,
-              frame.bits + HeaderBits(profile, 4), frame.effort,
+  const Window& window = frame.best();
+  return Plan{window.low_bits == 0 ? SchemeId::kSparse : SchemeId::kPacked,
+              window.bits + HeaderBits(profile, 4), window.effort,
               [=](std::string& out) { WriteFrame(profile, frame, out); }};
 }
 

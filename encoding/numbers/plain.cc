@@ -8,7 +8,7 @@
 namespace quire::encoding {
 namespace {
 
-std::optional<Plan> PlanPlain(const Profile& profile, double /*cost_to_beat*/) {
+std::optional<Plan> PlanPlain(const Profile& profile, const Plan& /*to_beat*/) {
   return Plan{SchemeId::kPlain, 8.0 * profile.values.type.width, 0,
               [values = profile.values](std::string& out) {
                 out.append(reinterpret_cast<const char*>(values.data), values.size_bytes());

@@ -41,11 +41,11 @@ std::shared_ptr<const Runs> FindRuns(const Profile& profile) {
   return runs;
 }
 
-std::optional<Plan> PlanRuns(const Profile& profile, double cost_to_beat) {
+std::optional<Plan> PlanRuns(const Profile& profile, const Plan& to_beat) {
   const double share =
       static_cast<double>(profile.runs) / static_cast<double>(profile.values.count);
   const double least_cost = share * kRunEffort + HeaderBits(profile, kHeaderBytes);
-  if (share > 0.75 || least_cost >= cost_to_beat) return std::nullopt;
+  if (share > 0.75 || least_cost >= to_beat.cost()) return std::nullopt;
   const std::shared_ptr<const Runs> runs = FindRuns(profile);
   Plan lengths = ChoosePlan({kLengthType, profile.runs, runs->lengths.data()}, SchemeId::kDelta);
   Plan values =

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <limits>
 #include <optional>
 #include <span>
 #include <string>
@@ -37,7 +38,7 @@ enum class SchemeId : uint8_t {
 struct Plan {
   SchemeId scheme = SchemeId::kPlain;
   /// The expected size, for each value.
-  double bits = 0;
+  double bits = std::numeric_limits<double>::infinity();
   /// The bits for each value that it must save to be worth the time of reading it.
   double effort = 0;
   /// Appends what follows the first byte.
@@ -51,8 +52,8 @@ struct Plan {
 /// Its functions get at least one value, and pages without their first byte.
 struct Scheme {
   std::string_view name;
-  /// May return nothing where it does not apply, or cannot cost less than `cost_to_beat`.
-  std::optional<Plan> (*plan)(const Profile& profile, double cost_to_beat) = nullptr;
+  /// May return nothing where it does not apply, or cannot cost less than the best plan so far.
+  std::optional<Plan> (*plan)(const Profile& profile, const Plan& to_beat) = nullptr;
   arrow::Status (*decode)(const Encoded& page, uint8_t* out) = nullptr;
   /// A position may be repeated.
   arrow::Status (*take)(const Encoded& page, std::span<const uint32_t> positions,

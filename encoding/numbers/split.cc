@@ -68,7 +68,7 @@ void WriteSplit(const format::ValuesView& values, std::string& out) {
   WriteFrame(parts.mantissa_view(), out);
 }
 
-std::optional<Plan> PlanSplit(const Profile& profile, double /*cost_to_beat*/) {
+std::optional<Plan> PlanSplit(const Profile& profile, const Plan& /*to_beat*/) {
   const format::ValuesView& values = profile.values;
   if (values.type.kind != format::Physical::kFloat) return std::nullopt;
   uint32_t position_room[kMaxSampleValues];
@@ -76,8 +76,8 @@ std::optional<Plan> PlanSplit(const Profile& profile, double /*cost_to_beat*/) {
   alignas(8) uint8_t sample[kMaxSampleValues * 8];
   GatherPatterns(values.data, values.type.width, positions, 0, sample);
   const Parts parts({values.type, std::ssize(positions), sample});
-  const FramePlan codes = PlanFrameOfSample(Measure(parts.code_view()), values.count);
-  const FramePlan mantissas = PlanFrameOfSample(Measure(parts.mantissa_view()), values.count);
+  const Window codes = PlanFrameOfSample(Measure(parts.code_view()), values.count).best();
+  const Window mantissas = PlanFrameOfSample(Measure(parts.mantissa_view()), values.count).best();
   const int header_bytes = 12 + 2 * static_cast<int>(parts.table.size());
   return Plan{SchemeId::kSplit, codes.bits + mantissas.bits + HeaderBits(profile, header_bytes),
               kSplitEffort, [=](std::string& out) { WriteSplit(values, out); }};

@@ -25,14 +25,13 @@ std::string Deflate(const Plan& inner, int64_t max_bytes) {
   return pays ? out : std::string();
 }
 
-std::optional<Plan> PlanZstd(const Profile& profile, double cost_to_beat) {
-  if (cost_to_beat <= kZstdEffort) return std::nullopt;
+std::optional<Plan> PlanZstd(const Profile& profile, const Plan& to_beat) {
+  if (to_beat.cost() <= kZstdEffort) return std::nullopt;
   // Packing deals neighbours out to lanes, which hides repeats of any but a short period.
   const int64_t max_bytes = profile.values.size_bytes() + 1;
-  std::string best = Deflate(*kPlainScheme.plan(profile, 0), max_bytes);
-  if (const Plan packed = ChoosePlan(profile.values, SchemeId::kZstd);
-      packed.scheme != SchemeId::kPlain) {
-    std::string other = Deflate(packed, max_bytes);
+  std::string best = Deflate(*kPlainScheme.plan(profile, {}), max_bytes);
+  if (to_beat.scheme != SchemeId::kPlain) {
+    std::string other = Deflate(to_beat, max_bytes);
     if (best.empty() || (!other.empty() && other.size() < best.size())) best = std::move(other);
   }
   if (best.empty()) return std::nullopt;

@@ -41,7 +41,7 @@ std::vector<std::string> EveryEncoding(const ValuesView& values) {
   std::vector<std::string> pages = {Encode(values)};
   for (const Scheme* scheme : NumberSchemes()) {
     if (scheme->plan == nullptr) continue;
-    if (const auto plan = scheme->plan(Measure(values), std::numeric_limits<double>::infinity())) {
+    if (const auto plan = scheme->plan(Measure(values), {})) {
       WritePage(*plan, pages.emplace_back());
     }
   }
@@ -53,7 +53,7 @@ class Questions {
  public:
   Questions(const ValuesView& values, std::mt19937_64& random)
       : values_(values), keys_(testing::KeysOf(values)) {
-    for (const uint64_t one_in : {2, 200}) AddTake(one_in, random);
+    for (const uint64_t one_in : {2, 200, 3000}) AddTake(one_in, random);
     for (const size_t ranges : {0, 1, 1, 3, 300}) AddRanges(ranges, random);
     const uint64_t greatest = std::ranges::max(keys_);
     if (values.type.kind != Physical::kUnsigned || greatest > 5000) return;
@@ -179,6 +179,24 @@ TEST(Numbers, EveryEncodingAgreesWithThePlainValues) {
   EXPECT_EQ(chosen.size(), NumberSchemes().size()) << "no sample suits one of the encodings";
 }
 
+TEST(Numbers, CodedTopsDecodeAcrossManyStrands) {
+  std::mt19937_64 random(1);
+  for (const char* shape : {"coin", "three", "halving", "bell"}) {
+    for (const int64_t count : {4097, 8192, 70001}) {
+      SCOPED_TRACE(fmt::format("{} {}", count, shape));
+      const format::Values values = testing::MakeNumbers(kInt64, shape, count, random);
+      const Questions questions(values.view(), random);
+      const std::string page = Encode(values.view());
+      testing::OnEveryInstructionSet([&] { questions.Ask(page, /*damaged=*/false); });
+      for (int i = 0; i < 20; ++i) {
+        std::string damaged = page;
+        damaged[random() % std::min<size_t>(400, page.size())] = static_cast<char>(random());
+        questions.Ask(damaged, /*damaged=*/true);
+      }
+    }
+  }
+}
+
 TEST(Numbers, DamagedPagesNeverCrash) {
   ForEachSample({70, 1100}, [](const ValuesView& values, std::mt19937_64& random) {
     const Questions questions(values, random);
@@ -226,13 +244,16 @@ TEST(Numbers, EachShapeGetsItsEncodingAndAFairEstimate) {
       {kInt64, "multiples", "packed", 4.01},  {kInt64, "ascending", "delta", 3.02},
       {kInt64, "descending", "delta", 0.02},  {kInt64, "runs", "runs", 2.1},
       {kDouble, "decimals", "alp", 16.02},    {kDouble, "reals", "alp-split", 56.6},
-      {kInt64, "curve", "delta", 17.5},
+      {kInt64, "curve", "delta", 17.5},       {kInt64, "coin", "packed", 0.62},
+      {kInt64, "three", "packed", 1.65},      {kInt64, "halving", "packed", 2.15},
+      {kInt64, "bell", "packed", 8.2},
   };
   for (const auto& [type, shape, encoding, max_bits] : cases) {
     SCOPED_TRACE(shape);
     std::mt19937_64 random(1);
     const format::Values values = testing::MakeNumbers(type, shape, 20000, random);
-    const std::string page = Encode(values.view());
+    std::string page;
+    EncodeNumbers(values.view(), page);
     const double bits = 8.0 * static_cast<double>(page.size()) / 20000;
     EXPECT_EQ(NumberEncodingName(page[0]), encoding);
     EXPECT_LE(bits, max_bits);
@@ -260,14 +281,15 @@ void ExpectPage(const std::string& page, Physical kind, const std::vector<T>& ex
 
 TEST(Numbers, TheExamplesOfTheSpecificationDecode) {
   const std::vector<std::string> examples = testing::SpecExamples("numbers.md");
-  ASSERT_EQ(examples.size(), 6);
+  ASSERT_EQ(examples.size(), 7);
   ExpectPage<int32_t>(examples[0], Physical::kSigned, {100, 130, 110, 120});
   ExpectPage<int32_t>(examples[1], Physical::kSigned, {7, 8, 1007, 7, 8});
-  ExpectPage<int32_t>(examples[2], Physical::kSigned, {10, 13, 16, 19});
-  ExpectPage<int32_t>(examples[3], Physical::kSigned, {5, 5, 5, 6, 6, 6});
-  ExpectPage<double>(examples[4], Physical::kFloat,
+  ExpectPage<uint8_t>(examples[2], Physical::kUnsigned, {0, 1, 0, 7, 0, 4});
+  ExpectPage<int32_t>(examples[3], Physical::kSigned, {10, 13, 16, 19});
+  ExpectPage<int32_t>(examples[4], Physical::kSigned, {5, 5, 5, 6, 6, 6});
+  ExpectPage<double>(examples[5], Physical::kFloat,
                      {0.5, std::numeric_limits<double>::quiet_NaN(), 1.5});
-  ExpectPage<double>(examples[5], Physical::kFloat, {1.0, -2.0, 1.0});
+  ExpectPage<double>(examples[6], Physical::kFloat, {1.0, -2.0, 1.0});
 }
 
 TEST(Numbers, NoValuesTakeOneByte) {

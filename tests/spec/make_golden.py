@@ -58,6 +58,9 @@ def sequences(rng):
     return {
         "curve": [math.sin(1 + i / 3000) for i in range(5000)],
         "timetable": pa.array([timetable[i % 211] for i in range(5000)], pa.int16()),
+        "coin": [rng.random() < 0.1 for _ in range(5000)],
+        "die": [rng.randrange(5) for _ in range(5000)],
+        "bell": [int(rng.lognormvariate(5, 1.5)) for _ in range(5000)],
         "numbering": [i // 8 * 32 + i % 8 for i in range(5000)],
     }, {}
 

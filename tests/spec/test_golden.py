@@ -288,6 +288,7 @@ def test_examples_of_numbers_decode():
     integers = [[100, 130, 110, 120], [7, 8, 1007, 7, 8], [10, 13, 16, 19], [5, 5, 5, 6, 6, 6]]
     doubles = [[0.5, float("nan"), 1.5], [1.0, -2.0, 1.0]]
     wanted = [(values, 4) for values in integers]
+    wanted.insert(2, ([0, 1, 0, 7, 0, 4], 1))
     wanted += [(pa.array(values).view("uint64").to_pylist(), 8) for values in doubles]
     for data, (values, width) in zip(examples("numbers.md"), wanted, strict=True):
         assert numbers.decode(data, len(values), width) == values

@@ -35,7 +35,9 @@ def packed_bits(cursor, count, bits, lane_bits):
     return values + [bits_at(rest, i * bits, bits) for i in range(count % VECTOR)]
 
 
-def places(cursor, count, is_bitmap):
+def places(cursor, count):
+    is_bitmap = cursor.uint()
+    assert is_bitmap in (0, 1)
     if is_bitmap:
         bitmap = cursor.take((count + 7) // 8)
         return [i for i in range(count) if bits_at(bitmap, i, 1)]
@@ -43,20 +45,53 @@ def places(cursor, count, is_bitmap):
     return [256 * group + at for group, size in enumerate(groups) for at in cursor.take(size)]
 
 
+def huffman(cursor, count):
+    symbols = range(cursor.uint() + 1)
+    halves = cursor.take((len(symbols) + 1) // 2)
+    codes, code, last_length = {}, -1, 0
+    for length, symbol in sorted((bits_at(halves, 4 * i, 4), i) for i in symbols):
+        if length:
+            code = (code + 1) << (length - last_length)
+            codes[f"{code:0{length}b}"], last_length = symbol, length
+    assert code == 2**last_length - 1 and last_length <= 12
+    ends = list(accumulate(plain(cursor, (count + 511) // 512, 2)))
+    data = cursor.take((ends[-1] + 7) // 8)
+    values, digits = [], ""
+    for at in range(ends[-1]):
+        digits += str(bits_at(data, at, 1))
+        if digits in codes:
+            values.append(codes[digits])
+            digits = ""
+            assert len(values) % 512 or at + 1 == ends[len(values) // 512 - 1]
+    assert len(values) == count and not digits
+    return values
+
+
+def coded_tops(cursor, count):
+    """Their bits, and one for each value."""
+    joins, bits = divmod(cursor.uint(), 16)
+    joined = 2**joins
+    assert 1 <= bits * joined <= 8
+    symbols = huffman(cursor, (count + joined - 1) // joined)
+    return bits, [(symbols[i // joined] >> i % joined * bits) % 2**bits for i in range(count)]
+
+
 def frame(cursor, count, width):
     base = cursor.zigzag()
     has_step, offset_bits = cursor.flagged()
     step = cursor.varint() if has_step else 1
-    is_bitmap, low_bits = cursor.flagged()
+    is_coded, low_bits = cursor.flagged()
     assert low_bits <= offset_bits <= 8 * width and step >= 1
     lane_bits = min(bits for bits in (8, 16, 32, 64) if bits >= offset_bits)
     bias, highs = 0, {}
     if low_bits < offset_bits:
         bias = cursor.varint()
-        patched = places(cursor, count, is_bitmap)
+        patched = places(cursor, count)
         bits = packed_bits(cursor, len(patched), offset_bits - low_bits, lane_bits)
         highs = dict(zip(patched, bits, strict=True))
-    lows = packed_bits(cursor, count, low_bits, lane_bits)
+    top_bits, tops = coded_tops(cursor, count) if is_coded else (0, [0] * count)
+    rests = packed_bits(cursor, count, low_bits - top_bits, lane_bits)
+    lows = (top << low_bits - top_bits | rest for top, rest in zip(tops, rests, strict=True))
     offsets = (low + (highs[i] << low_bits if i in highs else bias) for i, low in enumerate(lows))
     return [(base + step * offset) % 256**width for offset in offsets]
 
