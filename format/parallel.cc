@@ -20,6 +20,9 @@ using Task = std::function<arrow::Status(int64_t, int)>;
 constexpr int kWaitingThreads = 64;
 constexpr std::chrono::milliseconds kPollInterval(20);
 
+/// The threads that help with loops or are about to, less those that wait for one to end.
+std::atomic<int> extra_threads = 0;
+
 /// Shared with pool threads, which may start only after the loop has ended. They then find no
 /// task left and never touch `task_`, so the caller waits for running threads alone. That is also
 /// why nested loops cannot deadlock.
@@ -47,6 +50,8 @@ class Loop {
   arrow::Status WorkAndWait() {
     Work(0);
     std::unique_lock lock(mutex_);
+    if (helping_ == 0) return std::move(status_);
+    --extra_threads;
     while (!idle_.wait_for(lock, kPollInterval, [&] { return helping_ == 0; })) {
       if (interrupted_) continue;
       lock.unlock();
@@ -57,6 +62,7 @@ class Loop {
       failed_task_ = -1;
       interrupted_ = true;
     }
+    ++extra_threads;
     return std::move(status_);
   }
 
@@ -117,10 +123,28 @@ arrow::Status ParallelFor(int64_t count, const std::function<arrow::Status(int64
 arrow::Status ParallelFor(int64_t count, int workers, const Task& task) {
   const auto loop = std::make_shared<Loop>(count, task);
   for (int worker = 1; worker < std::min<int64_t>(count, workers); ++worker) {
-    // If the pool refuses, this thread does the work.
-    if (!PoolFor(workers)->Spawn([loop, worker] { loop->Help(worker); }).ok()) break;
+    const auto help = [loop, worker] {
+      loop->Help(worker);
+      --extra_threads;
+    };
+    ++extra_threads;
+    if (PoolFor(workers)->Spawn(help).ok()) continue;
+    --extra_threads;  // If the pool refuses, this thread does the work.
+    break;
   }
   return loop->WorkAndWait();
+}
+
+arrow::Status ParallelIfIdle(int64_t count, const std::function<arrow::Status(int64_t)>& task) {
+  const int threads = count > 1 ? ThreadCount() : 1;
+  for (int64_t first = 0; first < count; ++first) {
+    const int workers = threads - std::max(0, extra_threads.load(std::memory_order_relaxed));
+    if (workers > 1 && count - first > 1) {
+      return ParallelFor(count - first, workers, [&](int64_t i, int) { return task(first + i); });
+    }
+    ARROW_RETURN_NOT_OK(task(first));
+  }
+  return arrow::Status::OK();
 }
 
 }  // namespace quire::format

@@ -20,4 +20,8 @@ arrow::Status ParallelFor(int64_t count, const std::function<arrow::Status(int64
 arrow::Status ParallelFor(int64_t count, int workers,
                           const std::function<arrow::Status(int64_t task, int worker)>& task);
 
+/// `ParallelFor` for the small parts of what may itself be one of many tasks. This thread runs them
+/// alone until a core has nothing else to do, which costs next to nothing.
+arrow::Status ParallelIfIdle(int64_t count, const std::function<arrow::Status(int64_t)>& task);
+
 }  // namespace quire::format

@@ -416,6 +416,21 @@ int Cells::CompareWide(int64_t row, const Cells& other, int64_t other_row) const
   return sign(std::pair(a[0], a[1]), std::pair(b[0], b[1]));
 }
 
+int Cells::CompareSpelling(int64_t row, const Cells& other, int64_t other_row) const {
+  if (form_ != Form::kInterval) return 0;
+  // Months and then days, which settle the rest.
+  const auto mine = static_cast<int64_t>(std::rotl(words_[2 * row], 32));
+  const auto theirs = static_cast<int64_t>(std::rotl(other.words_[2 * other_row], 32));
+  return static_cast<int>(mine > theirs) - static_cast<int>(mine < theirs);
+}
+
+void Cells::KeepGreatestSpelling(const Cells& other, int64_t first, Positions rows) {
+  for (int64_t i = 0; form_ == Form::kInterval && i < std::ssize(rows); ++i) {
+    if (CompareSpelling(rows[i], other, first + i) >= 0) continue;
+    std::copy_n(&other.words_[2 * (first + i)], 2, &words_[2 * size_t{rows[i]}]);
+  }
+}
+
 Vector<uint64_t> Cells::Prefixes() const {
   Vector<uint64_t> prefixes(rows());
   if (is_number()) std::ranges::copy(words_, prefixes.data());

@@ -77,6 +77,11 @@ class Cells {
   void Hash(uint64_t* hashes) const;
   /// Sets `differs[i]` where row `first + i` is not row `rows[i]` of `other`, and leaves the rest.
   void MarkDifferent(int64_t first, const Cells& other, Positions rows, uint8_t* differs) const;
+  /// Orders equal intervals by how they are spelt, as a day and as 24 hours. Zero for other values.
+  int CompareSpelling(int64_t row, const Cells& other, int64_t other_row) const;
+  /// Row `first + i` of `other` equals row `rows[i]`, which takes its spelling if that is greater.
+  /// So the spelling that a key ends up with does not depend on which came first.
+  void KeepGreatestSpelling(const Cells& other, int64_t first, Positions rows);
   /// Negative, zero or positive, as SQL orders two values that are not NULL.
   int Compare(int64_t row, const Cells& other, int64_t other_row) const {
     if (!is_number()) return CompareWide(row, other, other_row);

@@ -163,6 +163,9 @@ void KeyTable::InsertBlock(const Keys& keys, int64_t begin, int64_t end, uint32_
     }
     ids[row] = slot.id;
   });
+  for (size_t c = 0; c < columns_.size(); ++c) {
+    columns_[c].KeepGreatestSpelling(keys.columns[c], begin, {ids + begin, ids + end});
+  }
 }
 
 void KeyTable::Insert(const Keys& keys, int64_t begin, int64_t end, uint32_t* ids) {

@@ -1,6 +1,8 @@
 #include "reader/assembler_levels.h"
 
+#include <algorithm>
 #include <bit>
+#include <functional>
 #include <utility>
 #include <vector>
 
@@ -8,7 +10,7 @@
 #include <arrow/util/bitmap_ops.h>
 
 #include "encoding/kernels.h"
-#include "reader/level_bits.h"
+#include "encoding/numbers/compare.h"
 #include "reader/row_mask.h"
 
 namespace quire::reader {
@@ -17,6 +19,13 @@ namespace {
 using arrow::Result;
 using format::Allocate;
 using format::BufferPtr;
+
+/// Clears bit `i` of `bits` unless `levels[i]` is from `least` to `most`.
+void KeepLevels(const uint8_t* levels, int least, int most, int64_t count, uint64_t* bits) {
+  std::vector<uint64_t> within = MakeBits(count);
+  encoding::SelectBetween(levels, 1, count, least, most - least, within.data());
+  std::transform(bits, bits + WordsFor(count), within.data(), bits, std::bit_and());
+}
 
 /// The slots that start something with at most this repetition level and at least this definition
 /// level.

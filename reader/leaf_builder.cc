@@ -175,15 +175,18 @@ arrow::Status LeafBuilder::MoveStrings(int64_t capacity_bytes) {
   return arrow::Status::OK();
 }
 
-arrow::Status LeafBuilder::AddStrings(const PageView& page, Subset wanted) {
-  const int64_t decoded_bytes = page.info->decoded_bytes;
-  const int64_t needed_bytes = string_bytes() + decoded_bytes;
+arrow::Status LeafBuilder::MakeRoomForStrings(int64_t more_bytes) {
+  const int64_t needed_bytes = string_bytes() + more_bytes;
   if (needed_bytes > INT32_MAX) {
     return arrow::Status::Invalid("damaged: the chunk is larger than a chunk can be");
   }
-  if (needed_bytes > out_.values.data->size()) {
-    ARROW_RETURN_NOT_OK(MoveStrings(needed_bytes + needed_bytes / 2));
-  }
+  if (needed_bytes <= out_.values.data->size()) return arrow::Status::OK();
+  return MoveStrings(needed_bytes + needed_bytes / 2);
+}
+
+arrow::Status LeafBuilder::AddStrings(const PageView& page, Subset wanted) {
+  const int64_t decoded_bytes = page.info->decoded_bytes;
+  ARROW_RETURN_NOT_OK(MakeRoomForStrings(decoded_bytes));
   int32_t* offsets = out_.values.offsets->mutable_data_as<int32_t>() + out_.values.count;
   uint8_t* data = out_.values.data->mutable_data();
   if (wanted.count == page.values.count) {
@@ -191,6 +194,35 @@ arrow::Status LeafBuilder::AddStrings(const PageView& page, Subset wanted) {
   }
   ARROW_ASSIGN_OR_RAISE(const auto positions, Positions(wanted, page.values.count));
   return strings_->Take(page.values, decoded_bytes, positions, offsets, data);
+}
+
+arrow::Status LeafBuilder::Append(const format::LeafData& part) {
+  if (part.repetition) {
+    std::memcpy(out_.repetition->mutable_data() + out_.slots, part.repetition->data(), part.slots);
+  }
+  if (part.definition && leaf_.is_flat()) {
+    arrow::internal::CopyBitmap(part.definition->data(), 0, part.slots,
+                                out_.definition->mutable_data(), out_.slots);
+  } else if (part.definition) {
+    std::memcpy(out_.definition->mutable_data() + out_.slots, part.definition->data(), part.slots);
+  }
+  format::Values& out = out_.values;
+  const format::ValuesView values = part.values.view();
+  if (out.type.is_bytes()) {
+    ARROW_RETURN_NOT_OK(MakeRoomForStrings(values.size_bytes()));
+    const auto start = static_cast<int32_t>(string_bytes());
+    std::transform(values.offsets + 1, values.offsets + 1 + values.count,
+                   out.offsets->mutable_data_as<int32_t>() + out.count + 1,
+                   [start](int32_t end) { return start + end; });
+    std::memcpy(out.data->mutable_data() + start, values.data, values.size_bytes());
+  } else if (out.type.is_number()) {
+    std::memcpy(out.data->mutable_data() + out.count * out.type.width, values.data,
+                values.size_bytes());
+  }
+  out_.rows += part.rows;
+  out_.slots += part.slots;
+  out.count += values.count;
+  return arrow::Status::OK();
 }
 
 arrow::Result<format::LeafData> LeafBuilder::Finish() {

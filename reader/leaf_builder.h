@@ -30,6 +30,8 @@ class LeafBuilder {
   arrow::Status Reserve(std::span<const PageUse> pages);
   /// `rows` of the page are selected.
   arrow::Status Add(const PageView& page, int64_t rows);
+  /// In place of `Add` for some pages: what another builder has made of them.
+  arrow::Status Append(const format::LeafData& part);
   arrow::Result<format::LeafData> Finish();
 
  private:
@@ -49,6 +51,7 @@ class LeafBuilder {
   arrow::Result<std::span<const uint32_t>> Positions(Subset subset, int64_t of);
   int64_t string_bytes() const;
   arrow::Status MoveStrings(int64_t capacity_bytes);
+  arrow::Status MakeRoomForStrings(int64_t more_bytes);
 
   const format::Leaf& leaf_;
   const Selection& selection_;

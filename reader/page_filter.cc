@@ -1,13 +1,16 @@
 #include "reader/page_filter.h"
 
 #include <algorithm>
+#include <bit>
 #include <functional>
 #include <map>
+#include <mutex>
 #include <utility>
 
 #include <arrow/util/bit_run_reader.h>
 
 #include "encoding/kernels.h"
+#include "format/parallel.h"
 
 namespace quire::reader {
 namespace {
@@ -16,6 +19,9 @@ using format::Coverage;
 
 /// With more ranges of codes than this, looking each code up in a table is faster.
 constexpr size_t kMaxCodeRanges = 3;
+
+/// Of the rows of a list.
+constexpr double kSelectiveShare = 0.02;
 
 using KeyRanges = std::vector<format::KeyRange>;
 
@@ -46,6 +52,7 @@ class PageFilter : public RowFilter {
   static arrow::Result<std::shared_ptr<PageFilter>> OfValues(const PageSource& chunk, PageList list,
                                                              const expr::ColumnFilter& filter) {
     auto result = std::make_shared<PageFilter>(chunk, list, &filter);
+    result->is_selective_ = result->IsSelective();
     if (!chunk.leaf().stored.is_bytes()) return result;
     ARROW_ASSIGN_OR_RAISE(auto decoder, chunk.Strings());
     using encoding::StringMatcher;
@@ -65,6 +72,7 @@ class PageFilter : public RowFilter {
       for (const auto [low, high] : codes.keys) std::fill(&wanted[low], &wanted[high + 1], 1);
     }
     result->codes_.set = std::move(codes);
+    result->is_selective_ = result->IsSelective();
     return result;
   }
 
@@ -100,15 +108,22 @@ class PageFilter : public RowFilter {
     for (const format::PageInfo& page : pages) {
       const Coverage coverage = CoverPage(page);
       if (coverage == Coverage::kNone) mask.Drop(page.first_row, page.end_row());
-      if (coverage == Coverage::kSome && is_exact() && mask.Next(page.first_row) < page.end_row()) {
+      if (coverage == Coverage::kSome && tests_pages() &&
+          mask.Next(page.first_row) < page.end_row()) {
         undecided.push_back({&page});
       }
     }
-    Buffers buffers;
-    return chunk_.Visit(list_, undecided, [&](const PageView& page, int64_t) {
-      ARROW_ASSIGN_OR_RAISE(const uint64_t* passing, SelectRows(page, buffers));
-      mask.Keep(page.info->first_row, page.info->rows, passing);
-      return arrow::Status::OK();
+    const auto runs = chunk_.CutIntoRuns(undecided);
+    std::mutex mutex;
+    return format::ParallelIfIdle(std::ssize(runs), [&](int64_t run) {
+      Buffers buffers;
+      return chunk_.Visit(list_, runs[run], [&](const PageView& page, int64_t) {
+        ARROW_ASSIGN_OR_RAISE(const uint64_t* passing, SelectSlots(page, buffers));
+        if (!is_exact()) ARROW_RETURN_NOT_OK(RowsWithAny(page, passing, buffers).Value(&passing));
+        const std::lock_guard lock(mutex);
+        mask.Keep(page.info->first_row, page.info->rows, passing);
+        return arrow::Status::OK();
+      });
     });
   }
 
@@ -116,10 +131,14 @@ class PageFilter : public RowFilter {
   struct Buffers {
     Scratch values;
     Scratch valid;
+    Scratch slots;
     Scratch rows;
   };
 
   bool is_exact() const { return list_ == PageList::kDictionary || chunk_.leaf().one_per_row; }
+
+  /// The rows of a list are read again, so its pages are tested only if few are likely to pass.
+  bool tests_pages() const { return is_exact() || is_selective_; }
 
   Coverage CoverPage(const format::PageInfo& page) const {
     const Coverage coverage = reader::Cover(page.statistics, filter_);
@@ -139,6 +158,19 @@ class PageFilter : public RowFilter {
     return passing / (static_cast<double>(max - min) + 1);
   }
 
+  /// Whether a row of a list is likely to have no value that passes.
+  bool IsSelective() const {
+    if (is_exact()) return false;
+    if (filter_.substring) return !filter_.lacks;
+    const auto is_narrow = [](const format::ByteRange& range) {
+      return range.high && !range.low.empty();
+    };
+    const auto pages = chunk_.pages(list_);
+    return std::ranges::all_of(filter_.set.bytes, is_narrow) && !pages.empty() &&
+           LikelyShare() * static_cast<double>(pages[0].slots()) <
+               kSelectiveShare * static_cast<double>(pages[0].rows);
+  }
+
   arrow::Status SelectValues(const PageView& page, uint64_t* out) const {
     if (matcher_) {
       ARROW_RETURN_NOT_OK(matcher_->Select(page.values, page.info->decoded_bytes, out));
@@ -153,9 +185,9 @@ class PageFilter : public RowFilter {
     return encoding::SelectNumbers(page.values, filter_.set.keys, out);
   }
 
-  arrow::Result<const uint64_t*> SelectRows(const PageView& page, Buffers& buffers) const {
-    const int64_t rows = page.info->rows;
-    ARROW_ASSIGN_OR_RAISE(uint64_t* values, buffers.values.Bits(rows));
+  arrow::Result<const uint64_t*> SelectSlots(const PageView& page, Buffers& buffers) const {
+    const int64_t slots = page.info->slots();
+    ARROW_ASSIGN_OR_RAISE(uint64_t* values, buffers.values.Bits(slots));
     // IS NULL and IS NOT NULL need the levels alone.
     format::Statistics of_values = page.info->statistics;
     of_values.nulls = 0;
@@ -163,16 +195,43 @@ class PageFilter : public RowFilter {
     if (coverage == Coverage::kSome && page.values.type.kind != format::Physical::kNone) {
       ARROW_RETURN_NOT_OK(SelectValues(page, values));
     } else {
-      std::fill_n(values, WordsFor(rows), coverage == Coverage::kNone ? 0 : ~uint64_t{0});
+      std::fill_n(values, WordsFor(slots), coverage == Coverage::kNone ? 0 : ~uint64_t{0});
     }
-    if (page.values.count == rows) return values;
+    if (page.values.count == slots) return values;
 
-    ARROW_ASSIGN_OR_RAISE(uint64_t* valid, buffers.valid.Bits(rows));
-    ARROW_ASSIGN_OR_RAISE(uint64_t* out, buffers.rows.Bits(rows));
+    ARROW_ASSIGN_OR_RAISE(uint64_t* valid, buffers.valid.Bits(slots));
+    ARROW_ASSIGN_OR_RAISE(uint64_t* out, buffers.slots.Bits(slots));
     ARROW_RETURN_NOT_OK(page.Validity(valid));
-    encoding::ExpandBits(values, valid, rows, out);
-    for (int64_t i = 0; filter_.set.null && i < WordsFor(rows); ++i) out[i] |= ~valid[i];
+    encoding::ExpandBits(values, valid, slots, out);
+    for (int64_t i = 0; filter_.set.null && i < WordsFor(slots); ++i) out[i] |= ~valid[i];
     return out;
+  }
+
+  /// The rows of a page of lists that have any of the `passing` slots.
+  static arrow::Result<const uint64_t*> RowsWithAny(const PageView& page, const uint64_t* passing,
+                                                    Buffers& buffers) {
+    const int64_t slots = page.info->slots();
+    ARROW_ASSIGN_OR_RAISE(uint64_t* rows, buffers.rows.Bits(page.info->rows));
+    std::fill_n(rows, WordsFor(page.info->rows), 0);
+    if (CountBits(passing, 0, slots) == 0) return rows;
+    uint64_t* starts = nullptr;
+    if (page.repetition.count > 0) {
+      ARROW_ASSIGN_OR_RAISE(starts, buffers.valid.Bits(slots));
+      ARROW_RETURN_NOT_OK(page.RowStarts(starts));
+    }
+    for (int64_t first = 0, before = 0; first < slots; first += 64) {
+      const uint64_t of_word = starts != nullptr ? starts[first / 64] : 0;
+      for (uint64_t word = passing[first / 64]; word != 0; word &= word - 1) {
+        const int64_t slot = first + std::countr_zero(word);
+        if (slot >= slots) break;
+        const int64_t row = starts != nullptr
+                                ? before + std::popcount(of_word & (word ^ (word - 1))) - 1
+                                : slot / (slots / page.info->rows);
+        rows[row / 64] |= uint64_t{1} << row % 64;
+      }
+      before += std::popcount(of_word);
+    }
+    return rows;
   }
 
   const PageSource chunk_;
@@ -181,6 +240,7 @@ class PageFilter : public RowFilter {
   const expr::ColumnFilter& filter_;
   std::unique_ptr<encoding::StringMatcher> matcher_;
   std::vector<uint8_t> wanted_codes_;
+  bool is_selective_ = false;
 };
 
 }  // namespace

@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <atomic>
+#include <mutex>
+#include <optional>
 #include <utility>
 #include <vector>
 
 #include <fmt/format.h>
 
 #include "encoding/kernels.h"
+#include "format/parallel.h"
 
 namespace quire::reader {
 namespace {
@@ -17,6 +20,33 @@ using format::PageInfo;
 /// A blocklet's pages are kept once they have been read this many times over, so that one pass
 /// through a file leaves the cache alone.
 constexpr int64_t kPassesBeforeKeeping = 2;
+/// The stored bytes, which count double, and the decoded text in one run of pages.
+constexpr int64_t kRunBytes = 256 << 10;
+
+/// Lets threads decode the runs of one read. A run whose turn has come goes straight into the
+/// result, and any other is decoded apart and appended when its turn comes.
+class RunQueue {
+ public:
+  RunQueue(LeafBuilder& whole, size_t runs) : whole_(whole), waiting_(runs + 1) {}
+
+  bool IsNext(int64_t run) const { return next_ == run; }
+
+  /// Without `part`, the run is already in the result.
+  arrow::Status Finish(int64_t run, std::optional<format::LeafData> part) {
+    const std::lock_guard lock(mutex_);
+    if (!part) ++next_;
+    for (waiting_[run] = std::move(part); waiting_[next_]; ++next_) {
+      ARROW_RETURN_NOT_OK(whole_.Append(*std::exchange(waiting_[next_], std::nullopt)));
+    }
+    return arrow::Status::OK();
+  }
+
+ private:
+  LeafBuilder& whole_;
+  std::mutex mutex_;
+  std::atomic<int64_t> next_ = 0;
+  std::vector<std::optional<format::LeafData>> waiting_;
+};
 
 }  // namespace
 
@@ -196,6 +226,52 @@ arrow::Result<std::shared_ptr<const encoding::StringDecoder>> PageSource::String
   return decoder;
 }
 
+std::vector<std::span<const PageUse>> PageSource::CutIntoRuns(std::span<const PageUse> uses) const {
+  std::vector<std::span<const PageUse>> runs;
+  const int64_t run_bytes = region_.is_remote() ? INT64_MAX : kRunBytes;
+  while (!uses.empty()) {
+    size_t count = 0;
+    for (int64_t bytes = 0; count < uses.size() && bytes < run_bytes; ++count) {
+      bytes += 2 * uses[count].info->block.size_bytes + uses[count].info->decoded_bytes;
+    }
+    runs.push_back(uses.first(count));
+    uses = uses.subspan(count);
+  }
+  return runs;
+}
+
+arrow::Result<format::LeafData> PageSource::Decode(PageList list, const Selection& rows,
+                                                   std::span<const PageUse> uses) const {
+  std::shared_ptr<const encoding::StringDecoder> strings;
+  if (TypeOf(list).is_bytes() && !uses.empty()) {
+    ARROW_ASSIGN_OR_RAISE(strings, Strings());
+  }
+  const auto add = [&](std::span<const PageUse> run, LeafBuilder& builder) {
+    return Visit(list, run,
+                 [&](const PageView& page, int64_t count) { return builder.Add(page, count); });
+  };
+  LeafBuilder whole(LeafOf(list), TypeOf(list), rows, strings.get());
+  ARROW_RETURN_NOT_OK(InContext(whole.Reserve(uses), "pages"));
+  if (uses.size() <= 1) {
+    ARROW_RETURN_NOT_OK(add(uses, whole));
+    return whole.Finish();
+  }
+  const auto runs = CutIntoRuns(uses);
+  RunQueue queue(whole, runs.size());
+  ARROW_RETURN_NOT_OK(format::ParallelIfIdle(std::ssize(runs), [&](int64_t i) {
+    if (queue.IsNext(i)) {
+      ARROW_RETURN_NOT_OK(add(runs[i], whole));
+      return queue.Finish(i, std::nullopt);
+    }
+    LeafBuilder apart(LeafOf(list), TypeOf(list), rows, strings.get());
+    ARROW_RETURN_NOT_OK(apart.Reserve(runs[i]));
+    ARROW_RETURN_NOT_OK(add(runs[i], apart));
+    ARROW_ASSIGN_OR_RAISE(auto part, apart.Finish());
+    return queue.Finish(i, std::move(part));
+  }));
+  return whole.Finish();
+}
+
 arrow::Result<format::LeafData> PageSource::ReadStored(PageList list, const Selection& rows) const {
   std::vector<PageUse> uses;
   std::span<const PageInfo> rest = PagesIn(list, rows.first_row(), rows.end_row());
@@ -207,15 +283,7 @@ arrow::Result<format::LeafData> PageSource::ReadStored(PageList list, const Sele
     row = rows.Next(page.end_row());
   }
 
-  std::shared_ptr<const encoding::StringDecoder> strings;
-  if (TypeOf(list).is_bytes() && !uses.empty()) {
-    ARROW_ASSIGN_OR_RAISE(strings, Strings());
-  }
-  LeafBuilder builder(LeafOf(list), TypeOf(list), rows, strings.get());
-  ARROW_RETURN_NOT_OK(InContext(builder.Reserve(uses), "pages"));
-  ARROW_RETURN_NOT_OK(Visit(
-      list, uses, [&](const PageView& page, int64_t count) { return builder.Add(page, count); }));
-  ARROW_ASSIGN_OR_RAISE(format::LeafData data, builder.Finish());
+  ARROW_ASSIGN_OR_RAISE(format::LeafData data, Decode(list, rows, uses));
   const int64_t codes = list == PageList::kData ? info().num_codes() : 0;
   if (codes > 0 && data.values.count > 0 &&
       std::cmp_greater_equal(encoding::Summarize(data.values.view()).max_key, codes)) {

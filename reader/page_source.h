@@ -62,6 +62,9 @@ class PageSource {
   using Visitor = std::function<arrow::Status(const PageView&, int64_t rows)>;
   /// Fetches pages, given in order, in one round trip, and shows each to `visit`.
   arrow::Status Visit(PageList list, std::span<const PageUse> uses, const Visitor& visit) const;
+  /// Cuts `uses` into runs to visit one by one: small enough to stay in the cache between reading
+  /// and decoding, and large enough to give to a thread. Remote pages stay together.
+  std::vector<std::span<const PageUse>> CutIntoRuns(std::span<const PageUse> uses) const;
   /// Notes pages that lay in the way of a scan, for its report.
   void CountPages(PageList list, int64_t pages) const;
 
@@ -83,6 +86,8 @@ class PageSource {
   format::ValueType TypeOf(PageList list) const;
   arrow::Status InPage(const arrow::Status& status, PageList list,
                        const format::PageInfo& page) const;
+  arrow::Result<format::LeafData> Decode(PageList list, const Selection& rows,
+                                         std::span<const PageUse> uses) const;
   /// The verified pages of the blocklet that holds all of `uses`, if it is read often; else null.
   std::shared_ptr<const HotBlocklet> FindHot(std::span<const PageUse> uses) const;
 

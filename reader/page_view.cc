@@ -28,4 +28,13 @@ arrow::Status PageView::Validity(uint64_t* out) const {
   return arrow::Status::OK();
 }
 
+arrow::Status PageView::RowStarts(uint64_t* out) const {
+  const format::KeyRange starts{0, 0};
+  ARROW_RETURN_NOT_OK(encoding::SelectNumbers(repetition, {&starts, 1}, out));
+  if ((out[0] & 1) == 0 || CountBits(out, 0, repetition.count) != info->rows) {
+    return arrow::Status::Invalid("damaged: its levels disagree with its number of rows");
+  }
+  return arrow::Status::OK();
+}
+
 }  // namespace quire::reader

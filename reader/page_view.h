@@ -20,6 +20,9 @@ struct PageView {
   /// page with nulls.
   arrow::Status Validity(uint64_t* out) const;
 
+  /// The same for whether it starts a row. Only for a page with repetition levels.
+  arrow::Status RowStarts(uint64_t* out) const;
+
   const format::PageInfo* info = nullptr;
   uint8_t max_definition = 0;
   encoding::Encoded repetition;

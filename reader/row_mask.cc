@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <functional>
 #include <memory>
 #include <new>
 
@@ -85,11 +86,15 @@ void RowMask::Drop(int64_t begin, int64_t end) {
 void RowMask::Keep(int64_t begin, int64_t count, const uint64_t* bits) {
   uint64_t* out = words() + (begin - first_row_) / 64;
   const int shift = static_cast<int>((begin - first_row_) % 64);
-  for (int64_t i = 0; i < WordsFor(count); ++i) {
+  const int64_t whole = shift == 0 ? count / 64 : 0;
+  std::transform(out, out + whole, bits, out, std::bit_and());
+  uint64_t carried = 0;
+  for (int64_t i = whole; i < WordsFor(count); ++i) {
     const uint64_t dropped = ~bits[i] & LowBits(count - i * 64);
-    out[i] &= ~(dropped << shift);
-    if (shift != 0) out[i + 1] &= ~(dropped >> (64 - shift));
+    out[i] &= ~(dropped << shift | carried);
+    carried = dropped >> 1 >> (63 - shift);
   }
+  out[WordsFor(count)] &= ~carried;
 }
 
 void RowMask::KeepAmongWanted(const uint64_t* bits) {

@@ -1,6 +1,7 @@
 #include "reader/scan.h"
 
 #include <algorithm>
+#include <functional>
 #include <mutex>
 #include <utility>
 
@@ -85,7 +86,11 @@ class BlockletMorsel : public Morsel {
   }
 
   std::vector<int64_t> StoredRows() const override {
-    return Numbered(mask_, place().first_stored_row);
+    const std::vector<uint32_t> positions = mask_.Positions();
+    std::vector<int64_t> numbers(positions.size());
+    std::ranges::transform(positions, numbers.begin(),
+                           std::bind_front(std::plus(), place().first_stored_row));
+    return numbers;
   }
 
   arrow::Status Narrow(const expr::ExprPtr& expression) override {
@@ -107,13 +112,6 @@ class BlockletMorsel : public Morsel {
   }
 
  private:
-  static std::vector<int64_t> Numbered(const RowMask& mask, int64_t first) {
-    const std::vector<uint32_t> positions = mask.Positions();
-    std::vector<int64_t> numbers(positions.size());
-    for (size_t i = 0; i < positions.size(); ++i) numbers[i] = first + positions[i];
-    return numbers;
-  }
-
   const Blocklet& blocklet_;
   RowMask mask_;
   int64_t rows_ = 0;

@@ -11,6 +11,7 @@
 
 #include "format/parallel.h"
 #include "reader/coded_scan.h"
+#include "reader/leaves.h"
 #include "reader/projection.h"
 #include "reader/scan.h"
 
@@ -78,13 +79,9 @@ class ScanReader : public arrow::RecordBatchReader {
   int64_t widest_window() const { return 2 * int64_t{scan_->workers()}; }
 
   arrow::Status Decode(int64_t count) {
-    // With few morsels, or a long wait for each page, threads also share the columns.
-    const bool is_remote = scan_->workers() > format::ThreadCount();
-    const int column_workers =
-        is_remote || count < 8 * format::ThreadCount() ? scan_->workers() : 1;
     arrow::RecordBatchVector batches(count);
     ARROW_RETURN_NOT_OK(format::ParallelFor(count, scan_->workers(), [&](int64_t i, int) {
-      return DecodeMorsel(next_morsel_ + i, column_workers).Value(&batches[i]);
+      return DecodeMorsel(next_morsel_ + i).Value(&batches[i]);
     }));
     next_morsel_ += count;
     for (auto& batch : batches) {
@@ -97,8 +94,7 @@ class ScanReader : public arrow::RecordBatchReader {
   }
 
   /// Null if no row passes.
-  arrow::Result<std::shared_ptr<arrow::RecordBatch>> DecodeMorsel(int64_t index,
-                                                                  int workers) const {
+  arrow::Result<std::shared_ptr<arrow::RecordBatch>> DecodeMorsel(int64_t index) const {
     ARROW_ASSIGN_OR_RAISE(const auto morsel, scan_->Open(index));
     if (morsel->rows() == 0) return nullptr;
     if (morsel->rows() > rows_left_) {
@@ -107,7 +103,7 @@ class ScanReader : public arrow::RecordBatchReader {
       morsel->Keep(first);
     }
     arrow::ArrayVector columns(projection_.fields.size());
-    ARROW_RETURN_NOT_OK(format::ParallelFor(std::ssize(columns), workers, [&](int64_t i, int) {
+    ARROW_RETURN_NOT_OK(reader::ForEachRead(std::ssize(columns), scan_->workers(), [&](int64_t i) {
       return morsel->Read(projection_.fields[i], projection_.LayoutAt(i)).Value(&columns[i]);
     }));
     return arrow::RecordBatch::Make(projection_.schema, morsel->rows(), std::move(columns));

@@ -288,7 +288,8 @@ class CellExtreme final : public Fold {
 
  private:
   bool Beats(const Cells& a, int64_t i, const Cells& b, int64_t j) const {
-    return sign_ > 0 ? a.Compare(i, b, j) > 0 : a.Compare(i, b, j) < 0;
+    const int order = a.Compare(i, b, j);
+    return order != 0 ? (order > 0) == (sign_ > 0) : a.CompareSpelling(i, b, j) > 0;
   }
 
   void Offer(uint32_t id, const Cells& cells, uint32_t row) {

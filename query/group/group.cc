@@ -60,9 +60,11 @@ class Group final : public Node {
     if (packet_at_) return false;
     Definitions keys;
     for (const GroupKey& key : keys_) {
-      // A predicate could tell apart floats that share a group: -0.0 and 0.0.
-      const bool is_float = arrow::is_floating(expr::SqlType(key.value->type)->id());
-      if (!is_float) keys.emplace(key.column->index, key.value);
+      // A predicate could tell apart values that share a group: -0.0 and 0.0, or a day and 24
+      // hours.
+      const arrow::Type::type id = expr::SqlType(key.value->type)->id();
+      if (!arrow::is_floating(id) && !arrow::is_interval(id))
+        keys.emplace(key.column->index, key.value);
     }
     const auto is_key = [&](int column) { return keys.contains(column); };
     if (keys.empty() || !std::ranges::all_of(expr::ColumnsOf(*predicate), is_key)) return false;

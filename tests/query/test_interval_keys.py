@@ -1,5 +1,6 @@
 """Intervals that are equal but spelt differently, as a day and 24 hours, are one key."""
 
+import itertools
 import random
 
 import duckdb
@@ -35,3 +36,23 @@ def test_groups_are_those_of_duckdb(sql, rows, tmp_path):
     oracle.execute("CREATE TABLE t AS FROM data")
     got = quire.open(tmp_path / "t.quire").query(sql)
     assert got.to_pylist() == oracle.sql(sql).to_arrow_table().to_pylist()
+
+
+@pytest.mark.parametrize("rows", [1, 70_000])
+def test_the_spelling_of_a_group_does_not_depend_on_the_order_of_rows(rows, tmp_path):
+    spellings = [(0, 0, 720 * HOUR_NS), (0, 30, 0), (1, 0, 0)]
+    for number, order in enumerate(itertools.permutations(spellings)):
+        spans = pa.array(
+            [span for span in order for _ in range(rows)], pa.month_day_nano_interval()
+        )
+        quire.write({"span": spans}, tmp_path / f"{number}.quire")
+        source = quire.open(tmp_path / f"{number}.quire")
+        for sql in (
+            "SELECT DISTINCT span FROM t",
+            "SELECT min(span) FROM t",
+            "SELECT max(span) FROM t",
+        ):
+            assert source.query(sql).column(0).to_pylist() == [(1, 0, 0)], sql
+        # A test of the key sees the whole group.
+        counts = "SELECT count(*) FROM t GROUP BY span HAVING span::VARCHAR = '1 month'"
+        assert source.query(counts).column(0).to_pylist() == [3 * rows]
