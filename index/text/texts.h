@@ -34,7 +34,8 @@ struct Texts {
 bool IsString(const arrow::DataType& type);
 
 /// The rows of a leaf of `field`, as the writer holds them. A row is NULL where the string is or,
-/// under a list, where the outermost list is.
+/// under a list, where the outermost list is. The member of a union is NULL where another is
+/// chosen.
 Texts TextsOf(const arrow::Field& field, const format::Leaf& leaf, const format::LeafData& data);
 
 /// The same rows from an array, of the string leaf that `path` leads to from its type.

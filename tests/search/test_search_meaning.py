@@ -310,6 +310,17 @@ def test_nested_leaves(source_of, stored):
         assert "text index on o.parts.label" in indexed.explain(f"SELECT o FROM t WHERE {where}")
 
 
+def test_the_member_of_a_union_is_null_where_another_is_chosen(source_of):
+    words = ["a b", "a", None, "c"]
+    tags = pa.array([0, 1, 0, 0], pa.int8())
+    union = pa.UnionArray.from_sparse(tags, [pa.array(words), pa.array(range(4))], ["s", "n"])
+    source = source_of(indexed="u.s", u=union, flat=["a b", None, None, "c"])
+    for query in ["a", "-a"]:
+        found, wanted = (source.search(query, name) for name in ["u.s", "flat"])
+        assert len(found) == 1
+        assert found.select(["id", "_score"]) == wanted.select(["id", "_score"])
+
+
 def test_no_rows_and_no_words(source_of):
     assert source_of(text=pa.array([], pa.string())).search("a").column_names[-1] == "_score"
     assert matching(source_of(text=pa.array([None, None], pa.string())), "-a") == []
