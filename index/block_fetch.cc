@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "format/parallel.h"
+
 namespace quire::index {
 
-arrow::Status BlockFetch::ReadMissing() {
+arrow::Status BlockFetch::ReadMissing(int workers) {
   std::vector<format::Extent> blocks;
   blocks.reserve(missing_.size());
   for (const Missing& missing : missing_) blocks.push_back(missing.block);
@@ -12,11 +14,11 @@ arrow::Status BlockFetch::ReadMissing() {
   std::ranges::sort(blocks, {}, kOffset);
   blocks.erase(std::ranges::unique(blocks, {}, kOffset).begin(), blocks.end());
   ARROW_ASSIGN_OR_RAISE(const auto payloads, region_.Read(blocks));
-  for (const Missing& missing : missing_) {
+  return format::ParallelFor(std::ssize(missing_), workers, [&](int64_t i, int) {
+    const Missing& missing = missing_[i];
     const auto block = std::ranges::lower_bound(blocks, missing.block.offset_bytes, {}, kOffset);
-    ARROW_RETURN_NOT_OK(missing.load(payloads[block - blocks.begin()]));
-  }
-  return arrow::Status::OK();
+    return missing.load(payloads[block - blocks.begin()]);
+  });
 }
 
 }  // namespace quire::index

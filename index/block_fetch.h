@@ -23,8 +23,8 @@ class BlockFetch {
  public:
   explicit BlockFetch(const format::Region& region) : region_(region) {}
 
-  /// Sets `out` now or in `Finish`, where parsing goes in the order of asking. `parse` makes a `T`
-  /// from a block's payload, and `form` tells it from whatever else is made of that block.
+  /// Sets `out` now or in `Finish`, where parsing starts in the order of asking. `parse` makes a
+  /// `T` from a block's payload, and `form` tells it from whatever else is made of that block.
   template <typename T, typename Parse>
   void Want(format::Extent block, uint32_t form, std::shared_ptr<const T>& out, Parse parse) {
     const format::CacheKey key = region_.KeyOf(block, form);
@@ -35,7 +35,10 @@ class BlockFetch {
                         }});
   }
 
-  arrow::Status Finish() { return missing_.empty() ? arrow::Status::OK() : ReadMissing(); }
+  /// With one worker, a block's parser may rely on those asked for before it.
+  arrow::Status Finish(int workers = 1) {
+    return missing_.empty() ? arrow::Status::OK() : ReadMissing(workers);
+  }
 
  private:
   struct Missing {
@@ -43,7 +46,7 @@ class BlockFetch {
     std::function<arrow::Status(const format::BufferPtr&)> load;
   };
 
-  arrow::Status ReadMissing();
+  arrow::Status ReadMissing(int workers);
 
   const format::Region& region_;
   std::vector<Missing> missing_;

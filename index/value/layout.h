@@ -60,9 +60,6 @@ roaring::Roaring BitmapOf(std::span<const RowSpan> spans);
 /// A block of entries, decoded and checked. Threads may share it.
 class Block {
  public:
-  /// Tells it from a bitmap in the cache.
-  static constexpr uint32_t kForm = 0;
-
   static arrow::Result<std::shared_ptr<Block>> Parse(format::ByteSpan bytes, const BlockRef& ref,
                                                      bool has_strings, int64_t group_rows);
 

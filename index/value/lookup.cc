@@ -8,6 +8,7 @@
 
 #include "format/bitmap.h"
 #include "format/parallel.h"
+#include "index/block_fetch.h"
 #include "index/value/layout.h"
 #include "index/value/value_index.h"
 
@@ -49,33 +50,11 @@ Stretch EntriesIn(const Block& block, const ByteRange& range) {
   return entries;
 }
 
-/// Makes `parse(i, bytes)` of each block, from the cache or else in one round trip.
-template <typename T, typename Parse>
-arrow::Result<std::vector<std::shared_ptr<const T>>> LoadAll(const format::Region& region,
-                                                             std::span<const format::Extent> blocks,
-                                                             const Parse& parse) {
-  std::vector<std::shared_ptr<const T>> loaded(blocks.size());
-  std::vector<size_t> missing;
-  std::vector<format::Extent> extents;
-  for (size_t i = 0; i < blocks.size(); ++i) {
-    loaded[i] =
-        std::static_pointer_cast<const T>(format::FindCached(region.KeyOf(blocks[i], T::kForm)));
-    if (loaded[i]) continue;
-    missing.push_back(i);
-    extents.push_back(blocks[i]);
-  }
-  if (missing.empty()) return loaded;
-  ARROW_ASSIGN_OR_RAISE(const auto payloads, region.Read(extents));
-  ARROW_RETURN_NOT_OK(format::ParallelFor(std::ssize(missing), [&](int64_t i) {
-    const auto load = [&] { return parse(missing[i], payloads[i]->span_as<uint8_t>()); };
-    return format::Cached<T>(region.KeyOf(extents[i], T::kForm), load).Value(&loaded[missing[i]]);
-  }));
-  return loaded;
-}
+/// What the cache keeps under a block's offset.
+constexpr uint8_t kEntriesForm = 0;
+constexpr uint8_t kBitmapForm = 1;
 
 struct Bitmap {
-  static constexpr uint32_t kForm = 1;
-
   roaring::Roaring rows;
 
   int64_t size_bytes() const { return static_cast<int64_t>(rows.getSizeInBytes()); }
@@ -118,24 +97,35 @@ arrow::Result<roaring::Roaring> RowsOf(const format::StoredIndex& index, Matches
   roaring::Roaring listed = BitmapOf(matches.spans);
   if (matches.bitmaps.empty()) return listed;
 
-  const auto parse = [&](size_t, format::ByteSpan bytes) -> arrow::Result<std::shared_ptr<Bitmap>> {
-    ARROW_ASSIGN_OR_RAISE(roaring::Roaring rows, format::ParseBitmap(bytes, index.rows));
+  const auto parse = [&](const format::BufferPtr& bytes) -> arrow::Result<std::shared_ptr<Bitmap>> {
+    ARROW_ASSIGN_OR_RAISE(roaring::Roaring rows,
+                          format::ParseBitmap(bytes->span_as<uint8_t>(), index.rows));
     return std::make_shared<Bitmap>(std::move(rows));
   };
-  ARROW_ASSIGN_OR_RAISE(const auto bitmaps, LoadAll<Bitmap>(index.region, matches.bitmaps, parse));
+  std::vector<std::shared_ptr<const Bitmap>> bitmaps(matches.bitmaps.size());
+  BlockFetch fetch(index.region);
+  for (size_t i = 0; i < bitmaps.size(); ++i) {
+    fetch.Want(matches.bitmaps[i], CacheForm(kBitmapForm, index.rows), bitmaps[i], parse);
+  }
+  ARROW_RETURN_NOT_OK(fetch.Finish(format::ThreadCount()));
   std::vector<const roaring::Roaring*> all = {&listed};
   for (const auto& bitmap : bitmaps) all.push_back(&bitmap->rows);
   return roaring::Roaring::fastunion(all.size(), all.data());
 }
 
-/// `wanted` ascends.
 arrow::Result<std::vector<BlockPtr>> LoadBlocks(const format::StoredIndex& index, const Root& root,
                                                 std::span<const int64_t> wanted) {
-  std::vector<format::Extent> extents;
-  for (const int64_t block : wanted) extents.push_back(root.blocks[block].block);
-  return LoadAll<Block>(index.region, extents, [&](size_t i, format::ByteSpan bytes) {
-    return Block::Parse(bytes, root.blocks[wanted[i]], root.has_strings, index.rows);
-  });
+  std::vector<BlockPtr> blocks(wanted.size());
+  BlockFetch fetch(index.region);
+  for (size_t i = 0; i < wanted.size(); ++i) {
+    const BlockRef& ref = root.blocks[wanted[i]];
+    fetch.Want(ref.block, CacheForm(kEntriesForm, index.rows), blocks[i],
+               [&](const format::BufferPtr& bytes) {
+                 return Block::Parse(bytes->span_as<uint8_t>(), ref, root.has_strings, index.rows);
+               });
+  }
+  ARROW_RETURN_NOT_OK(fetch.Finish(format::ThreadCount()));
+  return blocks;
 }
 
 bool IsKeyOf(std::string_view key, const Postings& postings, int64_t entry) {

@@ -27,7 +27,8 @@ int64_t Sum(std::span<const uint32_t> numbers) {
 
 arrow::Result<Root> Root::Parse(const format::StoredIndex& index) {
   format::ByteReader bytes(index.root);
-  Root root{.has_strings = bytes.Get<uint8_t>() != 0};
+  const auto key_type = bytes.Get<uint8_t>();
+  Root root{.has_strings = key_type == 1};
   root.nulls.rows = GetSize(bytes);
   int64_t end = root.nulls.block.size_bytes = GetSize(bytes);
   root.blocks.resize(std::min<uint64_t>(bytes.Varint(), index.root.size()));
@@ -39,7 +40,7 @@ arrow::Result<Root> Root::Parse(const format::StoredIndex& index) {
     end = ref.block.offset_bytes + ref.block.size_bytes;
     if (end > index.region.size_bytes()) break;
   }
-  if (!bytes.ok() || end != index.region.size_bytes()) {
+  if (!bytes.ok() || key_type > 1 || end != index.region.size_bytes()) {
     return arrow::Status::Invalid("its root does not describe its blocks");
   }
   return root;
