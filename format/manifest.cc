@@ -20,6 +20,7 @@ namespace {
 using flatbuffers::FlatBufferBuilder;
 using flatbuffers::Offset;
 
+/// Its last byte is the version of the format.
 constexpr std::string_view kManifestMagic = "QUIRETB1";
 /// As microseconds, the year 2255: it still fits 64 bits as nanoseconds.
 constexpr int64_t kMaxManifestNumber = int64_t{1} << 53;
@@ -95,13 +96,19 @@ arrow::Status ParseColumns(const Flat<fb::Manifest>& flat, Manifest& manifest) {
 
 /// The FlatBuffer between the magic and the checksum.
 arrow::Result<ByteSpan> CheckedBody(ByteSpan bytes) {
+  const size_t version_at = kManifestMagic.size() - 1;
   if (bytes.size() < kManifestMagic.size() + sizeof(uint64_t) ||
-      !AsText(bytes).starts_with(kManifestMagic)) {
+      !AsText(bytes).starts_with(kManifestMagic.substr(0, version_at))) {
     return Damaged("it is not a manifest");
   }
   const ByteSpan covered = bytes.first(bytes.size() - sizeof(uint64_t));
   if (Load<uint64_t>(bytes.data() + covered.size()) != Checksum(covered)) {
     return Damaged("checksum mismatch");
+  }
+  // Not damage, which a restore or a vacuum would pass over.
+  if (!AsText(bytes).starts_with(kManifestMagic)) {
+    return arrow::Status::NotImplemented("it has format version ", AsText(bytes)[version_at],
+                                         ", which this version of Quire cannot read");
   }
   return covered.subspan(kManifestMagic.size());
 }

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <atomic>
+#include <bit>
 #include <random>
 #include <string>
 #include <vector>
@@ -41,6 +42,16 @@ TEST(Footer, AnUnknownRequiredFeatureIsNamed) {
       builder,
       fb::CreateFooterDirect(builder, &features, &names, &blocks, nullptr, &groups, &sort));
   EXPECT_THAT(ParseFooter(AsBytes(bytes)).status().message(), ::testing::HasSubstr("'teleport'"));
+}
+
+TEST(Footer, AnIndexOfAnUnknownKindIsLeftOut) {
+  Footer footer{.column_names = {"a"}, .column_blocks = {{}}};
+  footer.row_groups.push_back(
+      {.blocklet_starts = {0, 1},
+       .indexes = {{std::bit_cast<IndexKind>(uint8_t{9})}, {IndexKind::kText}}});
+  const Footer parsed = Ok(ParseFooter(AsBytes(SerializeFooter(footer))));
+  ASSERT_EQ(parsed.row_groups[0].indexes.size(), 1);
+  EXPECT_EQ(parsed.row_groups[0].indexes[0].kind, IndexKind::kText);
 }
 
 TEST(Statistics, CutBoundsNeverMislead) {

@@ -10,6 +10,10 @@
 #include <arrow/table.h>
 #include <gtest/gtest.h>
 
+#include "format/bytes.h"
+#include "format/checksum.h"
+#include "format/flat.h"
+#include "format/manifest_generated.h"
 #include "format/table_store.h"
 #include "quire/source.h"
 #include "quire/table.h"
@@ -127,6 +131,39 @@ TEST(SyncTest, ATableWithAnUnknownWriterFeatureIsOnlyRead) {
   EXPECT_EQ(RowsOf(kTable)->num_rows(), 8);
   EXPECT_EQ(disk->files(), before);
   EXPECT_TRUE(copy->files().empty());
+}
+
+TEST(SyncTest, AManifestOfALaterReleaseIsRefusedByNameAndNeverPassedOver) {
+  flatbuffers::FlatBufferBuilder builder;
+  const auto features = builder.CreateVectorOfStrings({"teleport"});
+  const auto text = builder.CreateString("");
+  const auto none = builder.CreateVector(std::vector<uint32_t>());
+  fb::ManifestBuilder manifest(builder);
+  manifest.add_required_features(features);
+  manifest.add_operation(text);
+  manifest.add_schema(text);
+  manifest.add_column_ids(none);
+  manifest.add_roles(none.o);
+  manifest.add_producers(none.o);
+  manifest.add_segments(none.o);
+  const std::string body = format::FinishFlat(builder, manifest.Finish());
+  for (auto [bytes, name] : {std::pair("QUIRETB1" + body, "feature 'teleport'"),
+                             std::pair("QUIRETB2" + body, "format version 2")}) {
+    const Disk disk = Mount("from");
+    Mount("to");
+    const Table table = Ok(Table::Open(kTable));
+    Grow(table, 2);
+    format::Put(bytes, format::Checksum(format::AsBytes(bytes)));
+    const std::string path = table.store()->PathOf(Ok(table.store()->NewestVersion()) + 1);
+    Ok(storage::WriteFile(*disk, path, format::AsBytes(bytes), storage::IfExists::kFail));
+    const auto before = disk->files();
+    for (const arrow::Status& refusal :
+         {Source::Open(kTable).status(), table.Delete("id = 1").status(), table.Restore(1).status(),
+          table.Vacuum({.keep = 0ms}).status(), Sync(kTable, kCopy).status()}) {
+      EXPECT_NE(refusal.message().find(name), std::string::npos) << refusal;
+    }
+    EXPECT_EQ(disk->files(), before);
+  }
 }
 
 TEST(SyncTest, ThreadsOfThreeWorkersKeepUpThroughFaultsAndChanges) {
