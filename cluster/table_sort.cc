@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <map>
-#include <random>
 
 #include <arrow/buffer.h>
 #include <arrow/io/memory.h>
@@ -13,14 +12,15 @@
 
 #include "cluster/session.h"
 #include "cluster/splitters.h"
-
 #include "format/bytes.h"
 #include "format/parallel.h"
+#include "format/retype.h"
+#include "format/storage/storage.h"
+#include "index/sort/order_check.h"
 #include "index/sort/run.h"
 #include "index/sort/sorter.h"
 #include "reader/scan.h"
 #include "writer/sorting_writer.h"
-#include "writer/table/segment_writer.h"
 
 namespace quire {
 namespace cluster {
@@ -143,7 +143,7 @@ class TableSort {
     if (append_.write.sort.empty()) return Status::Invalid("a sort needs a column to order by");
     ARROW_ASSIGN_OR_RAISE(plan_.schema, source_.schema());
     ARROW_ASSIGN_OR_RAISE(const auto order, writer::ParseSort(*plan_.schema, append_.write.sort));
-    for (const auto [column, descending] : order) plan_.columns.push_back({column, descending});
+    plan_.columns = index::ColumnsOf(order);
     return Status::OK();
   }
 
@@ -270,7 +270,7 @@ class TableSort {
   /// Sorting keeps only those in use.
   arrow::Result<RunPtr> DictionaryEntries() const {
     arrow::RecordBatchVector batches;
-    const bool has_dictionary = writer::HasDictionary(*arrow::struct_(plan_.schema->fields()));
+    const bool has_dictionary = format::HasDictionary(*arrow::struct_(plan_.schema->fields()));
     int64_t row = 0;
     for (const auto& part : source_.snapshot()->parts()) {
       if (part->live_rows() == 0 || !has_dictionary) continue;
@@ -325,11 +325,10 @@ class TableSort {
 arrow::Result<std::optional<Change>> Cluster::Sort(const Source& source, const std::string& table,
                                                    const WriteOptions& options) {
   arrow::Status error;
-  std::random_device random;
   Source aligned = source;
   ARROW_ASSIGN_OR_RAISE(
       std::string producer,
-      session_->Align({&aligned}, fmt::format("sort-{:08x}{:08x}", random(), random()), error));
+      session_->Align({&aligned}, fmt::format("sort-{:016x}", storage::RandomId()), error));
   cluster::TableSort sort(*session_, std::move(aligned), options, std::move(producer));
   ARROW_RETURN_NOT_OK(session_->RunStatement(error.ok() ? sort.Plan(table) : error));
   return sort.change();

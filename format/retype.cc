@@ -1,5 +1,6 @@
 #include "format/retype.h"
 
+#include <algorithm>
 #include <utility>
 
 #include <arrow/array/data.h>
@@ -34,6 +35,15 @@ std::shared_ptr<arrow::ArrayData> WithoutExtensions(const arrow::ArrayData& arra
 }
 
 }  // namespace
+
+bool HasDictionary(const arrow::DataType& type) {
+  if (type.id() == arrow::Type::EXTENSION) {
+    return HasDictionary(*static_cast<const arrow::ExtensionType&>(type).storage_type());
+  }
+  return type.id() == arrow::Type::DICTIONARY ||
+         std::ranges::any_of(type.fields(),
+                             [](const auto& field) { return HasDictionary(*field->type()); });
+}
 
 std::shared_ptr<arrow::DataType> WithFields(const std::shared_ptr<arrow::DataType>& type,
                                             const arrow::FieldVector& fields) {

@@ -6,6 +6,9 @@
 
 namespace quire::format {
 
+/// At any depth.
+bool HasDictionary(const arrow::DataType& type);
+
 /// The same kind of nested type, of other children.
 std::shared_ptr<arrow::DataType> WithFields(const std::shared_ptr<arrow::DataType>& type,
                                             const arrow::FieldVector& fields);

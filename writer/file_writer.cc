@@ -11,7 +11,6 @@
 #include "format/limits.h"
 #include "format/parallel.h"
 #include "writer/row_group_writer.h"
-#include "writer/shredder.h"
 
 namespace quire::writer {
 namespace {
@@ -182,7 +181,7 @@ arrow::Status CheckBatch(const arrow::RecordBatch& batch, const arrow::Schema& s
 
 arrow::Result<std::unique_ptr<FileWriter>> OpenOrderedWriter(
     std::unique_ptr<storage::OutputFile> file, std::shared_ptr<arrow::Schema> schema,
-    const WriteOptions& options, std::vector<format::SortKey> order) {
+    const WriteOptions& options, std::vector<format::SortKey> order, SpareEntries spare) {
   ARROW_RETURN_NOT_OK(CheckOptions(options));
   if (schema->num_fields() > format::kMaxColumns) {
     return arrow::Status::Invalid("a file holds at most ", format::kMaxColumns, " columns");
@@ -192,7 +191,7 @@ arrow::Result<std::unique_ptr<FileWriter>> OpenOrderedWriter(
   for (const auto& field : schema->fields()) {
     ARROW_ASSIGN_OR_RAISE(auto leaves, format::LeavesOf(*field));
     columns.push_back({.field = field, .leaves = std::move(leaves)});
-    ARROW_ASSIGN_OR_RAISE(shredders.emplace_back(), Shredder::Make(field));
+    ARROW_ASSIGN_OR_RAISE(shredders.emplace_back(), Shredder::Make(field, spare));
   }
   ARROW_ASSIGN_OR_RAISE(auto indexes, ResolveIndexes(columns, options));
   format::Footer footer{.column_names = schema->field_names(),

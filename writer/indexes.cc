@@ -56,10 +56,14 @@ arrow::Status Resolve(std::span<const format::ColumnInfo> columns, IndexKind kin
   if (found.empty())
     return refuse("there is no such column", expr::Suggestion(name, LeafNames(columns)));
   const format::Leaf& first = columns[found[0].column].leaves[found[0].leaf];
-  std::erase_if(found, [&](format::LeafId id) {
-    return !CanIndex(kind, columns[id.column].leaves[id.leaf]);
-  });
-  if (found.empty()) {
+  const auto leaf_of = [&](format::LeafId id) -> const format::Leaf& {
+    return columns[id.column].leaves[id.leaf];
+  };
+  // A leaf that has had no value has no type, and nothing to index.
+  const bool is_untyped = std::ranges::any_of(
+      found, [&](format::LeafId id) { return leaf_of(id).type->id() == arrow::Type::NA; });
+  std::erase_if(found, [&](format::LeafId id) { return !CanIndex(kind, leaf_of(id)); });
+  if (found.empty() && !is_untyped) {
     return refuse("it holds ", first.one_per_row ? "" : "lists of ", first.type->ToString());
   }
   for (const format::LeafId leaf : found) {

@@ -34,7 +34,8 @@ Status CheckTags(const Shape& shape, const ArrayData& array, const Slots& slots)
 /// Builders for the leaves below one shape, and the walk that feeds them.
 class LeafBuilders {
  public:
-  /// Hears of each dictionary and run-end array, with the slots that reach it.
+  /// Hears of each run-end array with the slots that reach it, and of each dictionary with those
+  /// that reach its entries.
   using Observer = std::function<Status(const Shape&, const ArrayData&, const Slots&)>;
 
   LeafBuilders(const format::ColumnShape& column, const Shape& top, Observer observer)
@@ -44,6 +45,11 @@ class LeafBuilders {
 
   Status Append(const Shape& shape, const ArrayData& array, Slots slots) {
     ARROW_RETURN_NOT_OK(CheckBounds(array, slots));
+    return AppendWithin(shape, array, std::move(slots));
+  }
+
+  /// For slots that are known to lie within `array`.
+  Status AppendWithin(const Shape& shape, const ArrayData& array, Slots slots) {
     switch (shape.kind) {
       case Kind::kLeaf:
         return builders_[shape.first_leaf - first_leaf_].Append(shape, array, std::move(slots));
@@ -57,10 +63,11 @@ class LeafBuilders {
       case Kind::kUnion:
         return AppendUnion(shape, array, slots);
       case Kind::kDictionary:
-        if (observer_) ARROW_RETURN_NOT_OK(observer_(shape, array, slots));
         DropNulls(shape, array, slots);
         EnterDictionary(shape, array, slots);
-        return Append(shape.children[0], *array.dictionary, std::move(slots));
+        ARROW_RETURN_NOT_OK(CheckBounds(*array.dictionary, slots));
+        if (observer_) ARROW_RETURN_NOT_OK(observer_(shape, array, slots));
+        return AppendWithin(shape.children[0], *array.dictionary, std::move(slots));
       case Kind::kRunEnds:
         if (observer_) ARROW_RETURN_NOT_OK(observer_(shape, array, slots));
         EnterRuns(array, slots);
@@ -114,11 +121,12 @@ class LeafBuilders {
 
 class ColumnShredder final : public Shredder {
  public:
-  ColumnShredder(std::shared_ptr<arrow::Field> field, format::ColumnShape column)
+  ColumnShredder(std::shared_ptr<arrow::Field> field, format::ColumnShape column,
+                 SpareEntries spare)
       : field_(std::move(field)),
         column_(std::move(column)),
         builders_(column_, column_.root, std::bind_front(&ColumnShredder::Observe, this)),
-        logs_(column_.dictionaries) {}
+        logs_(column_.dictionaries, DictionaryLog(spare)) {}
 
   arrow::Result<bool> Fits(const arrow::Array& array) override {
     bool fits = true;
@@ -179,7 +187,7 @@ class ColumnShredder final : public Shredder {
   Status Observe(const Shape& shape, const ArrayData& array, const Slots& slots) {
     if (shape.kind == Kind::kDictionary) {
       ARROW_RETURN_NOT_OK(NoteEntries(shape, array));
-      logs_[shape.dictionary].Use();
+      logs_[shape.dictionary].Use(slots.runs);
       return Status::OK();
     }
     run_elements_[&shape] += slots.count - std::ranges::count_if(slots.definition, [&](int level) {
@@ -228,9 +236,10 @@ class ColumnShredder final : public Shredder {
 
 }  // namespace
 
-arrow::Result<std::unique_ptr<Shredder>> Shredder::Make(std::shared_ptr<arrow::Field> field) {
+arrow::Result<std::unique_ptr<Shredder>> Shredder::Make(std::shared_ptr<arrow::Field> field,
+                                                        SpareEntries spare) {
   ARROW_ASSIGN_OR_RAISE(format::ColumnShape column, format::ShapeOf(*field));
-  return std::make_unique<ColumnShredder>(std::move(field), std::move(column));
+  return std::make_unique<ColumnShredder>(std::move(field), std::move(column), spare);
 }
 
 }  // namespace quire::writer

@@ -48,8 +48,10 @@ arrow::Status DictionaryLog::Merge(format::KeyReader& reader, int64_t count, boo
   std::unordered_set<int32_t> seen;
   std::string key;
   int32_t previous = -1;
+  last_numbers_.clear();
   for (int64_t i = 0; i < count && reader.Next(key); ++i) {
     const auto [entry, is_new] = numbers_.try_emplace(key, static_cast<int32_t>(entries_.size()));
+    if (spare_ == SpareEntries::kDrop) last_numbers_.push_back(entry->second);
     if (is_new || is_first) {
       entries_.emplace_back(entry->first);
       size_bytes_ += std::ssize(key);
@@ -74,10 +76,18 @@ void DictionaryLog::GiveUp() {
   kept_ = false;
   entries_ = std::vector<std::string_view>();
   numbers_ = format::KeyNumbers();
+  last_numbers_ = std::vector<int32_t>();
 }
 
-void DictionaryLog::Use() {
+void DictionaryLog::Use(std::span<const Run> entries) {
   if (!std::exchange(last_is_used_, true)) used_entries_ += last_->length;
+  if (last_numbers_.empty()) return;
+  is_in_rows_.resize(entries_.size());
+  for (const Run& run : entries) {
+    for (const int32_t number : std::span(last_numbers_).subspan(run.start, run.length)) {
+      is_in_rows_[number] = true;
+    }
+  }
 }
 
 int64_t DictionaryLog::EntriesWithLast() const {
@@ -117,8 +127,12 @@ arrow::Result<std::vector<int32_t>> DictionaryLog::Order() const {
 }
 
 arrow::Status DictionaryLog::Serialize(std::string& out) const {
-  format::PutVarint(out, kept_ ? entries_.size() + 1 : 0);
-  ARROW_ASSIGN_OR_RAISE(const auto order, Order());
+  ARROW_ASSIGN_OR_RAISE(auto order, Order());
+  if (spare_ == SpareEntries::kDrop) {
+    std::erase_if(order,
+                  [&](size_t entry) { return entry >= is_in_rows_.size() || !is_in_rows_[entry]; });
+  }
+  format::PutVarint(out, kept_ ? order.size() + 1 : 0);
   for (const int32_t entry : order) {
     format::PutVarint(out, entries_[entry].size());
     out += entries_[entry];

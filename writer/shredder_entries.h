@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <set>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -14,6 +15,8 @@
 
 #include "format/element_key.h"
 #include "format/shape.h"
+#include "writer/shredder.h"
+#include "writer/shredder_slots.h"
 
 namespace quire::writer {
 
@@ -23,6 +26,8 @@ class DictionaryLog {
  public:
   using Shred = std::function<arrow::Result<std::vector<format::LeafData>>()>;
 
+  explicit DictionaryLog(SpareEntries spare) : spare_(spare) {}
+
   /// Adds the entries of `dictionary`. Calls `shred` for their leaves only if they may be new.
   /// Entries from a batch without rows, which only `declares` them, keep their order whatever
   /// order batches with rows give them: sorting mixes the dictionaries of those.
@@ -30,8 +35,8 @@ class DictionaryLog {
                      const std::shared_ptr<arrow::ArrayData>& dictionary, const Shred& shred,
                      bool declares);
 
-  /// The dictionary last noted is used in this blocklet.
-  void Use();
+  /// This blocklet uses the dictionary last noted, and has rows with these of its `entries`.
+  void Use(std::span<const Run> entries);
   /// At most how many entries this blocklet names if it uses the dictionary last noted.
   int64_t EntriesWithLast() const;
   void EndBlocklet();
@@ -44,6 +49,7 @@ class DictionaryLog {
   arrow::Result<std::vector<int32_t>> Order() const;
   void GiveUp();
 
+  SpareEntries spare_;
   bool kept_ = true;
   format::KeyNumbers numbers_;
   /// The keys of `numbers_` as first seen, with the repeats of the first dictionary.
@@ -57,6 +63,9 @@ class DictionaryLog {
   std::shared_ptr<arrow::ArrayData> last_;
   bool last_is_used_ = false;
   int64_t used_entries_ = 0;
+  /// If spare entries are dropped: where those of `last_` are in `entries_`, and which a row has.
+  std::vector<int32_t> last_numbers_;
+  std::vector<bool> is_in_rows_;
 };
 
 }  // namespace quire::writer

@@ -6,13 +6,13 @@
 #include <arrow/array/concatenate.h>
 #include <arrow/array/util.h>
 #include <arrow/compute/cast.h>
-#include <arrow/extension_type.h>
 #include <arrow/record_batch.h>
 #include <arrow/scalar.h>
 #include <arrow/type.h>
 #include <arrow/type_traits.h>
 
 #include "format/parallel.h"
+#include "format/retype.h"
 #include "tools/convert/cells.h"
 #include "tools/convert/importer.h"
 
@@ -43,15 +43,6 @@ void Start(Part& part) {
       return held ? *std::exchange(held, std::nullopt) : rest();
     };
   };
-}
-
-/// Two dictionaries may have more entries together than their codes can tell apart.
-bool HasDictionary(const arrow::DataType& type) {
-  if (type.id() == arrow::Type::EXTENSION)
-    return HasDictionary(*static_cast<const arrow::ExtensionType&>(type).storage_type());
-  return type.id() == arrow::Type::DICTIONARY ||
-         std::ranges::any_of(type.fields(),
-                             [](const auto& field) { return HasDictionary(*field->type()); });
 }
 
 /// A value that `type` cannot hold is an error, unless it is rounded to a float.
@@ -132,7 +123,8 @@ class Concatenation {
         parts_(std::move(parts)),
         partitions_(std::move(partitions)),
         schema_(std::move(schema)),
-        can_join_(!HasDictionary(arrow::StructType(schema_->fields()))),
+        // Two dictionaries may have more entries together than their codes can tell apart.
+        can_join_(!format::HasDictionary(arrow::StructType(schema_->fields()))),
         // Bad records are to be reported in order.
         started_(options.reject ? parts_.size() : 0),
         progress_(options.progress) {

@@ -29,7 +29,4 @@ arrow::Result<BatchSource> Sorted(BatchSource rows, const std::shared_ptr<arrow:
                                   const std::vector<format::SortKey>& sort,
                                   const WriteOptions& sizes);
 
-/// Takes the entries that no row uses out of Arrow dictionaries, which a file would keep.
-BatchSource WithoutSpareEntries(BatchSource rows);
-
 }  // namespace quire::writer

@@ -100,8 +100,10 @@ Status DropColumn(Manifest& table, const std::string& name) {
 
 arrow::Result<std::vector<uint32_t>> MergeColumns(Manifest& table, const arrow::Schema& incoming) {
   if (table.schema->num_fields() > 0 && table.schema->Equals(incoming)) return table.column_ids;
-  ARROW_RETURN_NOT_OK(CheckNames(incoming));
   const bool is_first = table.column_ids.empty();
+  // Empty text, such as an hour without events, says nothing of its columns.
+  if (!is_first && incoming.num_fields() == 0) return std::vector<uint32_t>();
+  ARROW_RETURN_NOT_OK(CheckNames(incoming));
   auto metadata =
       is_first ? Without(incoming.metadata(), format::kSegmentMark) : table.schema->metadata();
   arrow::FieldVector fields;

@@ -283,7 +283,7 @@ arrow::Result<Cleanup> Table::Purge() const {
   const Job job{operation::kPurge,
                 ChooseForPurge,
                 forget_history,
-                {.drop_spare_entries = true},
+                {.spare_entries = SpareEntries::kDrop},
                 [&](const Manifest& next) { return !HasLateSegment(*start, next); }};
   ARROW_ASSIGN_OR_RAISE(const Outcome outcome, RunJob(store_, start, job));
   ARROW_ASSIGN_OR_RAISE(Cleanup cleanup, Erase(*store_));

@@ -4,6 +4,7 @@
 
 #include <arrow/type.h>
 
+#include "format/bitmap.h"
 #include "format/checksum.h"
 #include "format/parallel.h"
 #include "reader/table_snapshot.h"
@@ -99,9 +100,7 @@ arrow::Result<int64_t> Deleter::Delete(const Manifest& base, const RowSets& rows
 arrow::Result<format::DeleteBitmap> Deleter::Store(const Manifest& base,
                                                    const SegmentEntry& segment, Roaring rows) {
   const auto count = static_cast<int64_t>(rows.cardinality());
-  rows.runOptimize();
-  std::string bytes(rows.getSizeInBytes(), '\0');
-  rows.write(bytes.data());
+  std::string bytes = format::SerializeBitmap(std::move(rows));
   if (bytes.size() <= kMaxInlineBytes) return format::DeleteBitmap{count, std::move(bytes)};
 
   std::unique_lock lock(mutex_);

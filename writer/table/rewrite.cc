@@ -45,7 +45,7 @@ arrow::Result<Rewrite> Rewrite::Run(Transaction& transaction, const Manifest& ta
   }
   // The sort is stable, so the rows of an input that has the order already stay in their order.
   ARROW_ASSIGN_OR_RAISE(rewrite.knows_places_, rewrite.InputsAreSorted());
-  BatchSource rows = rewrite.ReadInputs(options);
+  BatchSource rows = rewrite.ReadInputs();
   if (!rewrite.knows_places_ || rewrite.inputs_.size() > 1) {
     ARROW_ASSIGN_OR_RAISE(const auto schema,
                           table.schema->AddField(table.schema->num_fields(), OriginField()));
@@ -55,11 +55,9 @@ arrow::Result<Rewrite> Rewrite::Run(Transaction& transaction, const Manifest& ta
     ARROW_ASSIGN_OR_RAISE(const BatchPtr batch, rows());
     return batch ? rewrite.NotePlaces(*batch, options.segment_rows) : batch;
   };
-  ARROW_ASSIGN_OR_RAISE(rewrite.outputs_, WriteSegments(transaction, table, placed, options.sizes,
-                                                        options.segment_rows));
-  for (NewSegment& segment : rewrite.outputs_) {
-    if (options.drop_spare_entries) segment.entry.has_spare_entries = false;
-  }
+  ARROW_ASSIGN_OR_RAISE(rewrite.outputs_,
+                        WriteSegments(transaction, table, placed, options.sizes,
+                                      options.segment_rows, options.spare_entries));
   return rewrite;
 }
 
@@ -79,24 +77,23 @@ arrow::Result<bool> Rewrite::InputsAreSorted() const {
   return true;
 }
 
-BatchSource Rewrite::ReadInputs(const RewriteOptions& options) const {
-  BatchSource rows =
+BatchSource Rewrite::ReadInputs() const {
+  return
       [this, next = 0,
        batches = std::shared_ptr<arrow::RecordBatchReader>()]() mutable -> arrow::Result<BatchPtr> {
-    while (true) {
-      ARROW_ASSIGN_OR_RAISE(BatchPtr batch, batches ? batches->Next() : BatchPtr());
-      if (batch) {
-        ARROW_ASSIGN_OR_RAISE(
-            const auto origin,
-            arrow::MakeArrayFromScalar(arrow::Int32Scalar(next - 1), batch->num_rows()));
-        return batch->AddColumn(batch->num_columns(), OriginField(), origin);
-      }
-      if (next == std::ssize(inputs_)) return batch;
-      const Source input(reader::TableSnapshot(store_, table_, {inputs_[next++].entry}));
-      ARROW_ASSIGN_OR_RAISE(batches, input.Batches());
-    }
-  };
-  return options.drop_spare_entries ? WithoutSpareEntries(std::move(rows)) : rows;
+        while (true) {
+          ARROW_ASSIGN_OR_RAISE(BatchPtr batch, batches ? batches->Next() : BatchPtr());
+          if (batch) {
+            ARROW_ASSIGN_OR_RAISE(
+                const auto origin,
+                arrow::MakeArrayFromScalar(arrow::Int32Scalar(next - 1), batch->num_rows()));
+            return batch->AddColumn(batch->num_columns(), OriginField(), origin);
+          }
+          if (next == std::ssize(inputs_)) return batch;
+          const Source input(reader::TableSnapshot(store_, table_, {inputs_[next++].entry}));
+          ARROW_ASSIGN_OR_RAISE(batches, input.Batches());
+        }
+      };
 }
 
 arrow::Result<BatchPtr> Rewrite::NotePlaces(const arrow::RecordBatch& batch, int64_t segment_rows) {

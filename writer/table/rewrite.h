@@ -15,8 +15,7 @@ namespace quire::writer {
 struct RewriteOptions {
   WriteOptions sizes;
   int64_t segment_rows = CompactOptions().segment_rows;
-  /// Whether to leave out the entries of Arrow dictionaries that no row uses.
-  bool drop_spare_entries = false;
+  SpareEntries spare_entries = SpareEntries::kKeep;
 };
 
 /// The live rows of some neighbouring segments, written anew. It knows where each row went, so
@@ -46,7 +45,7 @@ class Rewrite {
       : transaction_(&transaction), store_(transaction.store()) {}
 
   arrow::Result<bool> InputsAreSorted() const;
-  BatchSource ReadInputs(const RewriteOptions& options) const;
+  BatchSource ReadInputs() const;
   /// Takes the column that `ReadInputs` added off the batch, and notes what it says.
   arrow::Result<BatchPtr> NotePlaces(const arrow::RecordBatch& batch, int64_t segment_rows);
   arrow::Result<bool> WasWhollyDeleted(const Input& input, int64_t missing_version) const;

@@ -8,7 +8,6 @@
 #include <utility>
 
 #include <arrow/buffer.h>
-#include <arrow/extension_type.h>
 #include <arrow/io/file.h>
 #include <arrow/io/memory.h>
 #include <arrow/record_batch.h>
@@ -16,6 +15,7 @@
 #include <arrow/util/key_value_metadata.h>
 #include <xxhash.h>
 
+#include "format/retype.h"
 #include "index/sort/spill.h"
 #include "quire/interrupt.h"
 #include "reader/segment.h"
@@ -123,7 +123,7 @@ bool HoldsOnlyNulls(const arrow::DataType& type) {
          (type.num_fields() == 1 && HoldsOnlyNulls(*type.field(0)->type()));
 }
 
-/// A column that has had no value yet has no type to index.
+/// A column that has had no value yet lacks the fields that an index may name.
 Manifest WithoutNullIndexes(Manifest table) {
   std::erase_if(table.roles, [&](const format::ColumnRole& role) {
     return role.role != format::Role::kSort &&
@@ -140,8 +140,6 @@ Status Describe(const Manifest& table, NewSegment& segment) {
   entry.column_ids = table.column_ids;
   entry.layout = LayoutOf(table);
   for (int column = 0; column < table.schema->num_fields(); ++column) {
-    const arrow::DataType& type = *table.schema->field(column)->type();
-    entry.has_spare_entries = entry.has_spare_entries || HasDictionary(type);
     const uint32_t id = table.column_ids[column];
     if (column >= kLeadingStatistics &&
         std::ranges::count(table.roles, id, &format::ColumnRole::column_id) == 0) {
@@ -171,19 +169,10 @@ Status WriteAgain(Transaction& transaction, int64_t base_version, NewSegment& se
 
 }  // namespace
 
-bool HasDictionary(const arrow::DataType& type) {
-  if (type.id() == arrow::Type::EXTENSION) {
-    return HasDictionary(*static_cast<const arrow::ExtensionType&>(type).storage_type());
-  }
-  return type.id() == arrow::Type::DICTIONARY ||
-         std::ranges::any_of(type.fields(),
-                             [](const auto& field) { return HasDictionary(*field->type()); });
-}
-
 arrow::Result<std::vector<NewSegment>> WriteSegments(Transaction& transaction,
                                                      const Manifest& table, const BatchSource& rows,
                                                      const WriteOptions& sizes,
-                                                     int64_t segment_rows) {
+                                                     int64_t segment_rows, SpareEntries spare) {
   const auto schema = table.schema->WithMetadata(
       arrow::key_value_metadata({std::string(format::kSegmentMark)}, {""}));
   const WriteOptions options = OptionsOf(WithoutNullIndexes(table), sizes);
@@ -195,7 +184,7 @@ arrow::Result<std::vector<NewSegment>> WriteSegments(Transaction& transaction,
     ARROW_ASSIGN_OR_RAISE(
         const auto writer,
         OpenOrderedWriter(std::make_unique<SegmentOutput>(transaction, table.version, segment),
-                          schema, options, SortOf(table)));
+                          schema, options, SortOf(table), spare));
     int64_t room = segment_rows;
     while (room > 0) {
       ARROW_RETURN_NOT_OK(InterruptScope::Poll());
@@ -211,6 +200,8 @@ arrow::Result<std::vector<NewSegment>> WriteSegments(Transaction& transaction,
     if (room == segment_rows) return segments;
     ARROW_RETURN_NOT_OK(writer->Finish());
     ARROW_RETURN_NOT_OK(Describe(table, segment));
+    segment.entry.has_spare_entries =
+        spare == SpareEntries::kKeep && format::HasDictionary(arrow::StructType(schema->fields()));
     segments.push_back(segment);
     if (room > 0) return segments;
   }

@@ -7,13 +7,11 @@
 #include <arrow/result.h>
 
 #include "quire/writer.h"
+#include "writer/shredder.h"
 #include "writer/table/batches.h"
 #include "writer/table/transaction.h"
 
 namespace quire::writer {
-
-/// At any depth.
-bool HasDictionary(const arrow::DataType& type);
 
 /// A segment that awaits its commit.
 struct NewSegment {
@@ -29,7 +27,8 @@ struct NewSegment {
 arrow::Result<std::vector<NewSegment>> WriteSegments(Transaction& transaction,
                                                      const Manifest& table, const BatchSource& rows,
                                                      const WriteOptions& sizes,
-                                                     int64_t segment_rows);
+                                                     int64_t segment_rows,
+                                                     SpareEntries spare = SpareEntries::kKeep);
 
 /// Writes those of the segments that are lost or lie below the floor of `base` again, under new
 /// names. Fails with `storage::IsNotFound` if their bytes are gone.

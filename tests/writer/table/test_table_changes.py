@@ -270,6 +270,53 @@ def test_a_reader_keeps_its_snapshot(table):
     assert source.read()["a"].to_pylist() == list(range(1, 5000, 2))
 
 
+def dictionaries_within_others():
+    """Three rows of each, of which only the first has the entry SECRET."""
+    names = pa.array(["SECRET", "b", "b"]).dictionary_encode()
+    required = pa.field("name", names.type, nullable=False)
+    absent = pa.array([False, True, False])
+    tags = pa.array([0, 1, 0], pa.int8())
+    return [
+        pa.ListArray.from_arrays([0, 1, 2, 3], names),
+        pa.StructArray.from_arrays([names], fields=[required], mask=absent),
+        pa.FixedSizeListArray.from_arrays(names, type=pa.list_(required, 1), mask=absent),
+        pa.DictionaryArray.from_arrays([0, 1, 1], pa.StructArray.from_arrays([names], ["name"])),
+        pa.UnionArray.from_sparse(tags, [names, pa.array([1, 2, 3])]),
+    ]
+
+
+@pytest.mark.parametrize("values", dictionaries_within_others())
+def test_a_purge_erases_entries_at_any_depth(table, values):
+    table.append({"id": [0, 1, 2], "a": values})
+    table.delete("id = 0")
+    assert b"SECRET" in all_bytes(table)
+    table.purge()
+    assert b"SECRET" not in all_bytes(table)
+    assert column(table) == values[1:].to_pylist()
+
+
+def test_input_without_columns_changes_none(table):
+    schema = pa.schema([pa.field("a", pa.int64(), nullable=False)])
+    with pytest.raises(ValueError, match="at least one column"):
+        table.append(pa.table({}))
+    table.append(pa.table({"a": [1]}, schema))
+    assert not table.append(pa.table({})).committed
+    assert table.append(pa.table({}), producer="hourly", sequence=7).committed
+    with pytest.raises(ValueError, match="rows have no columns"):
+        table.append(pa.table({"a": [2]}).select([]))
+    assert table.open().read().equals(pa.table({"a": [1]}, schema))
+
+
+def test_a_column_without_a_type_takes_any_index(table, tmp_path):
+    rows = pa.table({"a": [None], "b": [{"label": None, "n": 1}]})
+    options = {"index": "a", "text": ["a", "b.label"], "network": "a"}
+    quire.write(rows, tmp_path / "nulls.quire", **options)
+    assert quire.open(tmp_path / "nulls.quire").read().equals(rows)
+    table.append(rows, **options)
+    table.append({"a": ["10.0.0.0/8"], "b": [{"label": "red fox"}]})
+    assert table.open().search("fox")["a"].to_pylist() == ["10.0.0.0/8"]
+
+
 def test_a_purge_leaves_no_trace(table):
     def rows(names, notes):
         order = pa.array(["zz-last", "SECRET", "aa-first"])
