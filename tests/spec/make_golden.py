@@ -279,10 +279,12 @@ def write_file(make, path):
 
 def table(path, rng):
     """Two segments with indexes; an upsert, a delete, a new column, a drop and a rename."""
+    # An index of ASCII text stays in use under every version of Unicode.
+    options = INDEXES | {"text": [*INDEXES["text"], "host"]}
     first = pa.table(events(rng, 0, 60))
     second = pa.table(events(rng, 50, 30) | {"added": [1.5] * 30})
     target = quire.Table(path)
-    target.append(first, key="id", producer="golden", sequence=1, **INDEXES)
+    target.append(first, key="id", producer="golden", sequence=1, **options)
     target.append(second, merge=False)
     target.delete("id % 7 = 0")
     target.alter(drop="trace", rename={"host": "machine"})
@@ -331,9 +333,13 @@ WRITERS |= {make.__name__: partial(write_table, make) for make in (table, widene
 def main():
     options = pa.ipc.IpcWriteOptions(compression=pa.Codec("zstd", 19))
     for name, write in WRITERS.items():
-        if not (path := GOLDEN / name).exists():
+        path = GOLDEN / name
+        rows_path = path.with_suffix(".arrow")
+        if path.exists() != rows_path.exists():
+            raise SystemExit(f"{path} or its rows are missing; restore them from git")
+        if not path.exists():
             rows = write(path)
-            with pa.ipc.new_file(path.with_suffix(".arrow"), rows.schema, options=options) as file:
+            with pa.ipc.new_file(rows_path, rows.schema, options=options) as file:
                 file.write_table(rows)
 
 

@@ -5,7 +5,10 @@ The decoder knows only spec/. It reads each golden file, and the same rows fresh
 
 import functools
 import ipaddress
+import random
 import re
+import shutil
+import struct
 from collections import Counter, defaultdict
 from itertools import accumulate, pairwise
 from pathlib import Path
@@ -13,16 +16,17 @@ from pathlib import Path
 import pyarrow as pa
 import pytest
 from decoder import network_index, numbers, sort, strings, table, text_index, value_index
-from decoder.cursor import signed
+from decoder.cursor import Cursor, signed
 from decoder.file import File, key
-from make_golden import GOLDEN, WRITERS
+from make_golden import GOLDEN, WRITERS, events
+from xxhash import xxh3_64_intdigest
 
 import quire
 
 SPEC = Path(__file__).parents[2] / "spec"
 FILES = [name for name in WRITERS if name.endswith(".quire")]
 TABLES = [name for name in WRITERS if name not in FILES]
-INDEXED = ["indexed.quire", "long_indexes.quire"]
+INDEXED = ["indexed.quire", "long_indexes.quire", "table"]
 VALUE, TEXT, NETWORK = range(3)
 
 
@@ -33,6 +37,13 @@ def expected(name):
 @functools.cache
 def decoded(path):
     return File(path.read_bytes())
+
+
+def segments(path):
+    """A file, or those of a table."""
+    found = [decoded(file) for file in ([path] if path.is_file() else sorted(path.glob("*.quire")))]
+    assert found
+    return found
 
 
 @pytest.fixture(scope="module", params=["golden", "fresh"])
@@ -73,20 +84,34 @@ def indexes(file, kind):
                 yield read_index(file, group, index), chunk, slots
 
 
+def all_indexes(path, kind):
+    """Those of a file or a table, which has some in every row group."""
+    found = []
+    for file in segments(path):
+        assert all(kind in [i.kind for i in group.indexes] for group in file.footer.row_groups)
+        found += indexes(file, kind)
+    return found
+
+
+def test_every_golden_file_is_tested():
+    names = {name for writer in WRITERS for name in (writer, Path(writer).stem + ".arrow")}
+    assert {path.name for path in GOLDEN.iterdir()} == names
+
+
 @pytest.mark.parametrize("name", FILES)
 def test_decoder_gives_the_rows(directory, name):
     assert_same(decoded(directory / name).to_arrow(), expected(name))
 
 
-@pytest.mark.parametrize("name", FILES)
+@pytest.mark.parametrize("name", WRITERS)
 def test_checked_blocks_cover_every_byte(directory, name):
-    file = decoded(directory / name)
-    for group in file.footer.row_groups:
-        for index in group.indexes:
-            read_index(file, group, index)
-    blocks = sorted(file.blocks)
-    starts, ends = [at for at, _ in blocks], [at + size for at, size in blocks]
-    assert [*starts, len(file.data) - 16] == [8, *ends]
+    for file in segments(directory / name):
+        for group in file.footer.row_groups:
+            for index in group.indexes:
+                read_index(file, group, index)
+        blocks = sorted(file.blocks)
+        starts, ends = [at for at, _ in blocks], [at + size for at, size in blocks]
+        assert [*starts, len(file.data) - 16] == [8, *ends]
 
 
 def test_decoder_notices_a_flipped_bit():
@@ -154,9 +179,7 @@ def test_recorded_order_holds(directory, name):
 
 @pytest.mark.parametrize("name", INDEXED)
 def test_value_indexes_agree_with_their_columns(directory, name):
-    found = list(indexes(decoded(directory / name), VALUE))
-    assert len(found) == 4
-    for (nulls, entries), chunk, slots in found:
+    for (nulls, entries), chunk, slots in all_indexes(directory / name, VALUE):
         codes = {entry: code for code, entry in enumerate(chunk.dictionary)}
         rows = defaultdict(set)
         for row, value in slots:
@@ -188,9 +211,7 @@ def postings(chunk, slots):
 
 @pytest.mark.parametrize("name", [*INDEXED, "terms.quire"])
 def test_text_indexes_agree_with_their_columns(directory, name):
-    found = list(indexes(decoded(directory / name), TEXT))
-    assert len(found) == 2
-    for contents, chunk, slots in found:
+    for contents, chunk, slots in all_indexes(directory / name, TEXT):
         assert contents == postings(chunk, slots)
 
 
@@ -203,10 +224,7 @@ def network_entry(row, text):
 
 @pytest.mark.parametrize("name", INDEXED)
 def test_network_indexes_agree_with_their_columns(directory, name):
-    file = decoded(directory / name)
-    found = list(indexes(file, NETWORK))
-    assert len(found) == len(file.footer.row_groups)
-    for entries, _, slots in found:
+    for entries, _, slots in all_indexes(directory / name, NETWORK):
         assert entries == sorted(network_entry(row, text) for row, text in slots if text)
 
 
@@ -237,6 +255,25 @@ def test_manifests_record_the_history(directory):
         for entry in segment.statistics:
             ((chunk,),) = columns[segment.column_ids.index(entry.column_id)].chunks
             assert_statistics(entry.statistics, chunk.leaf, chunk.slots)
+
+
+def test_a_layout_is_the_hash_of_the_roles(tmp_path):
+    path = tmp_path / "table"
+    WRITERS["table"](path)
+    first = table.manifest(path, 1)
+    (segment,) = first.segments
+    (group,) = table.segment_file(path, segment).footer.row_groups
+    roots = [Cursor(index.root) for index in group.indexes if index.kind == TEXT]
+    versions = max(root.take(1) + root.sized() for root in roots)
+    parts = [
+        struct.pack("<BI", role.role, role.column_id)
+        + role.suffix
+        + b"\0"
+        + versions * (role.role == 2)
+        for role in first.roles
+        if role.role != 4
+    ]
+    assert segment.layout == xxh3_64_intdigest(b"".join(parts))
 
 
 def test_a_copy_takes_few_of_the_numbers_that_it_skips_and_records_its_fork(directory):
@@ -333,6 +370,20 @@ def test_library_reads_and_verifies(name, run_cli):
             None,  # Its text is not ASCII, so only one version of Unicode may use the index.
             lambda row: (row["message"] or "").endswith(" job7"),
         ),
+        ("table", "id < 3", "value index on id", lambda row: row["id"] < 3),
+        (
+            "table",
+            "list_contains(tags, 'disk')",
+            "value index on tags",
+            lambda row: "disk" in row["tags"],
+        ),
+        (
+            "table",
+            "match(message, 'job15')",
+            None,
+            lambda row: (row["message"] or "").endswith(" job15"),
+        ),
+        ("table", "match(machine, '3')", None, lambda row: row["machine"] == "web-3"),
         ("long_indexes", "id = 8500", "value index on id", lambda row: row["id"] == 8500),
         ("long_indexes", "half = 0.5", None, lambda row: row["half"] == 0.5),
         (
@@ -344,7 +395,7 @@ def test_library_reads_and_verifies(name, run_cli):
     ],
 )
 def test_library_filters_through_each_index(name, where, index, keep):
-    source = quire.open(GOLDEN / f"{name}.quire")
+    source = quire.open(GOLDEN / (name if name in TABLES else f"{name}.quire"))
     wanted = list(filter(keep, expected(name).to_pylist()))
     assert wanted and source.read(where=where).to_pylist() == wanted
     if index:
@@ -362,6 +413,12 @@ def test_library_looks_up_networks():
     assert found["network"].to_pylist() == ["10.36.1.0/24", "10.0.0.0/8", None]
     found = quire.open(GOLDEN / "indexed.quire").lookup(["fd00:15::1", "10.8.0.1", "fd00:16::1"])
     assert found["id"].to_pylist() == [15, 8, None]
+    # Row 14 is deleted, and the second segment has replaced row 55.
+    found = quire.open(GOLDEN / "table").lookup(["10.13.0.1", "10.14.0.1", "fd00:55::1"])
+    assert found.select(["id", "added"]).to_pydict() == {
+        "id": [13, None, 55],
+        "added": [None, None, 1.5],
+    }
 
 
 @pytest.mark.parametrize(
@@ -372,3 +429,31 @@ def test_library_reads_every_version(name, sizes):
         rows = table.read(GOLDEN / name, version)
         assert len(rows) == size
         assert_same(quire.open(GOLDEN / name, version).read(), rows)
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_library_copies_and_purges_a_table(name, tmp_path):
+    quire.sync(GOLDEN / name, tmp_path)
+    assert_same(table.read(tmp_path), expected(name))
+    quire.Table(tmp_path).purge()
+    assert_same(table.read(tmp_path), expected(name))
+
+
+def test_library_changes_a_table(tmp_path, run_cli):
+    path = shutil.copytree(GOLDEN / "table", tmp_path / "table")
+    target = quire.Table(path)
+    new = pa.table(events(random.Random(2), 75, 10)).drop_columns("trace")
+    new = new.rename_columns({"host": "machine"})
+    assert not target.append(new, producer="golden", sequence=1).committed
+    change = target.append(new, producer="golden", sequence=2)
+    assert (change.version, change.rows_added, change.rows_deleted) == (5, 10, 4)
+    target.delete("match(message, 'job3')")
+    rows = {row["id"]: row for row in expected("table").to_pylist()}
+    rows |= {row["id"]: row | {"added": None} for row in new.to_pylist()}
+    wanted = [row for _, row in sorted(rows.items()) if row["id"] % 40 != 3]
+    for then in (target.compact, lambda: target.restore(4)):
+        for found in (target.open().read(), table.read(path)):
+            assert found.sort_by("id").to_pylist() == wanted
+        run_cli("verify", path)
+        then()
+    assert_same(target.open().read(), expected("table"))
