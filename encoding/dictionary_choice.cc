@@ -30,6 +30,11 @@ constexpr double kSmallDictionaryBytes = 256 << 10;
 constexpr double kBytesPerRepeat = 6;
 constexpr double kMinRepeats = 2;
 constexpr double kMaxRepeats = 8;
+/// Or if they are this long and recur at all, since nothing else finds such a repeat from far away.
+/// A scan holds the whole table, so its size is bounded.
+constexpr double kLongValueBytes = 96;
+constexpr double kMinLongRepeats = 1.25;
+constexpr double kMaxLongTableBytes = 64 << 20;
 
 /// Codes for numbers cost a lookup, so they must save this many bits and this share of the size.
 constexpr double kMinSavedBits = 0.4;
@@ -98,11 +103,14 @@ arrow::Result<std::optional<Dictionary>> TryForStrings(Parts parts, int64_t coun
   }
   const double length = std::max(1.0, size_bytes / values);
   const Repetition repetition = SampleRepetition(parts, count);
+  const double most_if_long =
+      std::min(repetition.runs / kMinLongRepeats, kMaxLongTableBytes / length);
   const double most = std::min<double>(
       format::kMaxDictionaryEntries,
       std::max({values / kAmpleRepeats,
                 std::min(values / kMinRepeats, kSmallDictionaryBytes / length),
-                repetition.runs / std::clamp(length / kBytesPerRepeat, kMinRepeats, kMaxRepeats)}));
+                repetition.runs / std::clamp(length / kBytesPerRepeat, kMinRepeats, kMaxRepeats),
+                length >= kLongValueBytes ? most_if_long : 0}));
   if (repetition.distinct > most) return std::nullopt;
   return BuildDictionary(parts, static_cast<int64_t>(most));
 }

@@ -92,15 +92,34 @@ void ValueTable::Rebuild() {
   return size - 1;
 }
 
-template <typename KeyAt>
+/// Nearly every value is known and lies in its own slot, which takes no loop to find.
+template <bool kOfBytes, typename KeyAt>
+void ValueTable::AddToSmall(int64_t first, int64_t end, const KeyAt& key_at, uint32_t* ids) {
+  for (int64_t i = first; i < end; ++i) {
+    const uint32_t* slots = slots_.data();
+    const Key* keys = keys_.data();
+    const int shift = shift_;
+    for (; i < end; ++i) {
+      const Key key = key_at(i);
+      const uint64_t hash = Hash(key);
+      const uint32_t id = (slots[hash >> shift] ^ TagOf(hash)) - 1;
+      if (id < kIdMask && keys[id].first == key.first &&
+          (!kOfBytes || keys[id].second == key.second)) [[likely]] {
+        ids[i] = id;
+        continue;
+      }
+      ids[i] = FindOrInsert(key, hash);
+      break;
+    }
+  }
+}
+
+template <bool kOfBytes, typename KeyAt>
 void ValueTable::AddKeys(int64_t count, const KeyAt& key_at, uint32_t* ids) {
   for (int64_t first = 0; first < count; first += kBatchValues) {
     const int64_t size = std::min(kBatchValues, count - first);
     if (slots_.size() <= kSmallSlots) {
-      for (int64_t i = first; i < first + size; ++i) {
-        const Key key = key_at(i);
-        ids[i] = FindOrInsert(key, Hash(key));
-      }
+      AddToSmall<kOfBytes>(first, first + size, key_at, ids);
       continue;
     }
     Key keys[kBatchValues];
@@ -119,12 +138,12 @@ void ValueTable::AddKeys(int64_t count, const KeyAt& key_at, uint32_t* ids) {
 
 void ValueTable::Add(const format::ValuesView& values, uint32_t* ids) {
   if (values.type.is_bytes()) {
-    AddKeys(values.count, [values](int64_t i) { return KeyOfBytes(values.bytes(i)); }, ids);
+    AddKeys<true>(values.count, [values](int64_t i) { return KeyOfBytes(values.bytes(i)); }, ids);
     return;
   }
-  AddKeys(
-      values.count,
-      [values](int64_t i) { return Key{PatternAt(values.data, values.type.width, i)}; }, ids);
+  VisitWidth(values.type.width, [&]<typename T>(T) {
+    AddKeys<false>(values.count, [in = values.numbers<T>()](int64_t i) { return Key{in[i]}; }, ids);
+  });
 }
 
 }  // namespace quire::encoding

@@ -39,7 +39,9 @@ class ValueTable {
   static bool EqualLong(const Key& a, const Key& b);
   static uint64_t Hash(const Key& key);
 
-  template <typename KeyAt>
+  template <bool kOfBytes, typename KeyAt>
+  void AddToSmall(int64_t first, int64_t end, const KeyAt& key_at, uint32_t* ids);
+  template <bool kOfBytes, typename KeyAt>
   void AddKeys(int64_t count, const KeyAt& key_at, uint32_t* ids);
   uint32_t FindOrInsert(Key key, uint64_t hash);
   /// Makes room for more values than there are now.

@@ -11,8 +11,8 @@
 namespace quire::format {
 namespace {
 
-/// Small blocks share a piece, so that a region is written in few calls and never regrown whole.
-constexpr size_t kPieceBytes = size_t{1} << 20;
+/// Small blocks share a piece. Others get their own, which never has to grow.
+constexpr size_t kPieceBytes = size_t{16} << 10;
 
 bool Within(Extent inner, int64_t size_bytes) {
   return inner.offset_bytes >= 0 && inner.size_bytes >= 0 && inner.offset_bytes <= size_bytes &&

@@ -23,9 +23,7 @@ arrow::Result<Pages> EncodeParts(int64_t count,
   std::vector<Pages> parts(count);
   ARROW_RETURN_NOT_OK(
       format::ParallelFor(count, [&](int64_t i) { return encode(i).Value(&parts[i]); }));
-  Pages all;
-  for (Pages& part : parts) all.Append(std::move(part));
-  return all;
+  return Pages::Join(std::move(parts));
 }
 
 /// A dictionary is stored as a column without nulls, whose rows are its entries.

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <numeric>
 #include <optional>
+#include <ranges>
 #include <utility>
 
 #include <arrow/util/bit_util.h>
@@ -21,23 +23,36 @@ constexpr int64_t kSampleRows = 8192;
 /// In a smaller row group the sample would cost more than a few percent of the writing.
 constexpr int64_t kMinRows = 4 * kSampleRows;
 /// Each combination should recur this often, or the tables eat the saving.
-constexpr int64_t kMinRepeats = 16;
+constexpr int64_t kMinRepeats = 12;
 /// A member is read through a table, which only a clear saving makes up for.
 constexpr double kMinSavedBits = 2;
 constexpr double kMinSavedShare = 0.5;
 /// A leaf is tried against this many groups, those nearest to it in the schema.
 constexpr size_t kGroupsTried = 12;
 
+double MostDistinct(int64_t rows) {
+  return static_cast<double>(std::min(format::kMaxCombinations, rows / kMinRepeats));
+}
+
 /// The sampled rows of a leaf, or of several, with equal values numbered alike.
 struct Sample {
   std::vector<int> leaves;
   std::vector<uint32_t> ids;
+  /// For one leaf: the sampled rows, with equal values together.
+  std::vector<uint32_t> by_value;
   /// Estimates for all rows.
   double distinct = 0;
   double bits = 0;
 };
 
-/// Numbers the keys, and adds Chao's estimate of how many values the sample missed.
+/// Estimates from how many `times` each value occurs, with Chao's guess at those that were missed.
+void Estimate(std::span<const uint32_t> times, Sample& sample) {
+  const auto once = static_cast<double>(std::ranges::count(times, 1));
+  const auto twice = static_cast<double>(std::ranges::count(times, 2));
+  sample.distinct = static_cast<double>(times.size()) + once * once / (2 * (twice + 1));
+  sample.bits = std::log2(sample.distinct);
+}
+
 Sample Number(const std::vector<uint64_t>& keys) {
   Sample sample{.ids = std::vector<uint32_t>(keys.size())};
   encoding::ValueTable table;
@@ -45,12 +60,12 @@ Sample Number(const std::vector<uint64_t>& keys) {
              std::ssize(keys),
              reinterpret_cast<const uint8_t*>(keys.data())},
             sample.ids.data());
-  std::vector<int> times(table.size());
+  std::vector<uint32_t> times(table.size());
   for (const uint32_t id : sample.ids) ++times[id];
-  const auto once = static_cast<double>(std::ranges::count(times, 1));
-  const auto twice = static_cast<double>(std::ranges::count(times, 2));
-  sample.distinct = static_cast<double>(table.size()) + once * once / (2 * (twice + 1));
-  sample.bits = std::ceil(std::log2(sample.distinct));
+  Estimate(times, sample);
+  sample.by_value.resize(keys.size());
+  std::exclusive_scan(times.begin(), times.end(), times.begin(), 0);
+  for (uint32_t row = 0; row < keys.size(); ++row) sample.by_value[times[sample.ids[row]]++] = row;
   return sample;
 }
 
@@ -90,7 +105,7 @@ std::optional<Sample> SampleLeaf(LeafBlocklets blocklets, int64_t rows) {
   }
   if (keys.empty()) return std::nullopt;
   Sample sample = Number(keys);
-  if (sample.distinct > static_cast<double>(MostCombinations(rows))) return std::nullopt;
+  if (sample.distinct > MostDistinct(rows)) return std::nullopt;
   // A run costs its code and about a byte for its length.
   sample.bits = std::min(sample.bits, (sample.bits + 8) * changes / std::ssize(keys));
   const format::Values& middle = blocklets[blocklets.size() / 2].values;
@@ -101,26 +116,39 @@ std::optional<Sample> SampleLeaf(LeafBlocklets blocklets, int64_t rows) {
   return sample;
 }
 
+/// Among the rows of one value of `leaf`, the group's own numbers tell the combinations apart.
 Sample Join(const Sample& group, const Sample& leaf) {
-  std::vector<uint64_t> keys(leaf.ids.size());
-  for (size_t i = 0; i < keys.size(); ++i) keys[i] = uint64_t{group.ids[i]} << 32 | leaf.ids[i];
-  Sample joined = Number(keys);
+  struct LastSeen {
+    uint32_t leaf_id = UINT32_MAX;
+    uint32_t joined_id = 0;
+  };
+  std::vector<LastSeen> by_group_id(group.ids.size());
+  std::vector<uint32_t> times(group.ids.size());
+  Sample joined{.ids = std::vector<uint32_t>(group.ids.size())};
+  uint32_t distinct = 0;
+  for (const uint32_t row : leaf.by_value) {
+    LastSeen& seen = by_group_id[group.ids[row]];
+    const uint32_t is_new = seen.leaf_id != leaf.ids[row] ? 1 : 0;
+    seen = {leaf.ids[row], seen.joined_id + is_new * (distinct - seen.joined_id)};
+    distinct += is_new;
+    ++times[joined.ids[row] = seen.joined_id];
+  }
+  Estimate(std::span(times).first(distinct), joined);
   joined.leaves = group.leaves;
   joined.leaves.push_back(leaf.leaves[0]);
   return joined;
 }
 
-/// Adds `leaf` to the recent group with which it saves most, or starts a group with it.
-void Place(Sample leaf, int64_t rows, std::vector<Sample>& groups) {
+/// Adds `leaf` to the group with which it saves most, if any, and returns which.
+std::optional<size_t> TryToJoin(const Sample& leaf, int64_t rows, std::span<Sample> groups) {
   std::optional<Sample> best;
   size_t best_at = 0;
   double best_saving = 0;
-  for (size_t at = groups.size() - std::min(groups.size(), kGroupsTried); at < groups.size();
-       ++at) {
+  for (size_t at = 0; at < groups.size(); ++at) {
     Sample joined = Join(groups[at], leaf);
     const double saving = groups[at].bits + leaf.bits - joined.bits;
     const double least = kMinSavedShare * std::min(groups[at].bits, leaf.bits);
-    if (joined.distinct > static_cast<double>(MostCombinations(rows)) ||
+    if (joined.distinct > MostDistinct(rows) ||
         saving < std::max({kMinSavedBits, least, best_saving})) {
       continue;
     }
@@ -128,15 +156,34 @@ void Place(Sample leaf, int64_t rows, std::vector<Sample>& groups) {
     best_at = at;
     best_saving = saving;
   }
-  if (best) groups.erase(groups.begin() + static_cast<int64_t>(best_at));
-  groups.push_back(best ? *std::move(best) : std::move(leaf));
+  if (!best) return std::nullopt;
+  groups[best_at] = *std::move(best);
+  return best_at;
+}
+
+/// Adds `leaf` to a recent group, which then is the latest, or starts a group with it.
+void Place(Sample leaf, int64_t rows, std::vector<Sample>& groups) {
+  const auto recent = std::span(groups).last(std::min(groups.size(), kGroupsTried));
+  const std::optional<size_t> at = TryToJoin(leaf, rows, recent);
+  if (!at) return groups.push_back(std::move(leaf));
+  const auto from_joined = recent.subspan(*at);
+  std::ranges::rotate(from_joined, from_joined.begin() + 1);
+}
+
+/// Leaves that are still alone may depend on one that came after them. Returns the true groups.
+std::vector<Sample> PlaceLeftovers(std::vector<Sample> all, int64_t rows) {
+  std::vector<Sample> groups;
+  for (Sample& sample : all | std::views::reverse) {
+    if (sample.leaves.size() > 1) {
+      groups.push_back(std::move(sample));
+    } else {
+      TryToJoin(sample, rows, std::span(groups).last(std::min(groups.size(), kGroupsTried)));
+    }
+  }
+  return groups;
 }
 
 }  // namespace
-
-int64_t MostCombinations(int64_t rows) {
-  return std::min(format::kMaxCombinations, rows / kMinRepeats);
-}
 
 arrow::Result<std::vector<std::vector<int>>> GuessColumnGroups(
     std::span<const LeafBlocklets> leaves, int64_t rows) {
@@ -152,9 +199,8 @@ arrow::Result<std::vector<std::vector<int>>> GuessColumnGroups(
   for (std::optional<Sample>& sample : samples) {
     if (sample) Place(*std::move(sample), rows, groups);
   }
-  for (Sample& group : groups) {
-    if (group.leaves.size() > 1) found.push_back(std::move(group.leaves));
-  }
+  for (Sample& group : PlaceLeftovers(std::move(groups), rows))
+    found.push_back(std::move(group.leaves));
   return found;
 }
 

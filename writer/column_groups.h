@@ -13,9 +13,6 @@ namespace quire::writer {
 /// The blocklets of one leaf in a row group, with one slot in each row.
 using LeafBlocklets = std::span<const format::LeafData>;
 
-/// The most combinations of values that a shared stream of `rows` is given.
-int64_t MostCombinations(int64_t rows);
-
 /// Guesses from a sample which of `leaves` move together, so that one stream of codes for their
 /// combinations would be much smaller than a stream for each. Takes time linear in their number.
 /// Each group has two or more positions in `leaves`.

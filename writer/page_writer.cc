@@ -6,9 +6,10 @@
 #include <string>
 #include <utility>
 
+#include "encoding/embedded_numbers.h"
 #include "encoding/kernels.h"
 #include "encoding/numbers.h"
-#include "format/bytes.h"
+#include "format/parallel.h"
 
 namespace quire::writer {
 namespace {
@@ -19,6 +20,7 @@ using format::ValuesView;
 constexpr double kNumberPageBytes = 16 << 10;
 /// A guess that keeps pages of many empty lists or nulls from growing without end.
 constexpr double kLevelBytesPerSlot = 0.125;
+constexpr int64_t kTaskPages = 4;
 constexpr format::ValueType kLevelType{format::Physical::kUnsigned, 1};
 
 /// The start of a row, counted in each of the three ways.
@@ -42,13 +44,19 @@ class PageWriter {
       number_bytes_ = encoding::EstimatePageBits(values_) / 8;
     }
     const int64_t usual_rows = UsualRows();
-    Pages out;
-    for (Position start; start.row < levels_.rows;) {
-      const Position end = PageEnd(start, usual_rows);
-      ARROW_RETURN_NOT_OK(AddPage(start, end, out));
-      start = end;
-    }
-    return out;
+    std::vector<Position> cuts(1);
+    while (cuts.back().row < levels_.rows) cuts.push_back(PageEnd(cuts.back(), usual_rows));
+    // A small file has too few blocklets to keep all threads busy, so they share the pages.
+    const int64_t pages = std::ssize(cuts) - 1;
+    std::vector<Pages> tasks((pages + kTaskPages - 1) / kTaskPages);
+    ARROW_RETURN_NOT_OK(format::ParallelIfIdle(std::ssize(tasks), [&](int64_t task) {
+      std::string payload;
+      for (int64_t i = task * kTaskPages; i < std::min(pages, (task + 1) * kTaskPages); ++i) {
+        ARROW_RETURN_NOT_OK(AddPage(cuts[i], cuts[i + 1], payload, tasks[task]));
+      }
+      return arrow::Status::OK();
+    }));
+    return Pages::Join(std::move(tasks));
   }
 
  private:
@@ -107,40 +115,38 @@ class PageWriter {
     return end;
   }
 
-  void AddLevels(const arrow::Buffer& levels, Position start, Position end) {
-    scratch_.clear();
-    encoding::EncodeNumbers({kLevelType, end.slot - start.slot, levels.data() + start.slot},
-                            scratch_);
-    format::PutVarint(payload_, scratch_.size());
-    payload_ += scratch_;
+  static void AddLevels(const arrow::Buffer& levels, Position start, Position end,
+                        std::string& payload) {
+    encoding::PutNumbers({kLevelType, end.slot - start.slot, levels.data() + start.slot}, payload);
   }
 
-  arrow::Status AddValues(const ValuesView& values, format::PageInfo& page) {
-    const size_t start = payload_.size();
+  arrow::Status AddValues(const ValuesView& values, format::PageInfo& page,
+                          std::string& payload) const {
+    const size_t start = payload.size();
     if (values.type.is_bytes()) {
-      ARROW_RETURN_NOT_OK(choices_.strings->Encode(values, payload_));
+      ARROW_RETURN_NOT_OK(choices_.strings->Encode(values, payload));
       page.decoded_bytes = values.size_bytes();
     } else {
-      encoding::EncodeNumbers(values, payload_, choices_.try_zstd_on_numbers);
+      encoding::EncodeNumbers(values, payload, choices_.try_zstd_on_numbers);
     }
-    page.encoding = payload_[start];
+    page.encoding = payload[start];
     page.statistics = encoding::Summarize(values);
     return arrow::Status::OK();
   }
 
-  arrow::Status AddPage(Position start, Position end, Pages& out) {
+  arrow::Status AddPage(Position start, Position end, std::string& payload, Pages& out) const {
     const int64_t count = end.value - start.value;
     const int64_t nulls = end.slot - start.slot - count;
-    format::PageInfo page{.first_row = start.row, .rows = end.row - start.row};
-    payload_.clear();
-    if (leaf_.max_repetition > 0) AddLevels(*levels_.repetition, start, end);
-    if (nulls > 0) AddLevels(*definition_, start, end);
+    format::PageInfo page{.first_row = out.rows(), .rows = end.row - start.row};
+    payload.clear();
+    if (leaf_.max_repetition > 0) AddLevels(*levels_.repetition, start, end, payload);
+    if (nulls > 0) AddLevels(*definition_, start, end, payload);
     if (count > 0 && values_.type.kind != format::Physical::kNone) {
-      ARROW_RETURN_NOT_OK(AddValues(values_.Slice(start.value, count), page));
+      ARROW_RETURN_NOT_OK(AddValues(values_.Slice(start.value, count), page, payload));
     }
     page.statistics.values = count;
     page.statistics.nulls = nulls;
-    page.block = out.region.Add(format::AsBytes(payload_));
+    page.block = out.region.Add(format::AsBytes(payload));
     out.pages.push_back(std::move(page));
     return arrow::Status::OK();
   }
@@ -153,20 +159,23 @@ class PageWriter {
   format::BufferPtr definition_;
   double page_cost_ = kNumberPageBytes;
   double number_bytes_ = 0;
-  std::string payload_;
-  std::string scratch_;
 };
 
 }  // namespace
 
-void Pages::Append(Pages&& other) {
-  const int64_t first_row = pages.empty() ? 0 : pages.back().end_row();
-  const int64_t offset_bytes = region.Splice(std::move(other.region));
-  for (format::PageInfo& page : other.pages) {
-    page.first_row += first_row;
-    page.block.offset_bytes += offset_bytes;
-    pages.push_back(std::move(page));
+Pages Pages::Join(std::vector<Pages> parts) {
+  if (parts.size() == 1) return std::move(parts[0]);
+  Pages all;
+  for (Pages& part : parts) {
+    const int64_t first_row = all.rows();
+    const int64_t offset_bytes = all.region.Splice(std::move(part.region));
+    for (format::PageInfo& page : part.pages) {
+      page.first_row += first_row;
+      page.block.offset_bytes += offset_bytes;
+      all.pages.push_back(std::move(page));
+    }
   }
+  return all;
 }
 
 arrow::Result<Pages> EncodePages(const format::Leaf& leaf, const format::LeafData& levels,

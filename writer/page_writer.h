@@ -16,8 +16,9 @@ struct Pages {
   format::RegionBuilder region;
   std::vector<format::PageInfo> pages;
 
-  /// Puts `other` after these.
-  void Append(Pages&& other);
+  int64_t rows() const { return pages.empty() ? 0 : pages.back().end_row(); }
+  /// One after another.
+  static Pages Join(std::vector<Pages> parts);
 };
 
 /// What was settled for all pages of a chunk.

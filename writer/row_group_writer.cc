@@ -83,10 +83,11 @@ arrow::Status RowGroupWriter::WriteShared(BufferedRowGroup& group,
     if (!stream) continue;
     ARROW_ASSIGN_OR_RAISE(auto codes, EncodeStream(stream->codes, stream->tables[0].rows));
     ARROW_ASSIGN_OR_RAISE(codes.info.region, Append(codes.region));
-    for (size_t i = 0; i < guess.size(); ++i) {
-      const format::LeafId id = candidates[guess[i]];
-      ARROW_ASSIGN_OR_RAISE(auto chunk, EncodeTable(columns_[id.column].leaves[id.leaf],
-                                                    stream->tables[i], members[i]));
+    for (size_t i = 0; i < stream->members.size(); ++i) {
+      const format::LeafId id = candidates[guess[stream->members[i]]];
+      ARROW_ASSIGN_OR_RAISE(auto chunk,
+                            EncodeTable(columns_[id.column].leaves[id.leaf], stream->tables[i],
+                                        members[stream->members[i]]));
       chunk.info.stream = std::ssize(group.info.streams);
       ARROW_RETURN_NOT_OK(Place(id, {std::move(chunk)}, group.info));
       group.leaves[id.column][id.leaf].clear();

@@ -12,6 +12,7 @@
 #include "encoding/numbers.h"
 #include "encoding/width.h"
 #include "format/footer.h"
+#include "format/limits.h"
 #include "format/parallel.h"
 
 namespace quire::writer {
@@ -22,6 +23,10 @@ using format::ValuesView;
 
 /// The stream and its tables must come to less than this share of the separate streams.
 constexpr double kMaxShare = 0.85;
+constexpr int kMaxAttempts = 3;
+
+/// More than the guess allowed, since a sample misses many of the rare ones.
+int64_t MostCombinations(int64_t rows) { return std::min(format::kMaxCombinations, rows / 4); }
 
 std::vector<ValuesView> Views(const std::vector<Values>& parts) {
   std::vector<ValuesView> views(parts.size());
@@ -35,6 +40,7 @@ struct Digits {
   std::vector<format::BufferPtr> parts;
   /// What a row would take without sharing.
   double bits_alone = 0;
+  int leaf = 0;
 
   uint64_t radix() const { return entries.count + 1; }
 };
@@ -176,31 +182,46 @@ bool Pays(const Combiner& combiner, std::span<const Digits> leaves, int64_t rows
   return shared < kMaxShare * alone;
 }
 
-}  // namespace
-
-arrow::Result<std::optional<SharedStream>> TrySharedStream(std::span<const LeafBlocklets> leaves,
-                                                           int64_t rows) {
-  const int64_t most = MostCombinations(rows);
-  std::vector<Digits> all;
-  Combiner combiner(leaves[0], most);
-  for (const LeafBlocklets leaf : leaves) {
-    ARROW_ASSIGN_OR_RAISE(auto digits, DigitsOf(leaf, most));
-    if (!digits) return std::nullopt;
-    ARROW_ASSIGN_OR_RAISE(const bool fits, combiner.Add(all.emplace_back(*std::move(digits))));
+arrow::Result<std::optional<SharedStream>> TryAll(std::span<const Digits> leaves,
+                                                  LeafBlocklets shape, int64_t rows) {
+  Combiner combiner(shape, MostCombinations(rows));
+  for (const Digits& digits : leaves) {
+    ARROW_ASSIGN_OR_RAISE(const bool fits, combiner.Add(digits));
     if (!fits) return std::nullopt;
   }
   ARROW_ASSIGN_OR_RAISE(const bool fits, combiner.Renumber());
-  if (!fits || !Pays(combiner, all, rows)) return std::nullopt;
+  if (!fits || !Pays(combiner, leaves, rows)) return std::nullopt;
 
   SharedStream stream;
   for (const Values& codes : combiner.codes()) {
     stream.codes.push_back({.rows = codes.count, .slots = codes.count, .values = codes});
   }
   const std::vector<RowPlace> examples = Examples(combiner);
-  for (const Digits& digits : all) {
+  for (const Digits& digits : leaves) {
+    stream.members.push_back(digits.leaf);
     ARROW_ASSIGN_OR_RAISE(stream.tables.emplace_back(), TableOf(digits, examples));
   }
   return stream;
+}
+
+}  // namespace
+
+arrow::Result<std::optional<SharedStream>> TrySharedStream(std::span<const LeafBlocklets> leaves,
+                                                           int64_t rows) {
+  std::vector<std::optional<Digits>> found(leaves.size());
+  ARROW_RETURN_NOT_OK(format::ParallelFor(std::ssize(leaves), [&](int64_t i) {
+    return DigitsOf(leaves[i], MostCombinations(rows)).Value(&found[i]);
+  }));
+  std::vector<Digits> all;
+  for (int i = 0; i < std::ssize(found); ++i) {
+    if (std::optional<Digits>& digits = found[i]) all.emplace_back(*std::move(digits)).leaf = i;
+  }
+  for (int attempt = 0; attempt < kMaxAttempts && all.size() > 1; ++attempt) {
+    ARROW_ASSIGN_OR_RAISE(auto stream, TryAll(all, leaves[0], rows));
+    if (stream) return stream;
+    all.erase(std::ranges::max_element(all, {}, &Digits::radix));
+  }
+  return std::nullopt;
 }
 
 }  // namespace quire::writer

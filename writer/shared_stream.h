@@ -15,12 +15,14 @@ namespace quire::writer {
 struct SharedStream {
   /// For each blocklet, the combination of each row: `format::StreamLeaf`.
   std::vector<format::LeafData> codes;
-  /// For each leaf, its value or NULL in each combination.
+  /// The positions of those that share it, among the leaves that were offered.
+  std::vector<int> members;
+  /// For each member, its value or NULL in each combination.
   std::vector<format::LeafData> tables;
 };
 
-/// Finds the combinations in all `rows` of `leaves`, on all cores. Nothing if they are too many, or
-/// the stream would save too little.
+/// Finds the combinations in all `rows` of `leaves`, on all cores. Where they are too many, or the
+/// stream would save too little, it leaves out the leaves with the most values, and then gives up.
 arrow::Result<std::optional<SharedStream>> TrySharedStream(std::span<const LeafBlocklets> leaves,
                                                            int64_t rows);
 

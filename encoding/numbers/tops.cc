@@ -84,9 +84,9 @@ namespace {
 constexpr int kMaxJoins = 3;
 constexpr int kLengthBits = 4;
 /// The effort for a symbol, a value, each of its bits, and the table.
-constexpr double kSymbolEffort = 0.4;
-constexpr double kValueEffort = 0.05;
-constexpr double kBitEffort = 0.02;
+constexpr double kSymbolEffort = 0.5;
+constexpr double kValueEffort = 0.12;
+constexpr double kBitEffort = 0.05;
 constexpr double kTableEffort = 200;
 /// What whole bits and the sizes of strands add to the entropy of a symbol.
 constexpr double kSymbolWasteBits = 0.06;

@@ -5,50 +5,103 @@
 
 #include "encoding/strings/token_parser.h"
 
-#include <hwy/highway.h>
-
 #include <algorithm>
 #include <bit>
 #include <cstring>
 #include <utility>
 
-#include "format/bytes.h"
+#include "encoding/strings/token_search.h"
 
-namespace quire::encoding::strings {
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "encoding/strings/token_parser.cc"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace quire::encoding::strings::HWY_NAMESPACE {
 namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
-using format::Load;
 
-constexpr int kLanes = 8;
-constexpr int kSlotsPerToken = 6;
+HWY_INLINE bool StartsWith(const char* text, std::string_view token) {
+  const hn::CappedTag<uint8_t, kMaxTokenBytes> d;
+  uint64_t equal = 0;
+  for (size_t at = 0; at < kMaxTokenBytes; at += hn::Lanes(d)) {
+    const auto same = hn::Eq(hn::LoadU(d, reinterpret_cast<const uint8_t*>(text) + at),
+                             hn::LoadU(d, format::AsBytes(token).data() + at));
+    equal |= hn::BitsFromMask(d, same) << at;
+  }
+  return hwy::Num0BitsBelowLS1Bit_Nonzero64(~equal) >= token.size();
+}
+
+/// Extends each prefix by `kBytes` if the table has that, and then by half as many, down to one.
+template <int kBytes>
+HWY_INLINE void TrySteps(const TokenSlot* slots, int shift, const Lanes& lanes,
+                         std::array<Prefix, kLanes>& prefixes) {
+#pragma GCC unroll 8
+  for (int lane = 0; lane < kLanes; ++lane) {
+    const Prefix longer = Extend<kBytes>(prefixes[lane], lanes.next[lane]);
+    const bool found = slots[longer >> shift].fingerprint == Fingerprint(longer);
+    prefixes[lane] = found ? longer : prefixes[lane];
+    asm("" : "+r"(prefixes[lane]));  // Or the compiler turns that choice into a branch.
+  }
+  if constexpr (kBytes > 1) TrySteps<kBytes / 2>(slots, shift, lanes, prefixes);
+}
+
+/// Takes one token in each lane, and returns whether any had text left. Near the end of no lane,
+/// `kNearEnd` may be false.
+template <bool kNearEnd>
+HWY_INLINE bool TakeTokens(const char* bytes, const uint32_t* entries, const TokenSlot* slots,
+                           int shift, Lanes& lanes) {
+  std::array<Prefix, kLanes> prefixes;
+#pragma GCC unroll 8
+  for (int lane = 0; lane < kLanes; ++lane) prefixes[lane] = FirstByte(lanes.next[lane]);
+  TrySteps<kMaxTokenBytes / 2>(slots, shift, lanes, prefixes);
+  bool working = false;
+#pragma GCC unroll 8
+  for (int lane = 0; lane < kLanes; ++lane) {
+    const char* next = lanes.next[lane];
+    if (kNearEnd && next == lanes.ends[lane]) continue;
+    uint16_t id = slots[prefixes[lane] >> shift].token;
+    const std::string_view token = TokenList::Token(bytes, entries[id]);
+    int64_t length = std::ssize(token);
+    if ((kNearEnd && length > lanes.ends[lane] - next) || !StartsWith(next, token)) [[unlikely]] {
+      id = format::Load<uint8_t>(next);
+      length = 1;
+    }
+    *lanes.outs[lane]++ = id;
+    lanes.next[lane] = next + length;
+    working = true;
+  }
+  return working;
+}
+
+void ParseLanes(const TokenList& tokens, const TokenSlot* slots, int shift,
+                Lanes& __restrict lanes) {
+  const char* bytes = tokens.bytes();
+  const uint32_t* entries = tokens.entries();
+  while (int64_t rounds = lanes.ShortestRest() / kMaxTokenBytes) {
+    while (rounds-- > 0) TakeTokens<false>(bytes, entries, slots, shift, lanes);
+  }
+  while (TakeTokens<true>(bytes, entries, slots, shift, lanes)) {
+  }
+}
+
+}  // namespace
+}  // namespace quire::encoding::strings::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace quire::encoding::strings {
+namespace {
+
+constexpr int kSlotsPerToken = 8;
 /// The token of an empty slot, and of a waypoint until all shorter tokens are in place.
 constexpr uint16_t kNoToken = kMaxTokens;
 
-/// The hash of a prefix, with its length less one in the low bits: one register for each search.
-using Prefix = uint64_t;
-constexpr uint64_t kLengthMask = kMaxTokenBytes - 1;
-constexpr uint64_t kGolden = 0x9e3779b97f4a7c15;
-
-int LengthOf(Prefix prefix) { return static_cast<int>(prefix & kLengthMask) + 1; }
-uint16_t Fingerprint(Prefix prefix) { return (prefix >> 29) | 1; }
-Prefix FirstByte(const char* text) { return Load<uint8_t>(text) * (kGolden & ~kLengthMask); }
-
-/// The prefix of `text` that is `kBytes` longer.
-template <int kBytes>
-HWY_INLINE Prefix Extend(Prefix prefix, const char* text) {
-  constexpr uint64_t kMultiplier = (kGolden * (kGolden + 2 * kBytes)) | 1;
-  const uint64_t last = prefix & kLengthMask;
-  uint64_t word = 0;
-  std::memcpy(&word, text + last + 1, std::min(kBytes, 8));
-  uint64_t hash = (prefix + word) * kMultiplier;
-  if constexpr (kBytes == 16) hash = (hash + Load<uint64_t>(text + last + 9)) * kMultiplier;
-  return (hash & ~kLengthMask) + last + kBytes;
-}
-
 /// Calls `step` for each size of step, as a constant, from the longest down.
 template <typename Step>
-HWY_INLINE void ForEachStep(const Step& step) {
+void ForEachStep(const Step& step) {
   step(std::integral_constant<int, 16>());
   step(std::integral_constant<int, 8>());
   step(std::integral_constant<int, 4>());
@@ -56,36 +109,9 @@ HWY_INLINE void ForEachStep(const Step& step) {
   step(std::integral_constant<int, 1>());
 }
 
-HWY_INLINE bool StartsWith(const char* text, std::string_view token) {
-  const hn::Full128<uint8_t> d;
-  const auto equal = [&](int at) -> uint64_t {
-    return hn::BitsFromMask(d, hn::Eq(hn::LoadU(d, reinterpret_cast<const uint8_t*>(text) + at),
-                                      hn::LoadU(d, format::AsBytes(token).data() + at)));
-  };
-  return std::countr_one(equal(0) | equal(16) << 16) >= std::ssize(token);
-}
-
-/// The parts of a text, and where their ids go.
-struct Lanes {
-  std::array<const char*, kLanes> next;
-  std::array<const char*, kLanes> ends;
-  std::array<uint16_t*, kLanes> outs;
-
-  Lanes(std::string_view text, uint16_t* ids) {
-    size_t start = 0;
-    for (int lane = 0; lane < kLanes; ++lane) {
-      // No token reaches across a terminator, so one nearby is the best place to cut.
-      size_t end = std::max(start, text.size() * (lane + 1) / kLanes);
-      end += text.substr(end, text.size() / kLanes / 8).find(kTerminator) + 1;
-      next[lane] = text.data() + start;
-      ends[lane] = text.data() + end;
-      outs[lane] = ids + start;
-      start = end;
-    }
-  }
-};
-
 }  // namespace
+
+HWY_EXPORT(ParseLanes);
 
 TokenParser::TokenParser(TokenList tokens) : tokens_(std::move(tokens)) {
   slots_.assign(std::bit_ceil(static_cast<size_t>(tokens_.size()) * kSlotsPerToken), {0, kNoToken});
@@ -99,6 +125,8 @@ TokenParser::TokenParser(TokenList tokens) : tokens_(std::move(tokens)) {
   for (int length = 2; length < kMaxTokenBytes; ++length) {
     for (const Waypoint& waypoint : waypoints[length]) Resolve(waypoint, length);
   }
+  // A search may end in an empty slot by chance, and then finds that its token does not fit.
+  for (TokenSlot& slot : slots_) slot.token = slot.token == kNoToken ? 0 : slot.token;
 }
 
 void TokenParser::Insert(uint16_t id, Waypoints& waypoints) {
@@ -110,8 +138,8 @@ void TokenParser::Insert(uint16_t id, Waypoints& waypoints) {
     prefix = Extend<step>(prefix, token.data());
     const bool whole = LengthOf(prefix) == std::ssize(token);
     const auto index = static_cast<uint32_t>(prefix >> slot_shift_);
-    Slot& slot = slots_[index];
-    if (slot.fingerprint == 0) {
+    TokenSlot& slot = slots_[index];
+    if (slot.fingerprint == 0 && slot.token == kNoToken) {
       slot.fingerprint = Fingerprint(prefix);
       if (!whole) waypoints[LengthOf(prefix)].push_back({index, id});
     }
@@ -127,48 +155,16 @@ void TokenParser::Resolve(const Waypoint& waypoint, int length) {
   ForEachStep([&](auto step) {
     if (LengthOf(prefix) + step >= length) return;
     const Prefix longer = Extend<step>(prefix, text);
-    const Slot slot = slots_[longer >> slot_shift_];
+    const TokenSlot slot = slots_[longer >> slot_shift_];
     if (slot.fingerprint == Fingerprint(longer) && slot.token != kNoToken) prefix = longer;
   });
   slots_[waypoint.slot].token = slots_[prefix >> slot_shift_].token;
 }
 
 int64_t TokenParser::Parse(std::string_view text, uint16_t* ids) const {
-  const Slot* slots = slots_.data();
-  const int shift = slot_shift_;
   Lanes lanes(text, ids);
   const std::array<uint16_t*, kLanes> firsts = lanes.outs;
-
-  for (bool working = true; working;) {
-    std::array<Prefix, kLanes> prefixes;
-#pragma GCC unroll 8
-    for (int lane = 0; lane < kLanes; ++lane) prefixes[lane] = FirstByte(lanes.next[lane]);
-    ForEachStep([&](auto step) __attribute__((always_inline)) {
-#pragma GCC unroll 8
-      for (int lane = 0; lane < kLanes; ++lane) {
-        Prefix longer = Extend<step>(prefixes[lane], lanes.next[lane]);
-        const bool found = slots[longer >> shift].fingerprint == Fingerprint(longer);
-        prefixes[lane] = found ? longer : prefixes[lane];
-        asm("" : "+r"(prefixes[lane]));  // Or the compiler turns that choice into a branch.
-      }
-    });
-    working = false;
-#pragma GCC unroll 8
-    for (int lane = 0; lane < kLanes; ++lane) {
-      const char* next = lanes.next[lane];
-      if (next == lanes.ends[lane]) continue;
-      uint16_t id = slots[prefixes[lane] >> shift].token;
-      std::string_view token = tokens_[id];
-      if (std::ssize(token) > lanes.ends[lane] - next || !StartsWith(next, token)) [[unlikely]] {
-        id = Load<uint8_t>(next);
-        token = tokens_[id];
-      }
-      *lanes.outs[lane]++ = id;
-      lanes.next[lane] += token.size();
-      working = true;
-    }
-  }
-
+  HWY_DYNAMIC_DISPATCH(ParseLanes)(tokens_, slots_.data(), slot_shift_, lanes);
   uint16_t* out = lanes.outs[0];
   for (int lane = 1; lane < kLanes; ++lane) {
     const int64_t count = lanes.outs[lane] - firsts[lane];
@@ -179,3 +175,4 @@ int64_t TokenParser::Parse(std::string_view text, uint16_t* ids) const {
 }
 
 }  // namespace quire::encoding::strings
+#endif

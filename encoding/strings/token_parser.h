@@ -9,6 +9,12 @@
 
 namespace quire::encoding::strings {
 
+/// A prefix on the way to some token, with the longest token that the prefix starts with.
+struct TokenSlot {
+  uint16_t fingerprint;
+  uint16_t token;
+};
+
 /// Splits text into tokens, taking the longest at each point. Immutable: threads may share it.
 class TokenParser {
  public:
@@ -23,11 +29,6 @@ class TokenParser {
   int64_t Parse(std::string_view text, uint16_t* ids) const;
 
  private:
-  /// A prefix on the way to some token, with the longest token that the prefix starts with.
-  struct Slot {
-    uint16_t fingerprint;
-    uint16_t token;
-  };
   /// A prefix of `token` that was no token itself when it took its slot.
   struct Waypoint {
     uint32_t slot;
@@ -41,7 +42,7 @@ class TokenParser {
 
   TokenList tokens_;
   int slot_shift_ = 0;
-  std::vector<Slot> slots_;
+  std::vector<TokenSlot> slots_;
 };
 
 }  // namespace quire::encoding::strings

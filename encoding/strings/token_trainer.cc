@@ -1,6 +1,6 @@
-// Tokens are learned in generations. Each splits a fresh sample, twice as large as the one before,
-// by the tokens so far. The tokens that it used live on, and neighbours that came together several
-// times become a new token. So the table grows as large as the data has use for.
+// Tokens are learned in generations. Each splits a fresh sample, up to twice as large as the one
+// before, by the tokens so far. The tokens that it used live on, and neighbours that came together
+// several times become a new token. So the table grows as large as the data has use for.
 
 #include <algorithm>
 #include <bit>
@@ -15,7 +15,9 @@
 namespace quire::encoding::strings {
 namespace {
 
-constexpr int kGenerations = 8;
+/// Most have the least sample. They cost little, and leave only whole words and phrases that are
+/// common, on which later tokens build.
+constexpr int kGenerations = 32;
 /// The last sample is this share of the input, up to the bound. All together are three times that.
 constexpr int64_t kInputPerSampleByte = 20;
 constexpr int64_t kMaxSampleBytes = 2 << 20;
@@ -102,7 +104,7 @@ class Trainer {
       for (size_t i = 1; i < ids.size(); ++i) followers[ends[ids[i - 1]]++] = ids[i];
     }
     // In a large sample, many pairs come together twice by chance.
-    const uint32_t enough = followers.size() > 250'000 ? 3 : 2;
+    const uint32_t enough = followers.size() > 30'000 ? 3 : 2;
     std::vector<uint32_t> times(tokens);
     for (size_t first = 0; first < tokens; ++first) {
       const std::span group(followers.data() + starts[first], followers.data() + ends[first]);

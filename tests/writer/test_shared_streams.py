@@ -71,3 +71,22 @@ def test_filters_agree_with_duckdb(stored, duck, where):
     source = stored(data, blocklet_rows=20_000)
     for _ in range(4):  # The later reads come from the cache of pages.
         assert source.read(columns=["id", "hub"], where=where).to_pydict() == want.to_pydict()
+
+
+def test_columns_before_the_one_that_fixes_them_join_it(stored, run_cli):
+    stop = np.random.default_rng(1).integers(0, 900, ROWS)
+    data = pa.table({"line": stop % 30, "zone": stop // 30, "stop": stop * stop})
+    source = stored(data)
+    assert shared_columns(run_cli, source) == {"line", "zone", "stop"}
+    assert source.read() == data
+
+
+def test_a_column_with_a_long_tail_does_not_spoil_its_group(stored, run_cli):
+    """The sample takes the rare values of `ticket` for far fewer than they are."""
+    random = np.random.default_rng(1)
+    stop = random.integers(0, 900, 4 * ROWS)
+    ticket = np.where(random.random(len(stop)) < 0.2, np.arange(len(stop)) + 900, stop)
+    data = pa.table({"stop": stop, "name": stop * stop, "ticket": ticket})
+    source = stored(data)
+    assert shared_columns(run_cli, source) == {"stop", "name"}
+    assert source.read() == data
