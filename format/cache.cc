@@ -7,6 +7,8 @@
 #include <unordered_map>
 #include <utility>
 
+#include "format/cache_room.h"
+
 namespace quire::format {
 namespace {
 
@@ -47,6 +49,19 @@ class Cache {
     return entry->value;
   }
 
+  uint64_t time() const { return time_.load(std::memory_order_relaxed); }
+
+  bool HasRoom(int64_t size_bytes, uint64_t idle_since) {
+    const std::lock_guard lock(mutex_);
+    int64_t lacking_bytes = size_bytes_ + size_bytes - kCapacityBytes;
+    for (auto key = by_age_.begin(); lacking_bytes > 0 && key != by_age_.end(); ++key) {
+      const Slot& slot = *Lookup(*key);
+      if (slot.last_use > idle_since) break;
+      lacking_bytes -= slot.entry.size_bytes + kEntryOverheadBytes;
+    }
+    return lacking_bytes <= 0;
+  }
+
   void Forget(uint64_t file) {
     Slots dropped;  // Freed once the lock is released.
     const std::lock_guard lock(mutex_);
@@ -61,6 +76,7 @@ class Cache {
   struct Slot {
     CacheEntry entry;
     std::list<CacheKey>::iterator age;
+    uint64_t last_use = 0;
   };
   using Slots = std::unordered_map<CacheKey, Slot, HashKey>;
 
@@ -82,11 +98,12 @@ class Cache {
 
   std::shared_ptr<const void> Use(Slot& slot) {
     if (slot.entry.value) by_age_.splice(by_age_.end(), by_age_, slot.age);
+    slot.last_use = ++time_;
     return slot.entry.value;
   }
 
   void Insert(const CacheKey& key, const CacheEntry& entry) {
-    files_[key.file][key] = {entry, by_age_.insert(by_age_.end(), key)};
+    files_[key.file][key] = {entry, by_age_.insert(by_age_.end(), key), ++time_};
     size_bytes_ += entry.size_bytes + kEntryOverheadBytes;
     while (size_bytes_ > kCapacityBytes) {
       const CacheKey oldest = by_age_.front();
@@ -105,6 +122,7 @@ class Cache {
   std::unordered_map<uint64_t, Slots> files_;
   std::list<CacheKey> by_age_;
   int64_t size_bytes_ = 0;
+  std::atomic<uint64_t> time_ = 0;
 };
 
 /// Never destroyed: files may be closed while the process exits.
@@ -118,6 +136,12 @@ Cache& TheCache() {
 uint64_t NewCacheId() {
   static std::atomic<uint64_t> last = 0;
   return ++last;
+}
+
+uint64_t CacheTime() { return TheCache().time(); }
+
+bool CacheHasRoom(int64_t size_bytes, uint64_t idle_since) {
+  return TheCache().HasRoom(size_bytes, idle_since);
 }
 
 void ForgetFile(uint64_t cache_id) { TheCache().Forget(cache_id); }

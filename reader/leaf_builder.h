@@ -57,12 +57,12 @@ class LeafBuilder {
   const Selection& selection_;
   const encoding::StringDecoder* strings_;
   format::LeafData out_;
-  Scratch row_bits_;
-  Scratch slot_bits_;
-  Scratch valid_bits_;
-  Scratch value_bits_;
-  Scratch positions_;
-  Scratch decoded_;
+  PageScratch row_bits_;
+  PageScratch slot_bits_;
+  PageScratch valid_bits_;
+  PageScratch value_bits_;
+  PageScratch positions_;
+  PageScratch decoded_;
 };
 
 }  // namespace quire::reader

@@ -31,6 +31,12 @@ arrow::Result<std::vector<format::LeafData>> ReadLeaves(const PartReader& part, 
   return data;
 }
 
+std::string LeafName(const PartReader& part, int column, const StoredField& field) {
+  const std::string& stored = field.column->leaves[field.leaf->leaf].name;
+  return std::string(part.snapshot().column_name(column)) +
+         stored.substr(field.column->field->name().size());
+}
+
 arrow::Status InColumn(const arrow::Status& status, const PartReader& part,
                        const StoredField& field, int row_group) {
   return status.WithMessage(part.segment().path(), ": column '", field.column->field->name(),

@@ -129,10 +129,10 @@ class PageFilter : public RowFilter {
 
  private:
   struct Buffers {
-    Scratch values;
-    Scratch valid;
-    Scratch slots;
-    Scratch rows;
+    PageScratch values;
+    PageScratch valid;
+    PageScratch slots;
+    PageScratch rows;
   };
 
   bool is_exact() const { return list_ == PageList::kDictionary || chunk_.leaf().one_per_row; }

@@ -1,6 +1,7 @@
 #include "reader/page_source.h"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <mutex>
 #include <optional>
@@ -10,7 +11,9 @@
 #include <fmt/format.h>
 
 #include "encoding/kernels.h"
+#include "format/cache_room.h"
 #include "format/parallel.h"
+#include "reader/hot_pages.h"
 
 namespace quire::reader {
 namespace {
@@ -20,6 +23,13 @@ using format::PageInfo;
 /// A blocklet's pages are kept once they have been read this many times over, so that one pass
 /// through a file leaves the cache alone.
 constexpr int64_t kPassesBeforeKeeping = 2;
+/// Picking a few rows from a page gains less from the cache, so it counts for this much less.
+constexpr int64_t kPicksPerRead = 4;
+constexpr int64_t kPickedRowsShare = 32;
+/// About how many times their stored size they then take.
+constexpr int64_t kHotGrowth = 2;
+/// Reading this much costs little more than reading the directory alone.
+constexpr int64_t kSmallChunkBytes = 4 << 10;
 /// The stored bytes, which count double, and the decoded text in one run of pages.
 constexpr int64_t kRunBytes = 256 << 10;
 
@@ -51,29 +61,27 @@ class RunQueue {
 }  // namespace
 
 struct PageSource::Directory : format::PageDirectory {
-  Directory(PageDirectory pages, size_t blocklets)
-      : PageDirectory(std::move(pages)), pages_read(blocklets) {}
+  /// How much the pages of one blocklet are read.
+  struct Heat {
+    std::atomic<bool> was_kept = false;
+    /// Since `CacheTime` was `since`.
+    std::atomic<int64_t> picks = 0;
+    std::atomic<uint64_t> since = 0;
+  };
+
+  Directory(PageDirectory pages, size_t blocklets, format::BufferPtr chunk)
+      : PageDirectory(std::move(pages)), chunk(std::move(chunk)), heat(blocklets + 1) {}
 
   int64_t size_bytes() const {
     constexpr int64_t kPageBytes = sizeof(PageInfo) + format::kMaxBoundBytes;
-    return (std::ssize(data) + std::ssize(dictionary)) * kPageBytes;
+    return (std::ssize(data) + std::ssize(dictionary)) * kPageBytes + (chunk ? chunk->size() : 0);
   }
 
+  /// All of a small chunk, not yet verified; else null.
+  format::BufferPtr chunk;
   mutable std::atomic<int64_t> lookups = 0;
-  /// For each blocklet, since it was last kept.
-  mutable std::vector<std::atomic<int64_t>> pages_read;
-};
-
-struct PageSource::HotBlocklet {
-  int64_t size_bytes() const { return blocks->size(); }
-
-  format::ByteSpan PayloadOf(const PageInfo& page) const {
-    return format::PayloadOf(blocks->span_as<uint8_t>().subspan(
-        page.block.offset_bytes - offset_bytes, page.block.size_bytes));
-  }
-
-  int64_t offset_bytes = 0;
-  format::BufferPtr blocks;
+  /// For each blocklet, and then for the dictionary.
+  mutable std::vector<Heat> heat;
 };
 
 arrow::Result<PageSource> PageSource::Open(const format::Region& file, const ChunkPlace& place) {
@@ -81,12 +89,18 @@ arrow::Result<PageSource> PageSource::Open(const format::Region& file, const Chu
   source.place_ = place;
   const format::ChunkInfo& info = *place.info;
   const auto load = [&]() -> arrow::Result<std::shared_ptr<Directory>> {
-    ARROW_ASSIGN_OR_RAISE(const auto bytes, source.region_.Read(format::Extent{
-                                                info.region.size_bytes - info.directory_bytes,
-                                                info.directory_bytes}));
-    ARROW_ASSIGN_OR_RAISE(auto pages, format::ParseDirectory(bytes->span_as<uint8_t>(), *place.leaf,
+    const int64_t size_bytes = info.region.size_bytes;
+    const bool is_small = size_bytes <= kSmallChunkBytes && !file.is_remote();
+    const std::array<format::Extent, 2> parts = {
+        {{0, size_bytes}, {size_bytes - info.directory_bytes, info.directory_bytes}}};
+    ARROW_ASSIGN_OR_RAISE(const auto read,
+                          source.region_.ReadFramed(std::span(parts).last(is_small ? 2 : 1)));
+    const format::ByteSpan block = read.back()->span_as<uint8_t>();
+    ARROW_RETURN_NOT_OK(format::CheckBlock(block));
+    ARROW_ASSIGN_OR_RAISE(auto pages, format::ParseDirectory(format::PayloadOf(block), *place.leaf,
                                                              info, place.blocklet_starts));
-    return std::make_shared<Directory>(std::move(pages), place.blocklet_starts.size());
+    return std::make_shared<Directory>(std::move(pages), place.blocklet_starts.size() - 1,
+                                       is_small ? read[0] : nullptr);
   };
   auto status = file.Part(info.region).Value(&source.region_);
   if (status.ok()) {
@@ -147,78 +161,91 @@ bool PageSource::NoteLookups(int64_t lookups) const {
   return true;
 }
 
-std::shared_ptr<const PageSource::HotBlocklet> PageSource::FindHot(
-    std::span<const PageUse> uses) const {
-  const auto end = std::ranges::upper_bound(place_.blocklet_starts, uses.front().info->first_row);
-  const auto blocklet = end - place_.blocklet_starts.begin() - 1;
+std::shared_ptr<const HotPages> PageSource::FindHot(PageList list, int64_t blocklet,
+                                                    std::span<const PageInfo> all,
+                                                    std::span<const PageUse> uses) const {
   const format::CacheKey key = KeyOf(kFirstBlocklet + blocklet);
-  if (auto hot = format::FindCached(key)) return std::static_pointer_cast<const HotBlocklet>(hot);
-
-  const std::span<const PageInfo> all = PagesIn(PageList::kData, end[-1], *end);
-  std::atomic<int64_t>& pages_read = directory_->pages_read[blocklet];
-  if (pages_read.fetch_add(std::ssize(uses)) < kPassesBeforeKeeping * std::ssize(all))
-    return nullptr;
-  pages_read = 0;
-  const auto load = [&]() -> arrow::Result<std::shared_ptr<HotBlocklet>> {
-    const int64_t start = all.front().block.offset_bytes;
-    const format::Extent run{start,
-                             all.back().block.offset_bytes + all.back().block.size_bytes - start};
-    ARROW_ASSIGN_OR_RAISE(const auto blocks, region_.Counted(nullptr).ReadFramed({&run, 1}));
-    for (const PageInfo& page : all) {
-      ARROW_RETURN_NOT_OK(format::CheckBlock(blocks[0]->span_as<uint8_t>().subspan(
-          page.block.offset_bytes - start, page.block.size_bytes)));
-    }
-    return std::make_shared<HotBlocklet>(HotBlocklet{start, blocks[0]});
+  Directory::Heat& heat = directory_->heat[blocklet];
+  if (heat.was_kept) {
+    if (auto hot = format::FindCached(key)) return std::static_pointer_cast<const HotPages>(hot);
+  }
+  int64_t picks = 0;
+  for (const auto [page, rows] : uses) {
+    picks += rows > 0 && rows * kPickedRowsShare < page->rows ? 1 : kPicksPerRead;
+  }
+  const int64_t picks_before = heat.picks.fetch_add(picks);
+  if (picks_before == 0) heat.since = format::CacheTime();
+  if (picks_before < kPassesBeforeKeeping * kPicksPerRead * std::ssize(all)) return nullptr;
+  heat.picks = 0;
+  const int64_t stored_bytes =
+      all.back().block.offset_bytes + all.back().block.size_bytes - all.front().block.offset_bytes;
+  if (!format::CacheHasRoom(kHotGrowth * stored_bytes, heat.since)) return nullptr;
+  heat.was_kept = true;
+  const auto load = [&] {
+    return HotPages::Load(region_.Counted(nullptr), all, LeafOf(list), TypeOf(list));
   };
   // If that fails, the pages that are wanted may still be whole, or will say what is wrong.
-  return format::Cached<HotBlocklet>(key, load).ValueOr(nullptr);
+  return format::Cached<HotPages>(key, load).ValueOr(nullptr);
 }
 
-arrow::Status PageSource::Visit(PageList list, std::span<const PageUse> uses,
-                                const Visitor& visit) const {
-  if (uses.empty()) return arrow::Status::OK();
-  format::ReadCounters* counters = list == PageList::kData ? region_.counters() : nullptr;
-  if (counters != nullptr) counters->pages_opened += std::ssize(uses);
-  const auto open = [&](PageUse use, format::ByteSpan payload) {
-    const auto page = PageView::Split(*use.info, LeafOf(list), TypeOf(list), payload);
-    return InPage(page.ok() ? visit(*page, use.rows) : page.status(), list, *use.info);
-  };
+arrow::Status PageSource::VisitPayload(PageList list, PageUse use, format::ByteSpan payload,
+                                       const Visitor& visit) const {
+  const auto page = PageView::Split(*use.info, LeafOf(list), TypeOf(list), payload);
+  return InPage(page.ok() ? visit(*page, use.rows) : page.status(), list, *use.info);
+}
 
-  // For each use, the blocklet that keeps it; or else it is among the blocks to read.
-  std::vector<std::shared_ptr<const HotBlocklet>> hot(uses.size());
-  std::vector<format::Extent> blocks;
-  for (size_t begin = 0, end = 0; begin < uses.size(); begin = end) {
-    const bool is_data = list == PageList::kData;
-    const int64_t end_row =
-        is_data ? *std::ranges::upper_bound(place_.blocklet_starts, uses[begin].info->first_row)
-                : INT64_MAX;
-    while (end < uses.size() && uses[end].info->first_row < end_row) ++end;
-    const auto kept = is_data ? FindHot(uses.subspan(begin, end - begin)) : nullptr;
-    for (size_t i = begin; i < end; ++i) {
-      hot[i] = kept;
-      if (!kept) blocks.push_back(uses[i].info->block);
-    }
+arrow::Status PageSource::VisitStored(PageList list, std::span<const PageUse> uses,
+                                      const Visitor& visit) const {
+  std::vector<format::BufferPtr> framed;
+  if (!directory_->chunk && !uses.empty()) {
+    std::vector<format::Extent> blocks(uses.size());
+    std::ranges::transform(uses, blocks.begin(), [](PageUse use) { return use.info->block; });
+    ARROW_ASSIGN_OR_RAISE(framed, region_.ReadFramed(blocks));
   }
-  ARROW_ASSIGN_OR_RAISE(const auto framed, region_.ReadFramed(blocks));
-  auto next = framed.begin();
   for (size_t i = 0; i < uses.size(); ++i) {
-    if (hot[i]) {
-      if (counters != nullptr) counters->bytes += uses[i].info->block.size_bytes;
-      ARROW_RETURN_NOT_OK(open(uses[i], hot[i]->PayloadOf(*uses[i].info)));
-      continue;
-    }
-    const format::ByteSpan block = (*next++)->span_as<uint8_t>();
-    ARROW_RETURN_NOT_OK(InPage(format::CheckBlock(block), list, *uses[i].info));
-    ARROW_RETURN_NOT_OK(open(uses[i], format::PayloadOf(block)));
+    const PageInfo& page = *uses[i].info;
+    const format::ByteSpan block = framed.empty()
+                                       ? directory_->chunk->span_as<uint8_t>().subspan(
+                                             page.block.offset_bytes, page.block.size_bytes)
+                                       : framed[i]->span_as<uint8_t>();
+    ARROW_RETURN_NOT_OK(InPage(format::CheckBlock(block), list, page));
+    ARROW_RETURN_NOT_OK(VisitPayload(list, uses[i], format::PayloadOf(block), visit));
   }
   return arrow::Status::OK();
 }
 
+arrow::Status PageSource::Visit(PageList list, std::span<const PageUse> uses,
+                                const Visitor& visit) const {
+  const bool is_data = list == PageList::kData;
+  format::ReadCounters* counters = is_data ? region_.counters() : nullptr;
+  if (counters != nullptr) counters->pages_opened += std::ssize(uses);
+  const std::span<const int64_t> starts = place_.blocklet_starts;
+  // The uses from `unread` on are in no hot blocklet, as far as they have been looked at.
+  auto unread = uses.begin();
+  for (auto first = uses.begin(), end = first; first != uses.end(); first = end) {
+    const auto next =
+        is_data ? std::ranges::upper_bound(starts, first->info->first_row) : starts.end();
+    const auto all = is_data ? PagesIn(list, next[-1], *next) : pages(list);
+    end = std::find_if(first, uses.end(), [&](PageUse use) { return use.info > &all.back(); });
+    const auto hot = FindHot(list, next - starts.begin() - 1, all, {first, end});
+    if (!hot) continue;
+    ARROW_RETURN_NOT_OK(VisitStored(list, {std::exchange(unread, end), first}, visit));
+    int64_t size_bytes = 0;
+    for (const PageUse use : std::span(first, end)) {
+      size_bytes += use.info->block.size_bytes;
+      ARROW_RETURN_NOT_OK(VisitPayload(list, use, hot->payload(use.info - all.data()), visit));
+    }
+    if (counters != nullptr) counters->bytes += size_bytes;
+  }
+  return VisitStored(list, {unread, uses.end()}, visit);
+}
+
 arrow::Result<std::shared_ptr<const encoding::StringDecoder>> PageSource::Strings() const {
   using encoding::StringDecoder;
+  static const auto without_table = StringDecoder::Open({});
+  if (directory_->shared_table.size_bytes == 0) return without_table;
   auto decoder = format::Cached<StringDecoder>(
       KeyOf(kStrings), [&]() -> arrow::Result<std::shared_ptr<StringDecoder>> {
-        if (directory_->shared_table.size_bytes == 0) return StringDecoder::Open({});
         ARROW_ASSIGN_OR_RAISE(const auto table, region_.Read(directory_->shared_table));
         return StringDecoder::Open(table->span_as<uint8_t>());
       });

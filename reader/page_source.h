@@ -18,6 +18,8 @@
 
 namespace quire::reader {
 
+class HotPages;
+
 /// The two lists of pages in a chunk. The rows of the second are the dictionary's entries.
 enum class PageList { kData, kDictionary };
 
@@ -38,7 +40,8 @@ struct ChunkPlace {
 /// cached. Threads may share it. Its errors name the file, the column and the page.
 class PageSource {
  public:
-  /// What the cache keeps of a chunk. Hot blocklets take the numbers from the last on.
+  /// What the cache keeps of a chunk. The hot pages of each blocklet, and then those of the
+  /// dictionary, take the numbers from the last on.
   enum Cached : uint32_t { kDirectory, kStrings, kEntries, kTable, kFirstBlocklet };
 
   /// Where the cache keeps one of those. `region` is any part of the file.
@@ -60,7 +63,7 @@ class PageSource {
   arrow::Result<format::LeafData> ReadStored(PageList list, const Selection& rows) const;
 
   using Visitor = std::function<arrow::Status(const PageView&, int64_t rows)>;
-  /// Fetches pages, given in order, in one round trip, and shows each to `visit`.
+  /// Fetches pages, given in order, in as few reads as it can, and shows each to `visit`.
   arrow::Status Visit(PageList list, std::span<const PageUse> uses, const Visitor& visit) const;
   /// Cuts `uses` into runs to visit one by one: small enough to stay in the cache between reading
   /// and decoding, and large enough to give to a thread. Remote pages stay together.
@@ -80,7 +83,6 @@ class PageSource {
 
  private:
   struct Directory;
-  struct HotBlocklet;
 
   const format::Leaf& LeafOf(PageList list) const;
   format::ValueType TypeOf(PageList list) const;
@@ -88,8 +90,16 @@ class PageSource {
                        const format::PageInfo& page) const;
   arrow::Result<format::LeafData> Decode(PageList list, const Selection& rows,
                                          std::span<const PageUse> uses) const;
-  /// The verified pages of the blocklet that holds all of `uses`, if it is read often; else null.
-  std::shared_ptr<const HotBlocklet> FindHot(std::span<const PageUse> uses) const;
+  /// Notes `uses` among the pages of one blocklet, which are `all`, and gives them if they
+  /// are read often; else null.
+  std::shared_ptr<const HotPages> FindHot(PageList list, int64_t blocklet,
+                                          std::span<const format::PageInfo> all,
+                                          std::span<const PageUse> uses) const;
+  /// Shows pages to `visit` that no `HotPages` hold.
+  arrow::Status VisitStored(PageList list, std::span<const PageUse> uses,
+                            const Visitor& visit) const;
+  arrow::Status VisitPayload(PageList list, PageUse use, format::ByteSpan payload,
+                             const Visitor& visit) const;
 
   ChunkPlace place_;
   format::Region region_;

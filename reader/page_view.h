@@ -31,7 +31,7 @@ struct PageView {
 };
 
 /// Memory that a loop over pages uses again and again. Asking for more drops the contents.
-class Scratch {
+class PageScratch {
  public:
   template <typename T>
   arrow::Result<T*> Get(int64_t count) {

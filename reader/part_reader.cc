@@ -105,21 +105,31 @@ arrow::Result<StoredField> PartReader::Resolve(const format::FieldPath& path) co
   return field;
 }
 
+size_t PartReader::HashPath::operator()(const format::FieldPath& path) const noexcept {
+  size_t hash = 0;
+  for (const int step : path) hash = hash * 1'000'003 + step;
+  return hash;
+}
+
 arrow::Result<PartReader::Entry*> PartReader::EntryFor(const format::FieldPath& path,
                                                        bool to_read) const {
+  const auto is_ready = [to_read](const Entry& entry) {
+    return !to_read || !entry.field.file_type || entry.assembler;
+  };
   std::unique_lock lock(mutex_);
-  auto found = fields_.find(path);
-  if (found == fields_.end()) {
-    lock.unlock();  // Resolving may read the column's description.
-    ARROW_ASSIGN_OR_RAISE(auto field, Resolve(path));
-    lock.lock();
-    found = fields_.try_emplace(path, Entry{std::move(field)}).first;
+  if (const auto found = fields_.find(path); found != fields_.end() && is_ready(found->second))
+    return &found->second;
+  lock.unlock();  // Resolving may read the column's description.
+  Entry made;
+  ARROW_ASSIGN_OR_RAISE(made.field, Resolve(path));
+  if (const StoredField& field = made.field; !is_ready(made)) {
+    ARROW_ASSIGN_OR_RAISE(made.assembler, Assembler::Make(field.column->field, field.path,
+                                                          field.column->dictionary_entries));
   }
-  Entry& entry = found->second;
-  if (const StoredField& field = entry.field; to_read && field.file_type && !entry.assembler) {
-    ARROW_ASSIGN_OR_RAISE(entry.assembler, Assembler::Make(field.column->field, field.path,
-                                                           field.column->dictionary_entries));
-  }
+  const std::shared_ptr<const Assembler> assembler = made.assembler;
+  lock.lock();
+  Entry& entry = fields_.try_emplace(path, std::move(made)).first->second;
+  if (!is_ready(entry)) entry.assembler = assembler;
   return &entry;
 }
 

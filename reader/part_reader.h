@@ -4,6 +4,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <unordered_map>
 #include <vector>
 
 #include <arrow/result.h>
@@ -68,6 +69,10 @@ class PartReader {
     std::map<int, std::shared_ptr<arrow::ArrayData>> tables;
   };
 
+  struct HashPath {
+    size_t operator()(const format::FieldPath& path) const noexcept;
+  };
+
   PartReader(const Snapshot& snapshot, const Part& part, std::shared_ptr<const Segment> segment,
              format::ReadCounters* counters);
   arrow::Result<StoredField> Resolve(const format::FieldPath& path) const;
@@ -80,7 +85,7 @@ class PartReader {
   std::shared_ptr<const Segment> segment_;
   format::ReadCounters* counters_;
   mutable std::mutex mutex_;
-  mutable std::map<format::FieldPath, Entry> fields_;
+  mutable std::unordered_map<format::FieldPath, Entry, HashPath> fields_;
 };
 
 /// How many threads should share reads from `segment`: more than the cores if they mostly wait.

@@ -6,6 +6,7 @@
 
 #include "format/parallel.h"
 #include "reader/expression/match.h"
+#include "reader/leaves.h"
 
 namespace quire::reader {
 namespace {
@@ -127,7 +128,8 @@ arrow::Result<IndexAnswer> AskTextIndex(const Predicate& test, const FilterSite&
   ARROW_ASSIGN_OR_RAISE(const auto group, GroupText::Open(site.part, site.row_group, match->path));
   if (!group.is_indexed()) return IndexAnswer{};
   ARROW_ASSIGN_OR_RAISE(auto matcher, group.OpenMatcher(*match->query, /*scored=*/false));
-  site.note_index("text index on " + group.name());
+  ARROW_ASSIGN_OR_RAISE(const StoredField* field, site.part.Find(match->path));
+  site.note_index("text index on " + LeafName(site.part, match->path[0], *field));
   return IndexAnswer{FilterOf(std::move(matcher), test.negated), own_query != nullptr};
 }
 

@@ -6,6 +6,7 @@
 #include <roaring/roaring.hh>
 
 #include "index/value/value_index.h"
+#include "reader/leaves.h"
 #include "reader/page_filter.h"
 
 namespace quire::reader {
@@ -45,7 +46,7 @@ arrow::Result<IndexAnswer> AskValueIndex(const expr::ColumnFilter& filter, const
                                       site.row_group, ", value index: ", found.status().message());
   }
   if (!found->rows) return IndexAnswer{};
-  site.note_index("value index on " + leaf.name);
+  site.note_index("value index on " + LeafName(site.part, filter.path[0], *field));
   return IndexAnswer{OnlyRows(std::move(*found->rows)),
                      found->exact && filter.exact && leaf.one_per_row};
 }

@@ -88,6 +88,12 @@ NodePtr Parser::Primary() {
   if (At("{")) Unsupported("struct literals");
   if (NodePtr node = Peek().kind == TokenKind::kWord ? Keyword() : nullptr) return node;
   if (At("(", 1) && (AtName() || AtOneOf(" left right "))) return FunctionCall({});
+  if (!AtName() && Peek().kind == TokenKind::kWord) {
+    Fail(ErrorAt(sql_, position,
+                 fmt::format("syntax error: expected an expression, not the keyword {0}. A column "
+                             "of that name is written in double quotes: \"{0}\"",
+                             Peek().text)));
+  }
   if (!AtName()) FailExpecting("an expression");
   Node name{NodeKind::kName, position, "", {Label()}};
   while (At(".") && !At("(", 2) && !At("*", 1) && std::ssize(name.parts) < kMaxDepth) {

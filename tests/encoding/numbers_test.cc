@@ -11,6 +11,7 @@
 #include <limits>
 #include <set>
 
+#include "encoding/loosen.h"
 #include "encoding/numbers/scheme.h"
 #include "encoding/width.h"
 #include "tests/support/check.h"
@@ -177,6 +178,31 @@ TEST(Numbers, EveryEncodingAgreesWithThePlainValues) {
     });
   });
   EXPECT_EQ(chosen.size(), NumberSchemes().size()) << "no sample suits one of the encodings";
+}
+
+TEST(Numbers, LoosenedPagesHoldTheSameValues) {
+  std::set<std::string_view> loosened;
+  ForEachSample({3, 9000}, [&](const ValuesView& values, std::mt19937_64& random) {
+    const Questions questions(values, random);
+    const auto loosen = [&](const std::string& page) {
+      const std::vector<uint8_t> bytes = WithSlack(page.data(), page.size());
+      std::string loose;
+      const bool changed =
+          LoosenNumbers({values.type, values.count, {bytes.data(), page.size()}}, loose);
+      EXPECT_EQ(changed, !loose.empty());
+      return loose;
+    };
+    for (std::string page : EveryEncoding(values)) {
+      const std::string loose = loosen(page);
+      if (loose.empty()) continue;
+      loosened.insert(NumberEncodingName(page[0]));
+      questions.Ask(loose, /*damaged=*/false);
+      EXPECT_EQ(loosen(loose), "");
+      page[random() % std::min<size_t>(60, page.size())] = static_cast<char>(random());
+      questions.Ask(loosen(page), /*damaged=*/true);
+    }
+  });
+  EXPECT_TRUE(loosened.contains("packed") && loosened.contains("zstd"));
 }
 
 TEST(Numbers, CodedTopsDecodeAcrossManyStrands) {

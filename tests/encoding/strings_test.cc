@@ -9,6 +9,7 @@
 #include <numeric>
 #include <set>
 
+#include "encoding/loosen.h"
 #include "encoding/strings/kernels.h"
 #include "encoding/strings/pipeline.h"
 #include "encoding/strings/token_encoder.h"
@@ -224,6 +225,25 @@ TEST(Strings, EverySchemeAgreesWithThePlainValues) {
     for (uint8_t id = 0; StringEncodingName(id) != "unknown"; ++id) {
       EXPECT_TRUE(schemes.contains(StringEncodingName(id))) << StringEncodingName(id);
     }
+  });
+}
+
+TEST(Strings, LoosenedPagesHoldTheSameValues) {
+  std::mt19937_64 random = Seeded();
+  ForEachPage(random, [&](const auto& table, const std::string& page, const ValuesView& values) {
+    const std::vector<uint8_t> bytes = WithSlack(page.data(), page.size());
+    const auto loosen = [&](size_t size) {
+      std::string loose;
+      LoosenStrings({values.type, values.count, {bytes.data(), size}}, values.size_bytes(), loose);
+      return loose;
+    };
+    const std::string loose = loosen(page.size());
+    if (StringEncodingName(page[0]).ends_with("zstd")) {
+      EXPECT_NE(loose, "");
+      EXPECT_EQ(loosen(page.size() - 1), "");
+    }
+    if (loose.empty()) return;
+    CheckPage({OpenDecoder(format::AsBytes(table)), loose, values}, TextsOf(values), random);
   });
 }
 

@@ -10,6 +10,7 @@
 #include <xxhash.h>
 
 #include "format/cache.h"
+#include "format/cache_room.h"
 #include "format/checksum.h"
 #include "format/flat.h"
 #include "format/footer.h"
@@ -97,6 +98,31 @@ TEST(Threads, NestedLoopsRunEveryTaskOnce) {
     });
   }));
   EXPECT_TRUE(std::ranges::all_of(runs, [](const auto& count) { return count == 1; }));
+}
+
+TEST(Threads, PartsThatAreSharedIfIdleRunOnce) {
+  std::vector<std::atomic<int>> runs(7 * 500);
+  Ok(ParallelFor(7, [&](int64_t outer) {
+    return ParallelIfIdle(500, [&](int64_t inner) {
+      ++runs[outer * 500 + inner];
+      return arrow::Status::OK();
+    });
+  }));
+  EXPECT_TRUE(std::ranges::all_of(runs, [](const auto& count) { return count == 1; }));
+}
+
+TEST(Cache, HasRoomOnlyInPlaceOfWhatWasIdle) {
+  constexpr int64_t kEntryBytes = 200 << 20;
+  const uint64_t file = NewCacheId();
+  const auto load = [] { return CacheEntry{std::make_shared<int>(), kEntryBytes}; };
+  for (const int64_t offset : {0, 1}) Ok(LoadCached({file, offset}, load));
+  const uint64_t time = CacheTime();
+  FindCached({file, 0});
+  EXPECT_TRUE(CacheHasRoom(kEntryBytes, time));
+  FindCached({file, 1});
+  EXPECT_FALSE(CacheHasRoom(kEntryBytes, time));
+  EXPECT_TRUE(CacheHasRoom(1000, time));
+  ForgetFile(file);
 }
 
 TEST(Threads, TheEarliestFailureIsReturned) {

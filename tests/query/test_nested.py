@@ -152,3 +152,43 @@ def test_segments_may_lack_fields_or_have_narrower_ones(tmp_path):
         "unnest(spans).name": [None, None, "a"],
     }.items():
         assert table.open().query(f"SELECT {value} FROM t").column(0).to_pylist() == expected
+
+
+@pytest.mark.parametrize(
+    "where",
+    [
+        "list_contains(words, 'w77')",
+        "list_contains(texts, 'text 1234')",
+        "list_contains(pair, 77)",
+        "len(list_filter(texts, e -> e LIKE '%t 123%')) > 0",
+        "len(list_filter(grid, g -> list_contains(g, 77))) > 0",
+        "len(list_filter(tags, g -> g.value IN (5, 77, 300, 302) AND g.key < 'm')) > 0",
+        "list_contains(words, 'w77') OR NOT list_contains(pair, 77) AND id < 9",
+    ],
+)
+def test_rare_elements_are_found_in_their_pages(rare_elements, where):
+    duck, source = rare_elements
+    sql = f"SELECT id FROM t WHERE {where} ORDER BY id"
+    expected = duck.sql(sql).to_arrow_table()
+    assert expected.num_rows > 0
+    assert source.query(sql).equals(expected)
+
+
+@pytest.fixture(scope="module")
+def rare_elements(tmp_path_factory):
+    path = tmp_path_factory.mktemp("rare") / "t.quire"
+    with duckdb.connect(config={"autoinstall_known_extensions": False}) as duck:
+        duck.execute("""
+            CREATE TABLE t AS SELECT id, list_transform(drawn, n -> 'w' || n % 900) AS words,
+              list_transform(drawn, n -> 'text ' || if(n % 99 = 0, 1234, n)) AS texts,
+              if(id % 9 > 0, [drawn[1] % 900, drawn[2] % 900], NULL)::INTEGER[2] AS pair,
+              [list_transform(drawn, n -> n % 900), [], NULL, [id % 900]] AS grid,
+              list_transform(drawn, n -> {'key': chr(97 + n % 26), 'value': n % 2000}) AS tags
+            FROM (
+              SELECT id, CASE WHEN id % 11 > 0 THEN list_transform(
+                range(id % 5), i -> if(hash(i, id) % 7 = 0, NULL, (hash(id, i) % 1e6::INT)::INT)
+              ) END AS drawn FROM range(70000) r(id)
+            ) ORDER BY id
+        """)
+        quire.write(duck.table("t").to_arrow_table(), path)
+        yield duck, quire.open(path)

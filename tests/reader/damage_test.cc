@@ -69,27 +69,46 @@ TEST(Damage, TheErrorNamesFileColumnAndPage) {
   EXPECT_EQ(Ok(Ok(Open(bytes)).Read({.columns = {{"note"}}}))->num_rows(), 3000);
 }
 
-/// The file with another footer, whose checksum is right.
-std::string WithFooter(std::string file, const std::function<void(format::Footer&)>& change) {
+using FooterChange =
+    std::function<void(format::Footer&, format::RegionBuilder& blocks, int64_t at)>;
+
+/// The file with another footer, whose checksum is right, after any `blocks` that start `at`.
+std::string WithFooter(std::string file, const FooterChange& change) {
   format::Footer footer = Ok(Ok(Open(file)).snapshot()->parts()[0]->segment())->footer();
-  change(footer);
+
   const size_t trailer = file.size() - format::kTrailerBytes;
   const std::string version_and_magic = file.substr(trailer + sizeof(uint32_t));
   file.resize(trailer - format::Load<uint32_t>(&file[trailer]));
-  format::RegionBuilder block;
-  block.Add(format::AsBytes(format::SerializeFooter(footer)));
-  file += block.pieces()[0];
-  format::Put<uint32_t>(file, block.size_bytes());
+  format::RegionBuilder blocks;
+  change(footer, blocks, std::ssize(file));
+  const format::Extent last = blocks.Add(format::AsBytes(format::SerializeFooter(footer)));
+  file += blocks.pieces()[0];
+  format::Put<uint32_t>(file, last.size_bytes);
   return file + version_and_magic;
 }
 
 TEST(Damage, VerifyFindsAFalseSortOrder) {
   const std::string good =
       ToFile(Events(300), {.sort = {"host", "noise desc"}, .blocklet_rows = 64})->ToString();
-  Ok(Verify(Ok(Open(WithFooter(good, [](format::Footer&) {})))));
-  const std::string bad =
-      WithFooter(good, [](format::Footer& footer) { footer.sort[1].descending = false; });
+  Ok(Verify(Ok(Open(WithFooter(good, [](auto&&...) {})))));
+  const std::string bad = WithFooter(
+      good, [](format::Footer& footer, auto&&...) { footer.sort[1].descending = false; });
   EXPECT_THAT(Verify(Ok(Open(bad))).message(), HasSubstr("not in the recorded order"));
+}
+
+TEST(Damage, AnotherWriterMayLeaveOutTheKeysOfStrings) {
+  const std::string own = ToFile(Ok(Events(300)->SelectColumns({5})))->ToString();
+  const Source source = Ok(Open(own));
+  format::ColumnInfo column = *Ok(Ok(source.snapshot()->parts()[0]->segment())->column(0));
+  // What absent fields read as.
+  column.chunks[0][0].statistics.min_key = 0;
+  const Source other = Ok(Open(WithFooter(own, [&](auto& footer, auto& blocks, int64_t at) {
+    const std::string bytes = Ok(format::SerializeColumn(column));
+    footer.column_blocks[0] = {at, blocks.Add(format::AsBytes(bytes)).size_bytes};
+  })));
+  Ok(Verify(other));
+  const ReadOptions options{.where = "note > '' AND note LIKE '%paid'"};
+  EXPECT_EQ(Ok(other.Read(options))->num_rows(), 100);
 }
 
 TEST(Damage, OtherFilesAreRefusedByName) {

@@ -103,6 +103,17 @@ TEST_F(Reads, ALimitStopsEarly) {
   EXPECT_LE(file->bytes, File()->size() / 20);
 }
 
+TEST_F(Reads, PagesThatAreReadAgainAndAgainStayInMemory) {
+  const auto whole = Ok(arrow::Table::FromRecordBatches({Data()}));
+  for (int pass = 0; pass < 4; ++pass) {
+    file->calls = 0;
+    EXPECT_TRUE(Ok(source->Read())->Equals(*whole));
+    EXPECT_EQ(file->calls > 0, pass < 3);
+  }
+  EXPECT_TRUE(Ok(source->Take({{123'456}}))->Equals(*whole->Slice(123'456, 1)));
+  EXPECT_EQ(file->calls, 0);
+}
+
 TEST(WideFile, OneColumnCostsOneColumn) {
   arrow::FieldVector fields(3000);
   for (size_t i = 0; i < fields.size(); ++i) {

@@ -383,7 +383,7 @@ def test_library_reads_and_verifies(name, run_cli):
             None,
             lambda row: (row["message"] or "").endswith(" job15"),
         ),
-        ("table", "match(machine, '3')", "text index on", lambda row: row["machine"] == "web-3"),
+        ("table", "match(machine, '3')", "text index on machine", lambda row: row["machine"] == "web-3"),
         ("long_indexes", "id = 8500", "value index on id", lambda row: row["id"] == 8500),
         ("long_indexes", "half = 0.5", None, lambda row: row["half"] == 0.5),
         (

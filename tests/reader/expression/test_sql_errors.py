@@ -46,6 +46,7 @@ def pointed_at(error):
         ("SELECT id FROM t WHERE host ~ '('", "malformed regular expression", "~"),
         ("SELECT id FROM t WHERE id = ?", "no value was given for the parameter $1", "?"),
         ("SELECT id FROM t WHERE", "expected an expression at the end", ""),
+        ("SELECT id FROM t WHERE desc = 1", 'in double quotes: "desc"', "desc"),
         ("SELECT (id FROM t", 'expected ")", not "from"', "FROM"),
         ("SELECT 'open FROM t", "never closed", "'open"),
         ("SELECT id FROM t a JOIN t b ON a.id = b.id", '"id" is ambiguous', "id FROM"),

@@ -1,0 +1,158 @@
+#include "encoding/loosen.h"
+
+#include <utility>
+
+#include "encoding/codec.h"
+#include "encoding/numbers/frame.h"
+#include "encoding/numbers/frame_layout.h"
+#include "encoding/numbers/scheme.h"
+#include "encoding/strings/scheme.h"
+
+namespace quire::encoding {
+namespace {
+
+/// Copies a page from front to back, and rewrites some of its parts on the way.
+class Loosener {
+ public:
+  explicit Loosener(const Encoded& page) : page_(page), in_(page.bytes), kept_(page.bytes.data()) {}
+
+  /// What is read from it is copied as it is.
+  format::ByteReader& in() { return in_; }
+
+  /// Consumes a page of numbers after its size. Its scheme must be below `outer`.
+  void Inner(format::ValueType type, uint64_t count, SchemeId outer) {
+    const uint8_t* start = in_.rest().data();
+    const auto inner = ReadInnerPage(in_, type, static_cast<int64_t>(count), outer);
+    std::string loose;
+    if (!inner.ok() || std::cmp_greater(count, page_.count) || !LoosenNumbers(*inner, loose))
+      return;
+    format::PutVarint(Replace(start), loose.size());
+    out_ += loose;
+  }
+
+  /// Consumes a frame of the page's count and width.
+  void Frame() {
+    format::ByteReader header = in_;
+    GetPattern(header);
+    if ((header.Get<uint8_t>() & kFrameFlag) != 0) header.Varint();
+    if ((header.Get<uint8_t>() & kFrameFlag) == 0) return;
+    const uint8_t* start = in_.rest().data();
+    const int width = page_.type.width;
+    auto frame = FrameReader::Open(in_, width, page_.count);
+    if (!frame.ok()) return;
+    const Scratch values(page_.count * width);
+    frame->Decode(values.data());
+    // The frame's base shows whether its values were measured with their signs.
+    Profile profile = Measure({{format::Physical::kSigned, width}, page_.count, values.data()});
+    if (((profile.base ^ frame->scale().base) & LowBits(8 * width)) != 0) {
+      profile = Measure({{format::Physical::kUnsigned, width}, page_.count, values.data()});
+    }
+    const uint64_t step = frame->scale().step;
+    FramePlan plan = PlanFrame(profile, profile.range % step == 0 ? step : 1);
+    plan.coded.reset();
+    WriteFrame(profile, plan, Replace(start));
+  }
+
+  /// Consumes the rest of a page of strings, which inflates to `size_bytes`.
+  bool Inflate(uint64_t size_bytes) {
+    const auto codec = static_cast<Codec>(page_.bytes[0] % 3);
+    if (codec == Codec::kNone) return true;
+    const format::ByteSpan frame = in_.Bytes(in_.rest().size());
+    const size_t start = Replace(frame.data()).size();
+    out_[0] = static_cast<char>(page_.bytes[0] - static_cast<int>(codec));
+    out_.resize(start + size_bytes);
+    return DecompressFrame(codec, frame, static_cast<int64_t>(size_bytes),
+                           reinterpret_cast<uint8_t*>(out_.data()) + start);
+  }
+
+  bool Finish(std::string& out) const {
+    if (out_.empty() || !in_.ok()) return false;
+    out.append(out_).append(kept_, page_.bytes.data() + page_.bytes.size());
+    return true;
+  }
+
+ private:
+  /// Where to append what stands for the bytes that were read from `start` on.
+  std::string& Replace(const uint8_t* start) {
+    return out_.append(std::exchange(kept_, in_.rest().data()), start);
+  }
+
+  const Encoded& page_;
+  format::ByteReader in_;
+  /// The first byte that is not yet in `out_`.
+  const uint8_t* kept_;
+  std::string out_;
+};
+
+/// For floats that are hardly smaller when taken apart.
+bool WriteAsPlain(const Encoded& page, std::string& out) {
+  const Scratch values(page.count * page.type.width);
+  if (!DecodeNumbers(page, values.data()).ok()) return false;
+  WritePage(*kPlainScheme.plan({.values = {page.type, page.count, values.data()}}, {}), out);
+  return true;
+}
+
+bool WriteInflated(const Encoded& page, format::ByteReader& in, std::string& out) {
+  const uint64_t size = in.Varint();
+  if (size == 0 || std::cmp_greater(size, page.count * page.type.width + 1)) return false;
+  const Scratch inner(static_cast<int64_t>(size));
+  if (!DecompressFrame(Codec::kZstd, in.rest(), static_cast<int64_t>(size), inner.data()) ||
+      *inner.data() >= static_cast<uint8_t>(SchemeId::kZstd)) {
+    return false;
+  }
+  if (!LoosenNumbers({page.type, page.count, {inner.data(), size}}, out)) {
+    out.append(inner.as<char>(), size);
+  }
+  return true;
+}
+
+}  // namespace
+
+bool LoosenNumbers(const Encoded& page, std::string& out) {
+  if (page.count == 0) return false;
+  Loosener loosener(page);
+  format::ByteReader& in = loosener.in();
+  switch (const auto scheme = static_cast<SchemeId>(in.Get<uint8_t>())) {
+    case SchemeId::kDelta:
+      for (int order = in.Get<uint8_t>(); order > 0; --order) GetPattern(in);
+      [[fallthrough]];
+    case SchemeId::kPacked:
+    case SchemeId::kSparse:
+      loosener.Frame();
+      break;
+    case SchemeId::kAlp:
+      in.Bytes(2);
+      loosener.Inner({format::Physical::kSigned, page.type.width}, page.count, scheme);
+      break;
+    case SchemeId::kRuns: {
+      const uint64_t runs = in.Varint();
+      loosener.Inner(strings::kLengthType, runs, scheme);
+      loosener.Inner(page.type, runs, scheme);
+      break;
+    }
+    case SchemeId::kSplit:
+      return WriteAsPlain(page, out);
+    case SchemeId::kZstd:
+      return WriteInflated(page, in, out);
+    default:
+      break;
+  }
+  return loosener.Finish(out);
+}
+
+bool LoosenStrings(const Encoded& page, int64_t decoded_bytes, std::string& out) {
+  if (page.count == 0) return false;
+  Loosener loosener(page);
+  const auto scheme = loosener.in().Get<uint8_t>();
+  if (scheme >= strings::kWords) return false;
+  uint64_t size_bytes = decoded_bytes;
+  if (scheme < strings::kFront) {
+    loosener.Inner(strings::kLengthType, page.count, SchemeId::kEnd);
+  } else {
+    size_bytes = loosener.in().Varint();
+  }
+  return loosener.in().ok() && std::cmp_less_equal(size_bytes, decoded_bytes) &&
+         loosener.Inflate(size_bytes) && loosener.Finish(out);
+}
+
+}  // namespace quire::encoding

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "encoding/numbers.h"
+
+/// Pages that stay in memory, rewritten without what makes each use of them slow: LZ4, zstd and
+/// Huffman codes. The result is an ordinary page of the same values, and larger.
+namespace quire::encoding {
+
+// Both return false, and append nothing, if the page has none of those or is damaged.
+
+bool LoosenNumbers(const Encoded& page, std::string& out);
+bool LoosenStrings(const Encoded& page, int64_t decoded_bytes, std::string& out);
+
+}  // namespace quire::encoding
