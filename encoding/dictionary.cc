@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstring>
+#include <type_traits>
 
 #include "encoding/numbers/lanes.h"
 #include "encoding/ordering.h"
@@ -23,6 +24,7 @@ using format::ValuesView;
 constexpr int64_t kSliceValues = 1 << 14;
 /// A large table misses the cache, so entries are fetched this many values ahead.
 constexpr int64_t kAhead = 32;
+constexpr int64_t kCachedTableBytes = 128 << 10;
 
 /// A number that sorts as the value does, and differs for any two patterns.
 uint64_t TotalOrder(format::ValueType type, uint64_t pattern) {
@@ -35,22 +37,67 @@ uint64_t TotalOrder(format::ValueType type, uint64_t pattern) {
   return (ascending - negative_nans) & LowBits(8 * type.width);
 }
 
+/// Calls `use` with a block size as a type: one that no length of `length_bits` exceeds, or 0.
+/// Each string is then one fixed copy, whose surplus the next overwrites.
+template <typename Use>
+void WithBlockBytes(int32_t length_bits, const Use& use) {
+  if (length_bits <= 8) return use(std::integral_constant<size_t, 8>());
+  if (length_bits <= 16) return use(std::integral_constant<size_t, 16>());
+  if (length_bits <= 32) return use(std::integral_constant<size_t, 32>());
+  if (length_bits <= 64) return use(std::integral_constant<size_t, 64>());
+  use(std::integral_constant<size_t, 0>());
+}
+
 /// Copies strings that lie `starts[i]` bytes after `base` into the places that `out` has for them.
-/// With a `kBlockBytes` that none exceeds, each is one fixed copy that the next overwrites.
-template <size_t kBlockBytes>
+template <size_t kBlockBytes, bool kPrefetches>
 void CopyBlocks(const uint8_t* base, const int32_t* starts, int64_t count, const int32_t* offsets,
                 uint8_t* out) {
 #pragma GCC unroll 4
   for (int64_t i = 0; i < count; ++i) {
-    __builtin_prefetch(base + starts[std::min(i + kAhead, count - 1)]);
+    if (kPrefetches) __builtin_prefetch(base + starts[std::min(i + kAhead, count - 1)]);
     const size_t size = kBlockBytes > 0 ? kBlockBytes : offsets[i + 1] - offsets[i];
     std::memcpy(out + offsets[i], base + starts[i], size);
   }
 }
 
+/// The length that all entries have, such as codes of countries do; or 0.
+int32_t CommonLength(const ValuesView& table) {
+  const int32_t length = table.offsets[1] - table.offsets[0];
+  for (int64_t i = 1; i < table.count; ++i) {
+    if (table.offsets[i + 1] - table.offsets[i] != length) return 0;
+  }
+  return length;
+}
+
+template <typename Code>
+arrow::Result<Values> GatherEvenStrings(const ValuesView& table, int32_t length,
+                                        std::span<const Code> codes) {
+  const auto count = static_cast<int32_t>(codes.size());
+  Values out{table.type, count};
+  ARROW_ASSIGN_OR_RAISE(out.offsets, format::Allocate((int64_t{count} + 1) * 4));
+  ARROW_ASSIGN_OR_RAISE(out.data, format::Allocate(int64_t{count} * length));
+  auto* offsets = out.offsets->mutable_data_as<int32_t>();
+  for (int32_t i = 0; i <= count; ++i) offsets[i] = i * length;
+  WithBlockBytes(length, [codes, size = static_cast<size_t>(length), to = out.data->mutable_data(),
+                          from = table.data + table.offsets[0]](auto block) {
+    uint8_t* next = to;
+    const uint8_t* const entries = from;
+    const size_t step = size;
+#pragma GCC unroll 4
+    for (const Code code : codes) {
+      std::memcpy(next, entries + code * step, block > 0 ? block : step);
+      next += step;
+    }
+  });
+  return out;
+}
+
 template <typename Code>
 arrow::Result<Values> GatherStrings(const ValuesView& table, std::span<const Code> codes) {
   const int64_t count = std::ssize(codes);
+  const bool is_small = table.count > 0 && table.size_bytes() <= kCachedTableBytes;
+  const int32_t even = is_small && table.count <= count ? CommonLength(table) : 0;
+  if (even > 0 && count * even < INT32_MAX) return GatherEvenStrings(table, even, codes);
   Values out{table.type, count};
   ARROW_ASSIGN_OR_RAISE(out.offsets, format::Allocate((count + 1) * 4));
   auto* offsets = out.offsets->mutable_data_as<int32_t>();
@@ -72,11 +119,10 @@ arrow::Result<Values> GatherStrings(const ValuesView& table, std::span<const Cod
   if (size_bytes > INT32_MAX)
     return arrow::Status::CapacityError("strings pass 2 GiB in one piece");
   ARROW_ASSIGN_OR_RAISE(out.data, format::Allocate(size_bytes));
-  const auto copy = length_bits < 16   ? CopyBlocks<16>
-                    : length_bits < 32 ? CopyBlocks<32>
-                    : length_bits < 64 ? CopyBlocks<64>
-                                       : CopyBlocks<0>;
-  copy(table.data, starts, count, offsets, out.data->mutable_data());
+  WithBlockBytes(length_bits, [&](auto block) {
+    const auto copy = is_small ? CopyBlocks<block(), false> : CopyBlocks<block(), true>;
+    copy(table.data, starts, count, offsets, out.data->mutable_data());
+  });
   return out;
 }
 

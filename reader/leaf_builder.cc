@@ -1,7 +1,9 @@
 #include "reader/leaf_builder.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
+#include <numeric>
 #include <utility>
 
 #include <arrow/util/bit_util.h>
@@ -14,9 +16,32 @@ namespace {
 
 /// Picking one number from a page costs about as much as decoding this many.
 constexpr int64_t kTakeCost = 32;
+/// With fewer than one in so many rows wanted, lists of positions beat bitmaps.
+constexpr int64_t kPickedShare = 16;
 
 uint8_t* AsBytes(uint64_t* words) { return reinterpret_cast<uint8_t*>(words); }
 bool GetBit(const uint64_t* words, int64_t i) { return ((words[i / 64] >> (i % 64)) & 1) != 0; }
+
+/// Finds set bits by their rank, in rising order.
+class RankFinder {
+ public:
+  explicit RankFinder(const uint64_t* words) : words_(words) {}
+
+  /// There must be more than `rank` set bits.
+  uint32_t Find(int64_t rank) {
+    for (; before_ + std::popcount(words_[index_]) <= rank; ++index_) {
+      before_ += std::popcount(words_[index_]);
+    }
+    uint64_t word = words_[index_];
+    for (int64_t i = before_; i < rank; ++i) word &= word - 1;
+    return index_ * 64 + std::countr_zero(word);
+  }
+
+ private:
+  const uint64_t* words_;
+  uint32_t index_ = 0;
+  int64_t before_ = 0;
+};
 
 }  // namespace
 
@@ -51,8 +76,7 @@ arrow::Status LeafBuilder::Reserve(std::span<const PageUse> pages) {
     const int64_t size_bytes = leaf_.is_flat() ? WordsFor(slots) * 8 : slots;
     ARROW_ASSIGN_OR_RAISE(out_.definition, format::Allocate(size_bytes));
     // Pages without nulls then have nothing to add.
-    std::memset(out_.definition->mutable_data(), leaf_.is_flat() ? 0xff : leaf_.max_definition,
-                size_bytes);
+    if (leaf_.is_flat()) std::memset(out_.definition->mutable_data(), 0xff, size_bytes);
   }
   format::Values& out = out_.values;
   if (!out.type.is_bytes()) return format::Allocate(values * out.type.width).Value(&out.data);
@@ -64,6 +88,7 @@ arrow::Status LeafBuilder::Reserve(std::span<const PageUse> pages) {
 
 arrow::Status LeafBuilder::Add(const PageView& page, int64_t rows) {
   const format::PageInfo& info = *page.info;
+  if (rows * kPickedShare <= info.rows) return Pick(page, rows);
   Subset selected{nullptr, rows};
   if (rows < info.rows) {
     ARROW_ASSIGN_OR_RAISE(uint64_t* bits, row_bits_.Bits(info.rows));
@@ -75,7 +100,13 @@ arrow::Status LeafBuilder::Add(const PageView& page, int64_t rows) {
                                                 : SpreadOverSlots(page, selected));
   ARROW_ASSIGN_OR_RAISE(const Subset values, AddDefinition(page, slots));
   format::Values& out = out_.values;
-  if (values.count > 0 && out.type.is_bytes()) ARROW_RETURN_NOT_OK(AddStrings(page, values));
+  if (values.count > 0 && out.type.is_bytes()) {
+    std::span<const uint32_t> positions;
+    if (values.count < page.values.count) {
+      ARROW_ASSIGN_OR_RAISE(positions, Positions(values, page.values.count));
+    }
+    ARROW_RETURN_NOT_OK(AddStrings(page, values.count, positions.data()));
+  }
   if (values.count > 0 && out.type.is_number()) {
     ARROW_RETURN_NOT_OK(
         AddNumbers(page.values, values, out.data->mutable_data() + out.count * out.type.width));
@@ -84,6 +115,85 @@ arrow::Status LeafBuilder::Add(const PageView& page, int64_t rows) {
   out_.slots += slots.count;
   out.count += values.count;
   return arrow::Status::OK();
+}
+
+arrow::Status LeafBuilder::Pick(const PageView& page, int64_t rows) {
+  ARROW_ASSIGN_OR_RAISE(uint32_t* positions, positions_.Get<uint32_t>(rows));
+  for (int64_t i = 0, row = page.info->first_row; i < rows; ++i, ++row) {
+    row = selection_.Next(row);
+    positions[i] = row - page.info->first_row;
+  }
+  ARROW_ASSIGN_OR_RAISE(const auto slots, PickSlots(page, {positions, positions + rows}));
+  ARROW_ASSIGN_OR_RAISE(const auto values, PickDefinition(page, slots));
+  format::Values& out = out_.values;
+  if (!values.empty() && out.type.is_bytes()) {
+    ARROW_RETURN_NOT_OK(AddStrings(page, std::ssize(values), values.data()));
+  } else if (out.type.is_number()) {
+    ARROW_RETURN_NOT_OK(encoding::TakeNumbers(
+        page.values, values, out.data->mutable_data() + out.count * out.type.width));
+  }
+  out_.rows += rows;
+  out_.slots += std::ssize(slots);
+  out.count += std::ssize(values);
+  return arrow::Status::OK();
+}
+
+arrow::Result<std::span<uint32_t>> LeafBuilder::PickSlots(const PageView& page,
+                                                          std::span<uint32_t> rows) {
+  if (leaf_.one_per_row) return rows;
+  const int64_t page_slots = page.info->slots();
+  const int64_t width = page_slots / page.info->rows;
+  const bool is_repeated = leaf_.max_repetition > 0;
+  ARROW_ASSIGN_OR_RAISE(uint64_t* starts, slot_bits_.Bits(page_slots));
+  if (is_repeated) ARROW_RETURN_NOT_OK(page.RowStarts(starts));
+  RankFinder finder(starts);
+  const auto first_slot = [&](int64_t row) -> int64_t {
+    if (row == page.info->rows) return page_slots;
+    return is_repeated ? finder.Find(row) : row * width;
+  };
+  ARROW_ASSIGN_OR_RAISE(uint32_t* slots, slot_positions_.Get<uint32_t>(page_slots));
+  uint32_t* end = slots;
+  for (const uint32_t row : rows) {
+    const int64_t first = first_slot(row);
+    const int64_t count = first_slot(row + 1) - first;
+    std::iota(end, end + count, first);
+    end += count;
+  }
+  if (is_repeated) {
+    ARROW_RETURN_NOT_OK(encoding::TakeNumbers(page.repetition, {slots, end},
+                                              out_.repetition->mutable_data() + out_.slots));
+  }
+  return std::span(slots, end);
+}
+
+arrow::Result<std::span<uint32_t>> LeafBuilder::PickDefinition(const PageView& page,
+                                                               std::span<uint32_t> slots) {
+  if (page.info->statistics.nulls == 0) {
+    AddDefined(std::ssize(slots));
+    return slots;
+  }
+  uint8_t* definition = out_.definition->mutable_data();
+  if (!leaf_.is_flat()) {
+    ARROW_RETURN_NOT_OK(encoding::TakeNumbers(page.definition, slots, definition + out_.slots));
+  }
+  ARROW_ASSIGN_OR_RAISE(uint64_t* valid, valid_bits_.Bits(page.definition.count));
+  ARROW_RETURN_NOT_OK(page.Validity(valid));
+  size_t count = 0;
+  for (int64_t i = 0, before = 0, last = 0; i < std::ssize(slots); ++i) {
+    const int64_t slot = slots[i];
+    if (GetBit(valid, slot)) {
+      before += CountBits(valid, std::exchange(last, slot), slot);
+      slots[count++] = before;
+    } else if (leaf_.is_flat()) {
+      arrow::bit_util::ClearBit(definition, out_.slots + i);
+    }
+  }
+  return slots.first(count);
+}
+
+void LeafBuilder::AddDefined(int64_t slots) {
+  if (!out_.definition || leaf_.is_flat()) return;
+  std::memset(out_.definition->mutable_data() + out_.slots, leaf_.max_definition, slots);
 }
 
 arrow::Result<LeafBuilder::Subset> LeafBuilder::AddRepetition(const PageView& page, Subset rows) {
@@ -118,7 +228,10 @@ arrow::Result<LeafBuilder::Subset> LeafBuilder::SpreadOverSlots(const PageView& 
 }
 
 arrow::Result<LeafBuilder::Subset> LeafBuilder::AddDefinition(const PageView& page, Subset slots) {
-  if (page.info->statistics.nulls == 0) return slots;
+  if (page.info->statistics.nulls == 0) {
+    AddDefined(slots.count);
+    return slots;
+  }
   const int64_t page_slots = page.definition.count;
   ARROW_ASSIGN_OR_RAISE(uint64_t* valid, valid_bits_.Bits(page_slots));
   ARROW_RETURN_NOT_OK(page.Validity(valid));
@@ -127,8 +240,6 @@ arrow::Result<LeafBuilder::Subset> LeafBuilder::AddDefinition(const PageView& pa
   } else {
     uint8_t* levels = out_.definition->mutable_data() + out_.slots;
     ARROW_RETURN_NOT_OK(AddNumbers(page.definition, slots, levels));
-    // Mends what the kernel may have overwritten.
-    std::memset(levels + slots.count, leaf_.max_definition, format::kSlackBytes);
   }
   if (slots.bits == nullptr) return Subset{nullptr, page.values.count};
   ARROW_ASSIGN_OR_RAISE(uint64_t* bits, value_bits_.Bits(page_slots));
@@ -184,16 +295,16 @@ arrow::Status LeafBuilder::MakeRoomForStrings(int64_t more_bytes) {
   return MoveStrings(needed_bytes + needed_bytes / 2);
 }
 
-arrow::Status LeafBuilder::AddStrings(const PageView& page, Subset wanted) {
+arrow::Status LeafBuilder::AddStrings(const PageView& page, int64_t count,
+                                      const uint32_t* positions) {
   const int64_t decoded_bytes = page.info->decoded_bytes;
   ARROW_RETURN_NOT_OK(MakeRoomForStrings(decoded_bytes));
   int32_t* offsets = out_.values.offsets->mutable_data_as<int32_t>() + out_.values.count;
   uint8_t* data = out_.values.data->mutable_data();
-  if (wanted.count == page.values.count) {
+  if (count == page.values.count) {
     return strings_->Decode(page.values, decoded_bytes, offsets, data);
   }
-  ARROW_ASSIGN_OR_RAISE(const auto positions, Positions(wanted, page.values.count));
-  return strings_->Take(page.values, decoded_bytes, positions, offsets, data);
+  return strings_->Take(page.values, decoded_bytes, {positions, positions + count}, offsets, data);
 }
 
 arrow::Status LeafBuilder::Append(const format::LeafData& part) {
@@ -205,6 +316,8 @@ arrow::Status LeafBuilder::Append(const format::LeafData& part) {
                                 out_.definition->mutable_data(), out_.slots);
   } else if (part.definition) {
     std::memcpy(out_.definition->mutable_data() + out_.slots, part.definition->data(), part.slots);
+  } else {
+    AddDefined(part.slots);
   }
   format::Values& out = out_.values;
   const format::ValuesView values = part.values.view();

@@ -41,13 +41,24 @@ class LeafBuilder {
     int64_t count = 0;
   };
 
+  /// `Add` for so few of the page's rows that they are best followed by their positions.
+  arrow::Status Pick(const PageView& page, int64_t rows);
+  /// The slots of those rows, whose repetition levels it adds.
+  arrow::Result<std::span<uint32_t>> PickSlots(const PageView& page, std::span<uint32_t> rows);
+  /// Adds their definition levels, and turns them into the positions of the values that they hold.
+  arrow::Result<std::span<uint32_t>> PickDefinition(const PageView& page,
+                                                    std::span<uint32_t> slots);
+  /// For slots that all hold a value.
+  void AddDefined(int64_t slots);
+
   arrow::Result<Subset> AddRepetition(const PageView& page, Subset rows);
   arrow::Result<Subset> SpreadOverSlots(const PageView& page, Subset rows);
   /// Returns the values that the slots hold.
   arrow::Result<Subset> AddDefinition(const PageView& page, Subset slots);
   arrow::Status AddValidity(const uint64_t* valid, int64_t page_slots, Subset slots);
   arrow::Status AddNumbers(const encoding::Encoded& page, Subset wanted, uint8_t* out);
-  arrow::Status AddStrings(const PageView& page, Subset wanted);
+  /// `positions` are not looked at if `count` is that of the page.
+  arrow::Status AddStrings(const PageView& page, int64_t count, const uint32_t* positions);
   arrow::Result<std::span<const uint32_t>> Positions(Subset subset, int64_t of);
   int64_t string_bytes() const;
   arrow::Status MoveStrings(int64_t capacity_bytes);
@@ -63,6 +74,7 @@ class LeafBuilder {
   PageScratch value_bits_;
   PageScratch positions_;
   PageScratch decoded_;
+  PageScratch slot_positions_;
 };
 
 }  // namespace quire::reader
