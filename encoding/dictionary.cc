@@ -1,5 +1,6 @@
 // Each thread numbers the values that it sees in a table of its own. One sort of all the tables
-// then both merges them and gives the codes their order.
+// then both merges them and gives the codes their order. Integers that lie close together need
+// neither: each has its own place in an array.
 
 #include "encoding/dictionary.h"
 
@@ -25,6 +26,7 @@ constexpr int64_t kSliceValues = 1 << 14;
 /// A large table misses the cache, so entries are fetched this many values ahead.
 constexpr int64_t kAhead = 32;
 constexpr int64_t kCachedTableBytes = 128 << 10;
+constexpr int64_t kMaxSpan = 1 << 20;
 
 /// A number that sorts as the value does, and differs for any two patterns.
 uint64_t TotalOrder(format::ValueType type, uint64_t pattern) {
@@ -277,11 +279,82 @@ class DictionaryBuilder {
   std::vector<int64_t> starts_ = {0};
 };
 
+/// The integers from `least` on.
+struct Span {
+  uint64_t least = 0;
+  int64_t size = 0;
+};
+
+/// The span of all values, if they are integers and an array for it is small beside them.
+std::optional<Span> ShortSpan(std::span<const ValuesView> parts) {
+  const format::ValueType type = parts[0].type;
+  if (type.is_bytes() || type.kind == format::Physical::kFloat) return std::nullopt;
+  int64_t count = 0;
+  for (const ValuesView& part : parts) count += part.count;
+  const uint64_t max_size = std::min(kMaxSpan, 4 * count);
+  uint64_t low = UINT64_MAX;
+  uint64_t high = 0;
+  for (const ValuesView& part : parts) {
+    if (part.count == 0) continue;
+    const Profile profile = Measure(part);
+    low = std::min(low, TotalOrder(type, profile.base));
+    high = std::max(high, TotalOrder(type, profile.base) + profile.range);
+    if (high - low >= max_size) return std::nullopt;
+  }
+  if (count == 0) return std::nullopt;
+  // For integers, the order is its own inverse.
+  return Span{TotalOrder(type, low), static_cast<int64_t>(high - low + 1)};
+}
+
+/// Calls `visit(i, place)` with the place of each value in a span that starts at `least`.
+template <typename Visit>
+void ForEachPlace(const ValuesView& values, uint64_t least, const Visit& visit) {
+  VisitWidth(values.type.width, [=]<typename T>(T) {
+    const std::span<const T> numbers = values.numbers<T>();
+#pragma GCC unroll 4
+    for (size_t i = 0; i < numbers.size(); ++i) visit(i, static_cast<T>(numbers[i] - least));
+  });
+}
+
+arrow::Result<std::optional<Dictionary>> BuildFromSpan(std::span<const ValuesView> parts, Span span,
+                                                       int64_t max_entries) {
+  std::vector<uint8_t> present(span.size);
+  for (const ValuesView& part : parts) {
+    ForEachPlace(part, span.least,
+                 [out = present.data()](size_t, size_t place) { out[place] = 1; });
+  }
+  Dictionary dictionary{{parts[0].type, std::ranges::count(present, 1)},
+                        std::vector<Values>(parts.size())};
+  Values& entries = dictionary.entries;
+  if (entries.count > max_entries) return std::nullopt;
+  ARROW_ASSIGN_OR_RAISE(entries.data, format::Allocate(entries.count * entries.type.width));
+  const format::ValueType type = format::CodeType(entries.count);
+  const Scratch code_of(span.size * type.width);
+  for (int64_t place = 0, code = 0; place < span.size; ++place) {
+    if (present[place] == 0) continue;
+    SetPattern(entries.data->mutable_data(), entries.type.width, code, span.least + place);
+    SetPattern(code_of.data(), type.width, place, code++);
+  }
+  ARROW_RETURN_NOT_OK(format::ParallelFor(std::ssize(parts), [&](int64_t part) {
+    ARROW_ASSIGN_OR_RAISE(auto codes, format::Allocate(parts[part].count * type.width));
+    VisitWidth(type.width, [&]<typename Code>(Code) {
+      ForEachPlace(parts[part], span.least,
+                   [out = codes->mutable_data_as<Code>(), table = code_of.as<Code>()](
+                       size_t i, size_t place) { out[i] = table[place]; });
+    });
+    dictionary.codes[part] = {type, parts[part].count, std::move(codes)};
+    return arrow::Status::OK();
+  }));
+  return dictionary;
+}
+
 }  // namespace
 
 arrow::Result<std::optional<Dictionary>> BuildDictionary(std::span<const ValuesView> parts,
                                                          int64_t max_entries) {
   if (parts.empty()) return Dictionary{};
+  if (const std::optional<Span> span = ShortSpan(parts))
+    return BuildFromSpan(parts, *span, max_entries);
   return DictionaryBuilder(parts, max_entries).Build();
 }
 

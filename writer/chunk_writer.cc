@@ -10,6 +10,7 @@
 #include "encoding/numbers.h"
 #include "format/limits.h"
 #include "format/parallel.h"
+#include "writer/in_order.h"
 #include "writer/page_writer.h"
 
 namespace quire::writer {
@@ -19,11 +20,18 @@ using format::ValuesView;
 using Blocklets = std::span<const format::LeafData>;
 
 arrow::Result<Pages> EncodeParts(int64_t count,
-                                 const std::function<arrow::Result<Pages>(int64_t)>& encode) {
-  std::vector<Pages> parts(count);
-  ARROW_RETURN_NOT_OK(
-      format::ParallelFor(count, [&](int64_t i) { return encode(i).Value(&parts[i]); }));
-  return Pages::Join(std::move(parts));
+                                 const std::function<arrow::Result<Pages>(int64_t)>& encode,
+                                 const EarlyOutput& early = {}) {
+  Pages all;
+  InOrder<Pages> parts(count, [&](int64_t, Pages part) {
+    all.Append(std::move(part));
+    return early ? early(all.region) : arrow::Status::OK();
+  });
+  ARROW_RETURN_NOT_OK(format::ParallelFor(count, [&](int64_t i) {
+    ARROW_ASSIGN_OR_RAISE(Pages part, encode(i));
+    return parts.Add(i, std::move(part));
+  }));
+  return all;
 }
 
 /// A dictionary is stored as a column without nulls, whose rows are its entries.
@@ -64,7 +72,8 @@ std::vector<ValuesView> ValuesOf(Blocklets blocklets) {
 }
 
 arrow::Result<EncodedChunk> Encode(const format::Leaf& leaf, Blocklets blocklets,
-                                   std::optional<encoding::Dictionary> dictionary) {
+                                   std::optional<encoding::Dictionary> dictionary,
+                                   const EarlyOutput& early = {}) {
   const std::vector<ValuesView> values = ValuesOf(blocklets);
   const ValuesView entries = dictionary ? dictionary->entries.view() : ValuesView{};
   std::unique_ptr<encoding::StringEncoder> strings;
@@ -78,9 +87,8 @@ arrow::Result<EncodedChunk> Encode(const format::Leaf& leaf, Blocklets blocklets
   const ValuesView middle = paged((std::ssize(blocklets) - 1) / 2);
   const ChunkChoices choices{strings.get(),
                              middle.type.is_number() && encoding::RepeatsSequences(middle)};
-  ARROW_ASSIGN_OR_RAISE(Pages data, EncodeParts(std::ssize(blocklets), [&](int64_t i) {
-                          return EncodePages(leaf, blocklets[i], paged(i), choices);
-                        }));
+  const auto encode = [&](int64_t i) { return EncodePages(leaf, blocklets[i], paged(i), choices); };
+  ARROW_ASSIGN_OR_RAISE(Pages data, EncodeParts(std::ssize(blocklets), encode, early));
   ARROW_ASSIGN_OR_RAISE(Pages table, EncodeEntries(entries, strings.get()));
 
   EncodedChunk chunk{.dictionary = std::move(dictionary)};
@@ -101,10 +109,11 @@ arrow::Result<EncodedChunk> Encode(const format::Leaf& leaf, Blocklets blocklets
 
 }  // namespace
 
-arrow::Result<EncodedChunk> EncodeChunk(const format::Leaf& leaf, Blocklets blocklets) {
+arrow::Result<EncodedChunk> EncodeChunk(const format::Leaf& leaf, Blocklets blocklets,
+                                        const EarlyOutput& early) {
   if (leaf.stored.kind == format::Physical::kNone) return Encode(leaf, blocklets, std::nullopt);
   ARROW_ASSIGN_OR_RAISE(auto dictionary, encoding::TryDictionary(ValuesOf(blocklets)));
-  return Encode(leaf, blocklets, std::move(dictionary));
+  return Encode(leaf, blocklets, std::move(dictionary), early);
 }
 
 arrow::Result<EncodedChunk> EncodeStream(Blocklets codes, int64_t combinations) {

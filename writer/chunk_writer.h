@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <span>
 
@@ -13,6 +14,7 @@
 namespace quire::writer {
 
 struct EncodedChunk {
+  /// What an `EarlyOutput` has left of it.
   format::RegionBuilder region;
   /// Complete but for the region's place in the file.
   format::ChunkInfo info;
@@ -20,9 +22,14 @@ struct EncodedChunk {
   std::optional<encoding::Dictionary> dictionary;
 };
 
+/// Is offered the start of a chunk's region while the rest is encoded. It may write it and empty
+/// it.
+using EarlyOutput = std::function<arrow::Status(format::RegionBuilder&)>;
+
 /// Encodes one leaf column of one row group, on all cores.
 arrow::Result<EncodedChunk> EncodeChunk(const format::Leaf& leaf,
-                                        std::span<const format::LeafData> blocklets);
+                                        std::span<const format::LeafData> blocklets,
+                                        const EarlyOutput& early);
 
 /// Encodes the codes of a shared stream.
 arrow::Result<EncodedChunk> EncodeStream(std::span<const format::LeafData> codes,

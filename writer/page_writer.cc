@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <iterator>
 #include <string>
 #include <utility>
 
@@ -56,7 +57,9 @@ class PageWriter {
       }
       return arrow::Status::OK();
     }));
-    return Pages::Join(std::move(tasks));
+    Pages all;
+    for (Pages& task : tasks) all.Append(std::move(task));
+    return all;
   }
 
  private:
@@ -137,7 +140,7 @@ class PageWriter {
   arrow::Status AddPage(Position start, Position end, std::string& payload, Pages& out) const {
     const int64_t count = end.value - start.value;
     const int64_t nulls = end.slot - start.slot - count;
-    format::PageInfo page{.first_row = out.rows(), .rows = end.row - start.row};
+    format::PageInfo page{.rows = end.row - start.row};
     payload.clear();
     if (leaf_.max_repetition > 0) AddLevels(*levels_.repetition, start, end, payload);
     if (nulls > 0) AddLevels(*definition_, start, end, payload);
@@ -163,19 +166,9 @@ class PageWriter {
 
 }  // namespace
 
-Pages Pages::Join(std::vector<Pages> parts) {
-  if (parts.size() == 1) return std::move(parts[0]);
-  Pages all;
-  for (Pages& part : parts) {
-    const int64_t first_row = all.rows();
-    const int64_t offset_bytes = all.region.Splice(std::move(part.region));
-    for (format::PageInfo& page : part.pages) {
-      page.first_row += first_row;
-      page.block.offset_bytes += offset_bytes;
-      all.pages.push_back(std::move(page));
-    }
-  }
-  return all;
+void Pages::Append(Pages&& other) {
+  region.Splice(std::move(other.region));
+  std::ranges::move(other.pages, std::back_inserter(pages));
 }
 
 arrow::Result<Pages> EncodePages(const format::Leaf& leaf, const format::LeafData& levels,

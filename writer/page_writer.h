@@ -11,14 +11,13 @@
 
 namespace quire::writer {
 
-/// Consecutive pages, placed from row 0 and from the start of their region.
+/// Consecutive pages. A directory stores only their sizes, so their places are not filled in.
 struct Pages {
   format::RegionBuilder region;
   std::vector<format::PageInfo> pages;
 
-  int64_t rows() const { return pages.empty() ? 0 : pages.back().end_row(); }
-  /// One after another.
-  static Pages Join(std::vector<Pages> parts);
+  /// Puts `other` after these.
+  void Append(Pages&& other);
 };
 
 /// What was settled for all pages of a chunk.

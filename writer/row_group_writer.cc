@@ -1,14 +1,13 @@
 #include "writer/row_group_writer.h"
 
 #include <algorithm>
-#include <mutex>
+
 #include <optional>
 #include <utility>
 
 #include "format/bytes.h"
 #include "format/parallel.h"
-#include "writer/chunk_writer.h"
-#include "writer/shared_stream.h"
+#include "writer/in_order.h"
 
 namespace quire::writer {
 namespace {
@@ -40,19 +39,17 @@ arrow::Status RowGroupWriter::Write(BufferedRowGroup group) {
     }
   }
   ARROW_RETURN_NOT_OK(WriteShared(group, ids));
-  // Leaves go out in order, whichever ends first, so that equal input gives an equal file.
-  std::mutex mutex;
-  std::vector<std::optional<EncodedLeaf>> waiting(ids.size());
-  size_t next = 0;
+  InOrder<EncodedLeaf> leaves(std::ssize(ids), [&](int64_t i, EncodedLeaf leaf) {
+    return Place(ids[i], std::move(leaf), group.info);
+  });
   ARROW_RETURN_NOT_OK(format::ParallelFor(std::ssize(ids), [&](int64_t i) {
-    ARROW_ASSIGN_OR_RAISE(
-        auto encoded, Encode(ids[i], std::exchange(group.leaves[ids[i].column][ids[i].leaf], {})));
-    const std::lock_guard lock(mutex);
-    waiting[i] = std::move(encoded);
-    for (; next < ids.size() && waiting[next]; ++next) {
-      ARROW_RETURN_NOT_OK(Place(ids[next], *std::exchange(waiting[next], {}), group.info));
-    }
-    return arrow::Status::OK();
+    // So the disk has work while a large chunk is still encoded.
+    const auto early = [&](format::RegionBuilder& start) {
+      return leaves.IsNext(i) ? Continue(std::exchange(start, {})) : arrow::Status::OK();
+    };
+    auto& blocklets = group.leaves[ids[i].column][ids[i].leaf];
+    ARROW_ASSIGN_OR_RAISE(auto encoded, Encode(ids[i], std::exchange(blocklets, {}), early));
+    return leaves.Add(i, std::move(encoded));
   }));
   group.info.first_row = footer_.rows();
   footer_.row_groups.push_back(std::move(group.info));
@@ -77,32 +74,45 @@ arrow::Status RowGroupWriter::WriteShared(BufferedRowGroup& group,
   }
   ARROW_ASSIGN_OR_RAISE(const auto guesses, GuessColumnGroups(leaves, group.info.rows()));
   for (const std::vector<int>& guess : guesses) {
-    std::vector<LeafBlocklets> members(guess.size());
-    std::ranges::transform(guess, members.begin(), [&](int i) { return leaves[i]; });
-    ARROW_ASSIGN_OR_RAISE(const auto stream, TrySharedStream(members, group.info.rows()));
+    std::vector<LeafBlocklets> offered(guess.size());
+    std::ranges::transform(guess, offered.begin(), [&](int i) { return leaves[i]; });
+    ARROW_ASSIGN_OR_RAISE(const auto stream, TrySharedStream(offered, group.info.rows()));
     if (!stream) continue;
-    ARROW_ASSIGN_OR_RAISE(auto codes, EncodeStream(stream->codes, stream->tables[0].rows));
-    ARROW_ASSIGN_OR_RAISE(codes.info.region, Append(codes.region));
-    for (size_t i = 0; i < stream->members.size(); ++i) {
-      const format::LeafId id = candidates[guess[stream->members[i]]];
-      ARROW_ASSIGN_OR_RAISE(auto chunk,
-                            EncodeTable(columns_[id.column].leaves[id.leaf], stream->tables[i],
-                                        members[stream->members[i]]));
-      chunk.info.stream = std::ssize(group.info.streams);
-      ARROW_RETURN_NOT_OK(Place(id, {std::move(chunk)}, group.info));
-      group.leaves[id.column][id.leaf].clear();
-    }
-    group.info.streams.push_back({std::move(codes.info)});
+    std::vector<format::LeafId> members(stream->members.size());
+    std::ranges::transform(stream->members, members.begin(),
+                           [&](int i) { return candidates[guess[i]]; });
+    ARROW_RETURN_NOT_OK(WriteStream(*stream, members, group));
   }
   std::erase_if(ids, [&](format::LeafId id) { return group.leaves[id.column][id.leaf].empty(); });
   return arrow::Status::OK();
 }
 
+arrow::Status RowGroupWriter::WriteStream(const SharedStream& stream,
+                                          std::span<const format::LeafId> members,
+                                          BufferedRowGroup& group) {
+  ARROW_ASSIGN_OR_RAISE(auto codes, EncodeStream(stream.codes, stream.tables[0].rows));
+  ARROW_ASSIGN_OR_RAISE(codes.info.region, Append(codes.region));
+  const int64_t number = std::ssize(group.info.streams);
+  group.info.streams.push_back({std::move(codes.info)});
+  InOrder<EncodedChunk> tables(std::ssize(members), [&](int64_t i, EncodedChunk table) {
+    table.info.stream = number;
+    return Place(members[i], {std::move(table)}, group.info);
+  });
+  return format::ParallelFor(std::ssize(members), [&](int64_t i) {
+    const auto [column, leaf] = members[i];
+    const auto blocklets = std::exchange(group.leaves[column][leaf], {});
+    ARROW_ASSIGN_OR_RAISE(auto table,
+                          EncodeTable(columns_[column].leaves[leaf], stream.tables[i], blocklets));
+    return tables.Add(i, std::move(table));
+  });
+}
+
 arrow::Result<RowGroupWriter::EncodedLeaf> RowGroupWriter::Encode(
-    format::LeafId id, const std::vector<format::LeafData>& blocklets) const {
+    format::LeafId id, const std::vector<format::LeafData>& blocklets,
+    const EarlyOutput& early) const {
   const format::Leaf& leaf = columns_[id.column].leaves[id.leaf];
   EncodedLeaf encoded;
-  ARROW_ASSIGN_OR_RAISE(encoded.chunk, EncodeChunk(leaf, blocklets));
+  ARROW_ASSIGN_OR_RAISE(encoded.chunk, EncodeChunk(leaf, blocklets, early));
   const std::optional<encoding::Dictionary> dictionary = std::move(encoded.chunk.dictionary);
   for (const IndexRequest& request : indexes_) {
     if (request.leaf != id) continue;
@@ -144,7 +154,7 @@ arrow::Status RowGroupWriter::Finish(std::vector<format::BufferPtr> dictionary_e
   return file_->Publish();
 }
 
-arrow::Result<format::Extent> RowGroupWriter::Append(const format::RegionBuilder& region) {
+arrow::Status RowGroupWriter::Continue(const format::RegionBuilder& region) {
   for (const std::string& piece : region.pieces()) {
     if (pending_.size() + piece.size() > kWriteBytes) ARROW_RETURN_NOT_OK(Flush());
     if (piece.size() > kWriteBytes) {
@@ -153,8 +163,15 @@ arrow::Result<format::Extent> RowGroupWriter::Append(const format::RegionBuilder
       pending_ += piece;
     }
   }
-  return format::Extent{std::exchange(size_bytes_, size_bytes_ + region.size_bytes()),
-                        region.size_bytes()};
+  open_bytes_ += region.size_bytes();
+  return arrow::Status::OK();
+}
+
+arrow::Result<format::Extent> RowGroupWriter::Append(const format::RegionBuilder& region) {
+  ARROW_RETURN_NOT_OK(Continue(region));
+  const format::Extent whole{size_bytes_, std::exchange(open_bytes_, 0)};
+  size_bytes_ += whole.size_bytes;
+  return whole;
 }
 
 arrow::Status RowGroupWriter::Flush() {

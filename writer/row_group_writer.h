@@ -2,13 +2,16 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include <arrow/result.h>
 
 #include "format/footer.h"
 #include "format/storage/storage.h"
+#include "writer/chunk_writer.h"
 #include "writer/indexes.h"
+#include "writer/shared_stream.h"
 
 namespace quire::writer {
 
@@ -39,10 +42,16 @@ class RowGroupWriter {
   /// Writes the streams that leaves share and the chunks of those leaves, which it takes from
   /// `ids`.
   arrow::Status WriteShared(BufferedRowGroup& group, std::vector<format::LeafId>& ids);
+  arrow::Status WriteStream(const SharedStream& stream, std::span<const format::LeafId> members,
+                            BufferedRowGroup& group);
   bool CanShare(format::LeafId id) const;
   arrow::Result<EncodedLeaf> Encode(format::LeafId id,
-                                    const std::vector<format::LeafData>& blocklets) const;
+                                    const std::vector<format::LeafData>& blocklets,
+                                    const EarlyOutput& early) const;
   arrow::Status Place(format::LeafId id, EncodedLeaf leaf, format::RowGroupInfo& group);
+  /// Writes a part of a region.
+  arrow::Status Continue(const format::RegionBuilder& region);
+  /// Writes the rest, and returns where all of it lies.
   arrow::Result<format::Extent> Append(const format::RegionBuilder& region);
   arrow::Status Flush();
 
@@ -52,7 +61,9 @@ class RowGroupWriter {
   std::vector<IndexRequest> indexes_;
   /// Small pieces wait here, to be written with one call.
   std::string pending_{format::kMagic};
+  /// Up to the region that is being written, and of that region so far.
   int64_t size_bytes_ = format::kMagic.size();
+  int64_t open_bytes_ = 0;
 };
 
 }  // namespace quire::writer

@@ -197,10 +197,11 @@ arrow::Result<std::optional<SharedStream>> TryAll(std::span<const Digits> leaves
     stream.codes.push_back({.rows = codes.count, .slots = codes.count, .values = codes});
   }
   const std::vector<RowPlace> examples = Examples(combiner);
-  for (const Digits& digits : leaves) {
-    stream.members.push_back(digits.leaf);
-    ARROW_ASSIGN_OR_RAISE(stream.tables.emplace_back(), TableOf(digits, examples));
-  }
+  for (const Digits& digits : leaves) stream.members.push_back(digits.leaf);
+  stream.tables.resize(leaves.size());
+  ARROW_RETURN_NOT_OK(format::ParallelFor(std::ssize(leaves), [&](int64_t i) {
+    return TableOf(leaves[i], examples).Value(&stream.tables[i]);
+  }));
   return stream;
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <numeric>
+#include <utility>
 
 #include "encoding/numbers/frame_layout.h"
 #include "encoding/numbers/tops.h"
@@ -24,32 +25,34 @@ constexpr double kPatchHeaderBits = 24;
 /// A sample says little of tops that occur less often in it than this, on average.
 constexpr size_t kSamplesPerTop = 4;
 
-/// The window that patches no more than `outside` of the sorted `offsets`, which are a sample.
-Window PlanWindow(std::span<const uint64_t> offsets, size_t outside, uint64_t max_offset,
-                  int64_t count) {
+/// The least that all but `outside` of the sorted `offsets` lie apart.
+uint64_t LeastSpread(std::span<const uint64_t> offsets, size_t outside) {
+  const size_t last = offsets.size() - outside - 1;
+  uint64_t spread = UINT64_MAX;
+  for (size_t i = 0; i <= outside; ++i) spread = std::min(spread, offsets[i + last] - offsets[i]);
+  return spread;
+}
+
+/// The size and effort of `low_bits` for all `count` values, and of patches for a `share` of them.
+Window Patching(double share, int low_bits, int offset_bits, int64_t count) {
+  const double list_bits = share * kPlaceBits + kGroupCountBits;
+  return {.low_bits = low_bits,
+          .bits = low_bits + share * (offset_bits - low_bits) + std::min(1.0, list_bits) +
+                  kPatchHeaderBits / static_cast<double>(count),
+          .effort = std::min(kBitmapEffort, share * kListedEffort)};
+}
+
+/// Where a window starts that is to hold the `spread` of all but `outside` of the sorted `offsets`.
+uint64_t BiasFor(std::span<const uint64_t> offsets, size_t outside, uint64_t spread,
+                 uint64_t max_offset) {
   const size_t last = offsets.size() - outside - 1;
   size_t below = 0;
-  uint64_t spread = UINT64_MAX;
-  for (size_t i = 0; i <= outside; ++i) {
-    const uint64_t here = offsets[i + last] - offsets[i];
-    below = here < spread ? i : below;
-    spread = std::min(spread, here);
-  }
-  Window window{.low_bits = BitWidth(spread)};
+  while (offsets[below + last] - offsets[below] != spread) ++below;
   // Spare room in the window goes to each side by its share of the values outside.
-  const uint64_t spare = LowBits(window.low_bits) - spread;
-  const uint64_t room_below = std::min(offsets[below], spare / (outside + 2) * (below + 1));
-  window.bias = std::min(offsets[below] - room_below,
-                         max_offset - std::min(max_offset, LowBits(window.low_bits)));
-
-  const double unseen = std::ssize(offsets) < count ? 0.5 : 0;
-  const double share =
-      (static_cast<double>(outside) + unseen) / static_cast<double>(offsets.size());
-  const double list_bits = share * kPlaceBits + kGroupCountBits;
-  window.bits = window.low_bits + share * (BitWidth(max_offset) - window.low_bits) +
-                std::min(1.0, list_bits) + kPatchHeaderBits / static_cast<double>(count);
-  window.effort = std::min(kBitmapEffort, share * kListedEffort);
-  return window;
+  const uint64_t room = LowBits(BitWidth(spread));
+  const uint64_t room_below =
+      std::min(offsets[below], (room - spread) / (outside + 2) * (below + 1));
+  return std::min(offsets[below] - room_below, max_offset - std::min(max_offset, room));
 }
 
 /// Tells from a sorted sample what windows would take with their tops coded.
@@ -108,8 +111,19 @@ FramePlan PlanOffsets(std::span<const uint64_t> offsets, uint64_t max_offset, in
   FramePlan plan{.packed = whole};
   std::optional<CodingEstimator> estimator;
   if (count >= kMinCodedValues) plan.coded = estimator.emplace(offsets, count).Coded(whole);
-  for (size_t outside = 0; outside <= offsets.size() * 2 / 3; outside += 1 + outside / 4) {
-    const Window window = PlanWindow(offsets, outside, max_offset, count);
+  const size_t most_outside = offsets.size() * 2 / 3;
+  const int least_bits = BitWidth(LeastSpread(offsets, most_outside));
+  const double unseen = std::ssize(offsets) < count ? 0.5 : 0;
+  int low_bits = whole.low_bits;
+  for (size_t outside = 0; outside <= most_outside && low_bits > least_bits;
+       outside += 1 + outside / 4) {
+    const double share =
+        (static_cast<double>(outside) + unseen) / static_cast<double>(offsets.size());
+    if (Patching(share, least_bits, whole.low_bits, count).cost() >= plan.packed.cost()) break;
+    const uint64_t spread = LeastSpread(offsets, outside);
+    if (BitWidth(spread) == std::exchange(low_bits, BitWidth(spread))) continue;
+    Window window = Patching(share, low_bits, whole.low_bits, count);
+    window.bias = BiasFor(offsets, outside, spread, max_offset);
     if (window.cost() < plan.packed.cost()) plan.packed = window;
     if (!plan.coded || window.low_bits == 0 || outside > offsets.size() / 4) continue;
     const Window coded = estimator->Coded(window);
@@ -139,11 +153,6 @@ FramePlan PlanDistances(std::span<uint64_t> offsets, uint64_t range, int64_t cou
 
 }  // namespace
 
-uint64_t DistanceAt(const Profile& profile, int64_t index) {
-  const int width = profile.values.type.width;
-  return (PatternAt(profile.values.data, width, index) - profile.base) & LowBits(8 * width);
-}
-
 std::span<uint32_t> SamplePositions(int64_t count, uint32_t (&out)[kMaxSampleValues]) {
   const int64_t size = std::min(count, std::clamp<int64_t>(count / 32, 64, kMaxSampleValues));
   // One position from each of `size` equal stretches, at a place that follows no short period.
@@ -159,14 +168,22 @@ FramePlan PlanFrame(const Profile& profile, uint64_t step) {
   uint32_t position_room[kMaxSampleValues];
   uint64_t distances[kMaxSampleValues];
   const auto positions = SamplePositions(profile.values.count, position_room);
-  for (size_t i = 0; i < positions.size(); ++i) distances[i] = DistanceAt(profile, positions[i]);
+  VisitWidth(profile.values.type.width, [&]<typename T>(T) {
+    const T* values = profile.values.numbers<T>().data();
+    std::ranges::transform(positions, distances, [=, base = profile.base](uint32_t at) {
+      return static_cast<T>(values[at] - base);
+    });
+  });
   return PlanDistances({distances, positions.size()}, profile.range, profile.values.count, step);
 }
 
 FramePlan PlanFrameOfSample(const Profile& sample, int64_t count) {
   uint64_t distances[kMaxSampleValues];
   const auto size = static_cast<size_t>(sample.values.count);
-  for (size_t i = 0; i < size; ++i) distances[i] = DistanceAt(sample, static_cast<int64_t>(i));
+  VisitWidth(sample.values.type.width, [&]<typename T>(T) {
+    std::ranges::transform(sample.values.numbers<T>(), distances,
+                           [base = sample.base](T value) { return static_cast<T>(value - base); });
+  });
   return PlanDistances({distances, size}, sample.range, count, 0);
 }
 

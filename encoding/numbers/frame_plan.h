@@ -41,7 +41,4 @@ FramePlan PlanFrame(const Profile& profile, uint64_t step = 0);
 /// The same for `count` values of which the caller has taken the sample.
 FramePlan PlanFrameOfSample(const Profile& sample, int64_t count);
 
-/// How far the value at `index` lies above the least.
-uint64_t DistanceAt(const Profile& profile, int64_t index);
-
 }  // namespace quire::encoding

@@ -9,8 +9,10 @@ namespace quire::encoding {
 namespace {
 
 uint64_t CommonDivisor(const Profile& profile, uint64_t step) {
+  const int width = profile.values.type.width;
   for (int64_t i = 0; i < profile.values.count && step != 1; ++i) {
-    const uint64_t distance = DistanceAt(profile, i);
+    const uint64_t distance =
+        (PatternAt(profile.values.data, width, i) - profile.base) & LowBits(8 * width);
     if (distance % step != 0) step = std::gcd(step, distance);
   }
   return step;

@@ -27,6 +27,8 @@ constexpr int64_t kMaxPageInputBytes = 256 << 10;
 constexpr int64_t kPageBytes = 16 << 10;
 constexpr int64_t kLz4FrameBytes = 64 << 10;
 constexpr int64_t kZstdFrameBytes = 28 << 10;
+/// Long values take long to read anyway, and zstd needs some of them to find what they share.
+constexpr int64_t kMinZstdFrameValues = 32;
 
 /// Sample pages of a chunk.
 class Trial {
@@ -78,7 +80,9 @@ class Encoder final : public StringEncoder {
     const bool lz4_pays = Pays(lz4, bare);
     double ratio = zstd;
     if (Pays(zstd, lz4_pays ? lz4 : bare)) {
-      SizePages(kZstdFrameBytes, bare);
+      SizePages(
+          std::max(kZstdFrameBytes, kMinZstdFrameValues * sampler.input_bytes() / sampler.count()),
+          bare);
     } else {
       pipeline_.codec = lz4_pays ? Codec::kLz4 : Codec::kNone;
       ratio = lz4_pays ? lz4 : bare;
@@ -95,7 +99,7 @@ class Encoder final : public StringEncoder {
     const double tokens = trial.Ratio({pipeline_.codec, &*tokens_});
     const double table = static_cast<double>(tokens_->table_bytes().size()) / sampler.input_bytes();
     // They read several times faster than frames, which is worth some room.
-    if (tokens + table < std::min(1.2 * ratio, 0.9 * bare)) {
+    if (tokens + table < std::min(1.15 * ratio, 0.9 * bare)) {
       pipeline_.tokens = &*tokens_;
       SizePages(kPageBytes, tokens);
     } else {

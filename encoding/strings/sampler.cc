@@ -19,7 +19,10 @@ int64_t RowAt(const format::ValuesView& values, int64_t at_bytes) {
 }  // namespace
 
 Sampler::Sampler(std::span<const format::ValuesView> parts) : parts_(parts) {
-  for (const format::ValuesView& part : parts) starts_.push_back(starts_.back() + InputBytes(part));
+  for (const format::ValuesView& part : parts) {
+    count_ += part.count;
+    starts_.push_back(starts_.back() + InputBytes(part));
+  }
 }
 
 Sampler::Piece Sampler::Pick(uint64_t n, int64_t size_bytes) const {

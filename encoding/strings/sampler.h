@@ -17,6 +17,7 @@ class Sampler {
   /// `parts` must outlive it.
   explicit Sampler(std::span<const format::ValuesView> parts);
 
+  int64_t count() const { return count_; }
   int64_t input_bytes() const { return starts_.back(); }
 
   struct Piece {
@@ -30,6 +31,7 @@ class Sampler {
 
  private:
   std::span<const format::ValuesView> parts_;
+  int64_t count_ = 0;
   std::vector<int64_t> starts_ = {0};
 };
 

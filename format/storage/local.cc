@@ -26,7 +26,7 @@ using arrow::internal::FileDescriptor;
 
 /// Smaller appends are gathered into one system call.
 constexpr size_t kWriteBufferBytes = size_t{256} << 10;
-constexpr size_t kWritebackBytes = size_t{4} << 20;
+constexpr size_t kWritebackBytes = size_t{1} << 20;
 constexpr int kFewOpenFiles = 128;
 
 /// The error in `errno`, as in `a.quire: cannot write: No space left on device`.
@@ -199,12 +199,12 @@ class LocalOutput final : public OutputFile {
   }
 
   Status Write(format::ByteSpan bytes) {
-    StartWriteback(bytes.size());
-    while (!bytes.empty()) {
-      const ssize_t count = write(file_.fd(), bytes.data(), bytes.size());
+    for (format::ByteSpan rest = bytes; !rest.empty();) {
+      const ssize_t count = write(file_.fd(), rest.data(), rest.size());
       if (count < 0 && errno != EINTR) return SystemError(path_, "write");
-      if (count > 0) bytes = bytes.subspan(count);
+      if (count > 0) rest = rest.subspan(count);
     }
+    StartWriteback(bytes.size());
     return Status::OK();
   }
 

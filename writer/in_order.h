@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <mutex>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include <arrow/status.h>
+
+namespace quire::writer {
+
+/// Passes on the results of numbered tasks in their order, whichever ends first, so that equal
+/// input gives an equal file. Threads may share it.
+template <typename Result>
+class InOrder {
+ public:
+  /// One thread at a time calls `take`.
+  InOrder(int64_t tasks, std::function<arrow::Status(int64_t, Result)> take)
+      : waiting_(tasks), take_(std::move(take)) {}
+
+  arrow::Status Add(int64_t task, Result result) {
+    const std::lock_guard lock(mutex_);
+    waiting_[task] = std::move(result);
+    for (; next_ < std::ssize(waiting_); ++next_) {
+      std::optional<Result> next = std::exchange(waiting_[next_], {});
+      if (!next) break;
+      ARROW_RETURN_NOT_OK(take_(next_, *std::move(next)));
+    }
+    return arrow::Status::OK();
+  }
+
+  /// Whether all tasks before `task` were passed on. Then none is until that one is added.
+  bool IsNext(int64_t task) {
+    const std::lock_guard lock(mutex_);
+    return task == next_;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::vector<std::optional<Result>> waiting_;
+  int64_t next_ = 0;
+  std::function<arrow::Status(int64_t, Result)> take_;
+};
+
+}  // namespace quire::writer
