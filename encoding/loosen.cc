@@ -84,7 +84,7 @@ class Loosener {
   std::string out_;
 };
 
-/// For floats that are hardly smaller when taken apart.
+/// For floats that were taken apart, and for curves, which take a pass for each order.
 bool WriteAsPlain(const Encoded& page, std::string& out) {
   const Scratch values(page.count * page.type.width);
   if (!DecodeNumbers(page, values.data()).ok()) return false;
@@ -114,7 +114,8 @@ bool LoosenNumbers(const Encoded& page, std::string& out) {
   format::ByteReader& in = loosener.in();
   switch (const auto scheme = static_cast<SchemeId>(in.Get<uint8_t>())) {
     case SchemeId::kDelta:
-      for (int order = in.Get<uint8_t>(); order > 0; --order) GetPattern(in);
+      if (in.Get<uint8_t>() > 1) return WriteAsPlain(page, out);
+      GetPattern(in);
       [[fallthrough]];
     case SchemeId::kPacked:
     case SchemeId::kSparse:

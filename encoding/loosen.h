@@ -5,8 +5,8 @@
 
 #include "encoding/numbers.h"
 
-/// Pages that stay in memory, rewritten without what makes each use of them slow: LZ4, zstd and
-/// Huffman codes. The result is an ordinary page of the same values, and larger.
+/// Pages that stay in memory, rewritten without what makes each use of them slow: LZ4, zstd,
+/// Huffman codes and the like. The result is an ordinary page of the same values, and larger.
 namespace quire::encoding {
 
 // Both return false, and append nothing, if the page has none of those or is damaged.

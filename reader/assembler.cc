@@ -18,6 +18,7 @@
 #include "reader/assembler_levels.h"
 #include "reader/assembler_values.h"
 #include "reader/expression/narrow.h"
+#include "reader/sharing.h"
 
 namespace quire::reader {
 namespace {
@@ -232,10 +233,10 @@ class ColumnAssembler final : public Assembler {
       count = offsets->data_as<int32_t>()[count];
       exists = shape.children[0].exists;
     }
-    for (size_t i = 0; i < shape.children.size(); ++i) {
-      ARROW_ASSIGN_OR_RAISE(array->child_data.emplace_back(),
-                            Build(Child(elements, i, count, exists)));
-    }
+    array->child_data.resize(shape.children.size());
+    ARROW_RETURN_NOT_OK(ShareParts(std::ssize(shape.children), [&](int64_t i) {
+      return Build(Child(elements, i, count, exists)).Value(&array->child_data[i]);
+    }));
     if (offsets) ARROW_RETURN_NOT_OK(SetListBuffers(offsets, *array));
     return array;
   }

@@ -57,7 +57,7 @@ arrow::Status LeafBuilder::Reserve(std::span<const PageUse> pages) {
   int64_t nulls = 0;
   int64_t likely_bytes = 0;
   int64_t spare_bytes = 0;
-  for (const auto& [page, rows] : pages) {
+  for (const auto& [page, rows, is_random] : pages) {
     const int64_t most_slots =
         leaf_.max_repetition > 0 ? page->slots() : page->slots() / page->rows * rows;
     slots += most_slots;

@@ -17,6 +17,8 @@ namespace quire::reader {
 struct PageUse {
   const format::PageInfo* info = nullptr;
   int64_t rows = 0;
+  /// Whether they were asked for by number, which says little about what will be asked next.
+  bool is_random = false;
 };
 
 /// Decodes the selected rows of pages straight into the buffers of one `LeafData`.

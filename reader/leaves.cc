@@ -2,17 +2,11 @@
 
 #include <arrow/type.h>
 
-#include "format/parallel.h"
 #include "reader/chunk_reader.h"
 #include "reader/read_ahead.h"
+#include "reader/sharing.h"
 
 namespace quire::reader {
-
-arrow::Status ForEachRead(int64_t count, int workers,
-                          const std::function<arrow::Status(int64_t)>& read) {
-  if (workers == 1 || workers <= format::ThreadCount()) return format::ParallelIfIdle(count, read);
-  return format::ParallelFor(count, workers, [&](int64_t i, int) { return read(i); });
-}
 
 arrow::Result<std::vector<format::LeafData>> ReadLeaves(const PartReader& part, int row_group,
                                                         std::span<const format::LeafId> leaves,
@@ -22,12 +16,12 @@ arrow::Result<std::vector<format::LeafData>> ReadLeaves(const PartReader& part, 
   const auto fetches = is_remote ? FetchRows(segment, row_group, leaves, rows) : storage::Fetches();
 
   std::vector<format::LeafData> data(leaves.size());
-  ARROW_RETURN_NOT_OK(
-      ForEachRead(std::ssize(leaves), is_remote ? WorkersFor(segment) : 1, [&](int64_t i) {
-        ARROW_ASSIGN_OR_RAISE(const auto chunk,
-                              ChunkReader::Open(segment, row_group, leaves[i], part.counters()));
-        return chunk.Read(rows).Value(&data[i]);
-      }));
+  const auto read = [&](int64_t i) {
+    ARROW_ASSIGN_OR_RAISE(const auto chunk,
+                          ChunkReader::Open(segment, row_group, leaves[i], part.counters()));
+    return chunk.Read(rows).Value(&data[i]);
+  };
+  ARROW_RETURN_NOT_OK(ShareParts(std::ssize(leaves), read, is_remote ? WorkersFor(segment) : 1));
   return data;
 }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <span>
 #include <string>
 #include <vector>
@@ -10,11 +9,6 @@
 #include "reader/part_reader.h"
 
 namespace quire::reader {
-
-/// Runs the reads of one morsel. More `workers` than cores wait for a network together; local reads
-/// are shared only with idle cores.
-arrow::Status ForEachRead(int64_t count, int workers,
-                          const std::function<arrow::Status(int64_t)>& read);
 
 /// The same rows of several leaves. From object storage they take one round trip together.
 arrow::Result<std::vector<format::LeafData>> ReadLeaves(const PartReader& part, int row_group,

@@ -10,7 +10,7 @@
 #include <arrow/util/bit_run_reader.h>
 
 #include "encoding/kernels.h"
-#include "format/parallel.h"
+#include "reader/sharing.h"
 
 namespace quire::reader {
 namespace {
@@ -115,7 +115,7 @@ class PageFilter : public RowFilter {
     }
     const auto runs = chunk_.CutIntoRuns(undecided);
     std::mutex mutex;
-    return format::ParallelIfIdle(std::ssize(runs), [&](int64_t run) {
+    return ShareParts(std::ssize(runs), [&](int64_t run) {
       Buffers buffers;
       return chunk_.Visit(list_, runs[run], [&](const PageView& page, int64_t) {
         ARROW_ASSIGN_OR_RAISE(const uint64_t* passing, SelectSlots(page, buffers));

@@ -12,8 +12,8 @@
 
 #include "encoding/kernels.h"
 #include "format/cache_room.h"
-#include "format/parallel.h"
 #include "reader/hot_pages.h"
+#include "reader/sharing.h"
 
 namespace quire::reader {
 namespace {
@@ -23,15 +23,20 @@ using format::PageInfo;
 /// A blocklet's pages are kept once they have been read this many times over, so that one pass
 /// through a file leaves the cache alone.
 constexpr int64_t kPassesBeforeKeeping = 2;
-/// Picking a few rows from a page gains less from the cache, so it counts for this much less.
-constexpr int64_t kPicksPerRead = 4;
-constexpr int64_t kPickedRowsShare = 32;
+/// The heat that reading a whole page adds.
+constexpr int64_t kReadHeat = 3;
 /// About how many times their stored size they then take.
 constexpr int64_t kHotGrowth = 2;
 /// Reading this much costs little more than reading the directory alone.
 constexpr int64_t kSmallChunkBytes = 4 << 10;
 /// The stored bytes, which count double, and the decoded text in one run of pages.
 constexpr int64_t kRunBytes = 256 << 10;
+
+/// A few rows of a page gain less from the cache than all do.
+int64_t HeatOf(const PageUse& use) {
+  const int64_t few = use.info->rows / (use.is_random ? 2 : 32);
+  return use.rows > 0 && use.rows <= few ? 1 : kReadHeat;
+}
 
 /// Lets threads decode the runs of one read. A run whose turn has come goes straight into the
 /// result, and any other is decoded apart and appended when its turn comes.
@@ -65,7 +70,7 @@ struct PageSource::Directory : format::PageDirectory {
   struct Heat {
     std::atomic<bool> was_kept = false;
     /// Since `CacheTime` was `since`.
-    std::atomic<int64_t> picks = 0;
+    std::atomic<int64_t> total = 0;
     std::atomic<uint64_t> since = 0;
   };
 
@@ -169,14 +174,12 @@ std::shared_ptr<const HotPages> PageSource::FindHot(PageList list, int64_t block
   if (heat.was_kept) {
     if (auto hot = format::FindCached(key)) return std::static_pointer_cast<const HotPages>(hot);
   }
-  int64_t picks = 0;
-  for (const auto [page, rows] : uses) {
-    picks += rows > 0 && rows * kPickedRowsShare < page->rows ? 1 : kPicksPerRead;
-  }
-  const int64_t picks_before = heat.picks.fetch_add(picks);
-  if (picks_before == 0) heat.since = format::CacheTime();
-  if (picks_before < kPassesBeforeKeeping * kPicksPerRead * std::ssize(all)) return nullptr;
-  heat.picks = 0;
+  int64_t added = 0;
+  for (const PageUse& use : uses) added += HeatOf(use);
+  const int64_t before = heat.total.fetch_add(added);
+  if (before == 0) heat.since = format::CacheTime();
+  if (before < kPassesBeforeKeeping * kReadHeat * std::ssize(all)) return nullptr;
+  heat.total = 0;
   const int64_t stored_bytes =
       all.back().block.offset_bytes + all.back().block.size_bytes - all.front().block.offset_bytes;
   if (!format::CacheHasRoom(kHotGrowth * stored_bytes, heat.since)) return nullptr;
@@ -285,7 +288,7 @@ arrow::Result<format::LeafData> PageSource::Decode(PageList list, const Selectio
   }
   const auto runs = CutIntoRuns(uses);
   RunQueue queue(whole, runs.size());
-  ARROW_RETURN_NOT_OK(format::ParallelIfIdle(std::ssize(runs), [&](int64_t i) {
+  ARROW_RETURN_NOT_OK(ShareParts(std::ssize(runs), [&](int64_t i) {
     if (queue.IsNext(i)) {
       ARROW_RETURN_NOT_OK(add(runs[i], whole));
       return queue.Finish(i, std::nullopt);
@@ -306,7 +309,7 @@ arrow::Result<format::LeafData> PageSource::ReadStored(PageList list, const Sele
   for (int64_t row = rows.Next(rows.first_row()); row < rows.end_row();) {
     rest = {std::ranges::upper_bound(rest, row, {}, &PageInfo::end_row), rest.end()};
     const PageInfo& page = rest.front();
-    uses.push_back({&page, rows.CountIn(page.first_row, page.end_row())});
+    uses.push_back({&page, rows.CountIn(page.first_row, page.end_row()), rows.is_list()});
     row = rows.Next(page.end_row());
   }
 

@@ -21,6 +21,8 @@ class Selection {
   int64_t first_row() const { return first_row_; }
   int64_t end_row() const { return end_row_; }
 
+  bool is_list() const { return !list_.empty(); }
+
   /// The first selected row from `row` on, or `end_row`.
   int64_t Next(int64_t row) const;
   int64_t CountIn(int64_t begin, int64_t end) const;

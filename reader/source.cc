@@ -11,9 +11,9 @@
 
 #include "format/parallel.h"
 #include "reader/coded_scan.h"
-#include "reader/leaves.h"
 #include "reader/projection.h"
 #include "reader/scan.h"
+#include "reader/sharing.h"
 
 namespace quire {
 namespace {
@@ -103,9 +103,10 @@ class ScanReader : public arrow::RecordBatchReader {
       morsel->Keep(first);
     }
     arrow::ArrayVector columns(projection_.fields.size());
-    ARROW_RETURN_NOT_OK(reader::ForEachRead(std::ssize(columns), scan_->workers(), [&](int64_t i) {
+    const auto read = [&](int64_t i) {
       return morsel->Read(projection_.fields[i], projection_.LayoutAt(i)).Value(&columns[i]);
-    }));
+    };
+    ARROW_RETURN_NOT_OK(reader::ShareParts(std::ssize(columns), read, scan_->workers()));
     return arrow::RecordBatch::Make(projection_.schema, morsel->rows(), std::move(columns));
   }
 

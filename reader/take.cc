@@ -12,19 +12,22 @@
 #include <roaring/roaring.hh>
 
 #include "format/parallel.h"
+#include "quire/interrupt.h"
 #include "reader/part_reader.h"
 #include "reader/scan.h"
+#include "reader/sharing.h"
 
 namespace quire::reader {
 namespace {
 
-/// Rows are shared out in pieces, to give all threads work even when one column has most of it.
-constexpr int64_t kMinPieceRows = 32;
+/// Many rows are shared out in pieces, to give all threads work even when one column has most of
+/// it.
+/// Each has at least this many rows, or about this many stored bytes.
+constexpr int64_t kMinPieceRows = 1 << 10;
+constexpr int64_t kMinPieceBytes = 32 << 10;
 constexpr int64_t kMaxPieceRows = 1 << 16;
 /// With this many columns for each thread, they alone share out the work.
 constexpr int64_t kAmpleFields = 16;
-/// Fewer values than this are read in less time than it takes to wake a thread.
-constexpr int64_t kParallelValues = 48;
 
 /// Ascending rows of one row group.
 struct Piece {
@@ -160,9 +163,8 @@ class Taker {
   arrow::Status Locate(std::span<const int64_t> rows, int64_t fields) {
     const int64_t pieces =
         fields >= kAmpleFields * format::ThreadCount() ? 1 : 2 * format::ThreadCount();
-    const int64_t piece_rows =
-        std::clamp(std::ssize(rows) / pieces + 1, kMinPieceRows, kMaxPieceRows);
-    rows_ = std::ssize(rows);
+    const int64_t even_rows = std::ssize(rows) / pieces + 1;
+
     std::vector<Share> shares;
     int64_t first_row = 0;
     for (int index = 0; !rows.empty(); ++index) {
@@ -176,6 +178,10 @@ class Taker {
     for (const Share& share : shares) {
       ARROW_ASSIGN_OR_RAISE(parts_.emplace_back(),
                             PartReader::Open(snapshot_, share.part, &counters_));
+      const Segment& segment = parts_.back()->segment();
+      const int64_t row_bytes = segment.file().size_bytes() / segment.footer().rows() + 1;
+      const int64_t piece_rows =
+          std::clamp(even_rows, std::min(kMinPieceRows, kMinPieceBytes / row_bytes), kMaxPieceRows);
       ARROW_RETURN_NOT_OK(CutPieces(*snapshot_.parts()[share.part], *parts_.back(), share.rows,
                                     share.first_row, piece_rows, pieces_));
     }
@@ -187,23 +193,18 @@ class Taker {
                                                       Layout layout) const {
     std::vector<arrow::ArrayVector> tasks(fields.size() * pieces_.size());
     const auto count = std::ssize(pieces_);
-    ARROW_RETURN_NOT_OK(format::ParallelFor(
-        std::ssize(fields) * count, Workers(std::ssize(fields)), [&](int64_t task, int) {
-          const Piece& piece = pieces_[task % count];
-          return ReadPiece(piece, piece.rows, fields[task / count], layout, tasks[task]);
-        }));
+    const auto read = [&](int64_t task) {
+      ARROW_RETURN_NOT_OK(InterruptScope::Poll());
+      const Piece& piece = pieces_[task % count];
+      return ReadPiece(piece, piece.rows, fields[task / count], layout, tasks[task]);
+    };
+    const int workers = parts_.empty() ? 1 : WorkersFor(parts_[0]->segment());
+    ARROW_RETURN_NOT_OK(ShareParts(std::ssize(tasks), read, workers));
     std::vector<arrow::ArrayVector> columns(fields.size());
     for (int64_t task = 0; task < std::ssize(tasks); ++task) {
       std::ranges::move(tasks[task], std::back_inserter(columns[task / count]));
     }
     return columns;
-  }
-
-  int Workers(int64_t fields) const {
-    if (parts_.empty()) return 1;
-    const Segment& segment = parts_[0]->segment();
-    return segment.region().is_remote() || rows_ * fields >= kParallelValues ? WorkersFor(segment)
-                                                                             : 1;
   }
 
  private:
@@ -228,7 +229,6 @@ class Taker {
   format::ReadCounters counters_;
   std::vector<std::unique_ptr<PartReader>> parts_;
   std::vector<Piece> pieces_;
-  int64_t rows_ = 0;
 };
 
 }  // namespace
