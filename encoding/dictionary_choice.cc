@@ -6,6 +6,7 @@
 
 #include "encoding/dictionary.h"
 #include "encoding/numbers.h"
+#include "encoding/numbers/tops.h"
 #include "encoding/value_table.h"
 #include "format/limits.h"
 
@@ -49,6 +50,8 @@ constexpr double kTableOverheadBits = 8 * 48;
 struct Repetition {
   double runs = 0;
   double distinct = 1;
+  /// About what the code of a run takes.
+  double code_bits = 0;
 };
 
 /// How many values the rest of a chunk adds to those in a sample, which holds `share` of it.
@@ -92,7 +95,11 @@ Repetition SampleRepetition(Parts parts, int64_t count) {
     if (times < seen.size()) ++seen[times];
   }
   const double share = sampled / static_cast<double>(count);
-  return {run_starts / share, static_cast<double>(table.size()) + UnseenValues(seen, share)};
+  const double distinct = static_cast<double>(table.size()) + UnseenValues(seen, share);
+  // Only the top of a code gains from skew.
+  const double rest_bits = std::max(0.0, std::log2(distinct) - kMaxTopBits);
+  return {run_starts / share, distinct,
+          std::min(std::log2(distinct), EstimateEntropy(occurrences) + rest_bits)};
 }
 
 arrow::Result<std::optional<Dictionary>> TryForStrings(Parts parts, int64_t count) {
@@ -133,10 +140,10 @@ arrow::Result<std::optional<Dictionary>> TryForNumbers(Parts parts, int64_t coun
     bits_to_beat = plain_bits * (1 - kMinSavedShareOfLarge);
   }
   const double run_share = repetition.runs / values;
-  const double code_bits = std::log2(repetition.distinct);
+
   // Sorted entries take what tells them apart, less what their order says.
-  const double entry_bits = std::max(0.0, plain_bits - code_bits) + 2;
-  if (run_share * code_bits + entry_bits * repetition.distinct / values > bits_to_beat) {
+  const double entry_bits = std::max(0.0, plain_bits - std::log2(repetition.distinct)) + 2;
+  if (run_share * repetition.code_bits + entry_bits * repetition.distinct / values > bits_to_beat) {
     return std::nullopt;
   }
   const int64_t most = std::min(format::kMaxDictionaryEntries, count / 2);

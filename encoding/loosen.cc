@@ -152,7 +152,8 @@ bool LoosenStrings(const Encoded& page, int64_t decoded_bytes, std::string& out)
   } else {
     size_bytes = loosener.in().Varint();
   }
-  return loosener.in().ok() && std::cmp_less_equal(size_bytes, decoded_bytes) &&
+  return loosener.in().ok() &&
+         size_bytes <= strings::MaxFrontTextBytes(page.count, decoded_bytes) &&
          loosener.Inflate(size_bytes) && loosener.Finish(out);
 }
 

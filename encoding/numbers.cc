@@ -18,7 +18,10 @@ constexpr int64_t kEstimateStretches = 3;
 constexpr int64_t kEstimateStretchValues = 4096;
 /// Fewer values than this take too little room to be worth a trial.
 constexpr int64_t kMinZstdTrialValues = 4096;
-constexpr int64_t kZstdTrialBytes = 32 << 10;
+/// The trial takes this share of the values, within bounds.
+constexpr int64_t kValuesPerTrialValue = 8;
+constexpr int64_t kLeastTrialValues = 2048;
+constexpr int64_t kMostTrialBytes = 32 << 10;
 
 arrow::Result<const Scheme*> SchemeOf(const Encoded& page) {
   if (page.bytes.empty()) return arrow::Status::Invalid("a page of numbers is empty");
@@ -95,7 +98,8 @@ void EncodeNumbers(const format::ValuesView& values, std::string& out, bool try_
 
 bool RepeatsSequences(const format::ValuesView& values) {
   if (values.count < kMinZstdTrialValues) return false;
-  const int64_t count = std::min(values.count, kZstdTrialBytes / values.type.width);
+  const int64_t count = std::clamp(values.count / kValuesPerTrialValue, kLeastTrialValues,
+                                   kMostTrialBytes / values.type.width);
   const format::ValuesView sample = values.Slice((values.count - count) / 2, count);
   return ChoosePlan(sample, SchemeId::kEnd).scheme == SchemeId::kZstd;
 }

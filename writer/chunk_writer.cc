@@ -19,6 +19,8 @@ namespace {
 using format::ValuesView;
 using Blocklets = std::span<const format::LeafData>;
 
+constexpr int64_t kMaxZstdTrials = 4;
+
 arrow::Result<Pages> EncodeParts(int64_t count,
                                  const std::function<arrow::Result<Pages>(int64_t)>& encode,
                                  const EarlyOutput& early = {}) {
@@ -84,9 +86,12 @@ arrow::Result<EncodedChunk> Encode(const format::Leaf& leaf, Blocklets blocklets
   const auto paged = [&](int64_t i) {
     return dictionary ? dictionary->codes[i].view() : values[i];
   };
-  const ValuesView middle = paged((std::ssize(blocklets) - 1) / 2);
-  const ChunkChoices choices{strings.get(),
-                             middle.type.is_number() && encoding::RepeatsSequences(middle)};
+  ChunkChoices choices{strings.get()};
+  const int64_t trials = std::clamp<int64_t>(std::ssize(blocklets) / 2, 1, kMaxZstdTrials);
+  for (int64_t i = 0; i < trials && !choices.try_zstd_on_numbers; ++i) {
+    const ValuesView some = paged((std::ssize(blocklets) - 1) * (2 * i + 1) / (2 * trials));
+    choices.try_zstd_on_numbers = some.type.is_number() && encoding::RepeatsSequences(some);
+  }
   const auto encode = [&](int64_t i) { return EncodePages(leaf, blocklets[i], paged(i), choices); };
   ARROW_ASSIGN_OR_RAISE(Pages data, EncodeParts(std::ssize(blocklets), encode, early));
   ARROW_ASSIGN_OR_RAISE(Pages table, EncodeEntries(entries, strings.get()));

@@ -1,5 +1,7 @@
 #include "writer/column_groups.h"
 
+#include <xxhash.h>
+
 #include <algorithm>
 #include <cmath>
 #include <cstring>
@@ -19,9 +21,11 @@
 namespace quire::writer {
 namespace {
 
-constexpr int64_t kSampleRows = 8192;
-/// In a smaller row group the sample would cost more than a few percent of the writing.
-constexpr int64_t kMinRows = 4 * kSampleRows;
+/// The sample takes this share of the rows, up to a bound, and so a few percent of the writing.
+constexpr int64_t kRowsPerSample = 16;
+constexpr int64_t kMaxSampleRows = 8192;
+/// A smaller row group gives too small a sample.
+constexpr int64_t kMinRows = 1024 * kRowsPerSample;
 /// Each combination should recur this often, or the tables eat the saving.
 constexpr int64_t kMinRepeats = 12;
 /// A member is read through a table, which only a clear saving makes up for.
@@ -72,7 +76,8 @@ Sample Number(const std::vector<uint64_t>& keys) {
 /// Stands for a value, or for NULL, in a sample. A collision only spoils a guess.
 uint64_t KeyAt(const format::ValuesView& values, int64_t index, bool is_valid) {
   if (!is_valid) return 0x9e3779b97f4a7c15;
-  if (values.type.is_bytes()) return std::hash<std::string_view>()(values.bytes(index));
+  if (values.type.is_bytes())
+    return XXH3_64bits(values.bytes(index).data(), values.bytes(index).size());
   uint64_t bits = 0;
   std::memcpy(&bits, values.data + index * values.type.width, values.type.width);
   return bits;
@@ -101,7 +106,8 @@ std::optional<Sample> SampleLeaf(LeafBlocklets blocklets, int64_t rows) {
   std::vector<uint64_t> keys;
   int64_t changes = 0;
   for (const format::LeafData& data : blocklets) {
-    SampleBlocklet(data, data.rows * kSampleRows / rows, keys, changes);
+    SampleBlocklet(data, data.rows * std::min(kMaxSampleRows, rows / kRowsPerSample) / rows, keys,
+                   changes);
   }
   if (keys.empty()) return std::nullopt;
   Sample sample = Number(keys);

@@ -170,6 +170,7 @@ double EstimateEntropy(std::span<const uint32_t> counts) {
     total += count;
     seen += count > 0 ? 1 : 0;
   }
+  if (total == 0) return 0;
   // A sample looks more skewed than its source, by about this much (Miller and Madow).
   const double bias = (seen - 1) / (2 * std::numbers::ln2);
   return (weighted_log(total) - sum + bias) / static_cast<double>(total);

@@ -4,6 +4,8 @@
 #include <memory>
 
 #include "encoding/codec.h"
+#include "encoding/numbers/frame.h"
+#include "encoding/numbers/frame_layout.h"
 #include "encoding/numbers/scheme.h"
 #include "encoding/width.h"
 
@@ -25,12 +27,21 @@ std::string Deflate(const Plan& inner, int64_t max_bytes) {
   return pays ? out : std::string();
 }
 
+/// Packing deals neighbours out to lanes, and codes shift them, which hides most repeats.
+Plan InWholeBytes(const Profile& profile) {
+  if (LaneWidth(BitWidth(profile.range)) == profile.values.type.width) {
+    return *kPlainScheme.plan(profile, {});
+  }
+  return {.scheme = SchemeId::kPacked,
+          .write = [=](std::string& out) { WriteUnpackedFrame(profile, out); }};
+}
+
 std::optional<Plan> PlanZstd(const Profile& profile, const Plan& to_beat) {
   if (to_beat.cost() <= kZstdEffort) return std::nullopt;
-  // Packing deals neighbours out to lanes, which hides repeats of any but a short period.
+
   const int64_t max_bytes = profile.values.size_bytes() + 1;
-  std::string best = Deflate(*kPlainScheme.plan(profile, {}), max_bytes);
-  if (to_beat.scheme != SchemeId::kPlain) {
+  std::string best = Deflate(InWholeBytes(profile), max_bytes);
+  if (to_beat.scheme > SchemeId::kSparse) {
     std::string other = Deflate(to_beat, max_bytes);
     if (best.empty() || (!other.empty() && other.size() < best.size())) best = std::move(other);
   }

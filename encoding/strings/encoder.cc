@@ -27,8 +27,9 @@ constexpr int64_t kMaxPageInputBytes = 256 << 10;
 constexpr int64_t kPageBytes = 16 << 10;
 constexpr int64_t kLz4FrameBytes = 64 << 10;
 constexpr int64_t kZstdFrameBytes = 28 << 10;
-/// Long values take long to read anyway, and zstd needs some of them to find what they share.
-constexpr int64_t kMinZstdFrameValues = 32;
+/// A zstd frame grows until it is stored in this much, and until it holds this many values.
+constexpr double kStoredZstdFrameBytes = 20 << 10;
+constexpr int64_t kZstdFrameValues = 32;
 
 /// Sample pages of a chunk.
 class Trial {
@@ -80,26 +81,26 @@ class Encoder final : public StringEncoder {
     const bool lz4_pays = Pays(lz4, bare);
     double ratio = zstd;
     if (Pays(zstd, lz4_pays ? lz4 : bare)) {
-      SizePages(
-          std::max(kZstdFrameBytes, kMinZstdFrameValues * sampler.input_bytes() / sampler.count()),
-          bare);
+      SizePages(kZstdFrameBytes, bare);
+      SizeZstdPages(zstd, sampler);
     } else {
       pipeline_.codec = lz4_pays ? Codec::kLz4 : Codec::kNone;
       ratio = lz4_pays ? lz4 : bare;
       SizePages(lz4_pays ? kLz4FrameBytes : kPageBytes, bare);
     }
 
-    // Tokens gain nothing where a codec finds nothing, or where other schemes did most of the work.
+    // Tokens gain nothing where a codec finds nothing, or where other schemes did much of the work.
     if (sampler.input_bytes() < kMinTokenInputBytes || pipeline_.codec == Codec::kNone ||
-        bare < 0.4) {
+        bare < 0.67) {
       return arrow::Status::OK();
     }
     ARROW_ASSIGN_OR_RAISE(strings::Vocabulary vocabulary, strings::LearnTokens(parts));
     tokens_.emplace(std::move(vocabulary));
     const double tokens = trial.Ratio({pipeline_.codec, &*tokens_});
     const double table = static_cast<double>(tokens_->table_bytes().size()) / sampler.input_bytes();
-    // They read several times faster than frames, which is worth some room.
-    if (tokens + table < std::min(1.15 * ratio, 0.9 * bare)) {
+
+    // They read several times faster than frames, which is worth a little room.
+    if (tokens + table < std::min(1.05 * ratio, 0.9 * bare)) {
       pipeline_.tokens = &*tokens_;
       SizePages(kPageBytes, tokens);
     } else {
@@ -120,6 +121,16 @@ class Encoder final : public StringEncoder {
   }
 
  private:
+  /// zstd finds more in a larger frame, and the more it finds, the faster it inflates. Long values
+  /// take long to read anyway, and it needs some of them to find what they share.
+  void SizeZstdPages(double ratio, const strings::Sampler& sampler) {
+    const int64_t by_values = kZstdFrameValues * sampler.input_bytes() / sampler.count();
+    const auto by_size =
+        static_cast<int64_t>(std::min<double>(kStoredZstdFrameBytes / ratio, kMaxPageInputBytes));
+    page_input_bytes_ =
+        std::max({page_input_bytes_, by_size, std::min(by_values, 2 * kMaxPageInputBytes)});
+  }
+
   void SizePages(int64_t wanted_bytes, double ratio) {
     page_input_bytes_ = static_cast<int64_t>(
         std::clamp<double>(wanted_bytes / ratio, kMinPageInputBytes, kMaxPageInputBytes));
@@ -127,7 +138,7 @@ class Encoder final : public StringEncoder {
 
   Pipeline pipeline_{Codec::kZstd};
   std::optional<strings::TokenEncoder> tokens_;
-  int64_t page_input_bytes_ = 32 << 10;
+  int64_t page_input_bytes_ = 64 << 10;
 };
 
 }  // namespace

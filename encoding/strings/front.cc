@@ -19,7 +19,7 @@ template <typename Use>
 bool WithText(const Page& page, const Use& use) {
   format::ByteReader in = page.body();
   const uint64_t size = in.Varint();
-  if (!in.ok() || size > static_cast<uint64_t>(page.decoded_bytes)) return false;
+  if (!in.ok() || size > MaxFrontTextBytes(page.count, page.decoded_bytes)) return false;
   const Scratch<uint8_t> text(size);
   if (!DecompressFrame(page.codec(), in.rest(), size, text.data())) return false;
   const Scratch<uint32_t> terminators(size);
@@ -120,13 +120,12 @@ bool EncodeFront(const format::ValuesView& values, const uint32_t* shared, Codec
   for (int64_t i = 0; i < values.count; ++i) shared_bytes += shared[i];
   // Two bytes a value go on the count and the terminator, of which a length would have taken one.
   const int64_t input_bytes = values.size_bytes();
-  const int64_t most_bytes =
-      input_bytes - shared_bytes + 2 * values.count + input_bytes / kLongDrop;
-  if (most_bytes > input_bytes || shared_bytes - values.count < input_bytes / 4) return false;
+  if (shared_bytes - values.count < input_bytes / 4) return false;
   const format::ByteSpan input = BytesOf(values);
   if (format::AsText(input).find(kTerminator) != std::string_view::npos) return false;
 
-  const Scratch<uint8_t> text(most_bytes);
+  const Scratch<uint8_t> text(input_bytes - shared_bytes + 2 * values.count +
+                              input_bytes / kLongDrop);
   uint8_t* end = text.data();
   int64_t previous_length = 0;
   for (int64_t i = 0; i < values.count; ++i) {
@@ -138,6 +137,7 @@ bool EncodeFront(const format::ValuesView& values, const uint32_t* shared, Codec
     *end++ = kTerminator;
     previous_length = shared[i] + added.size();
   }
+
   const size_t start = out.size();
   out.push_back(kFront);
   format::PutVarint(out, end - text.data());

@@ -102,6 +102,10 @@ void ForEachSetBit(const uint64_t* bits, int64_t count, const Visit& visit) {
   }
 }
 
+inline uint64_t MaxFrontTextBytes(int64_t count, int64_t decoded_bytes) {
+  return 2 * (decoded_bytes + count);
+}
+
 inline constexpr format::ValueType kLengthType{format::Physical::kUnsigned, 4};
 
 /// The bytes of all values, which lie side by side.
