@@ -20,13 +20,17 @@ class InOrder {
   InOrder(int64_t tasks, std::function<arrow::Status(int64_t, Result)> take)
       : waiting_(tasks), take_(std::move(take)) {}
 
+  /// The thread with the next result also passes on those that wait behind it. No other waits for
+  /// that, which may take as long as the disk does.
   arrow::Status Add(int64_t task, Result result) {
-    const std::lock_guard lock(mutex_);
+    std::unique_lock lock(mutex_);
     waiting_[task] = std::move(result);
-    for (; next_ < std::ssize(waiting_); ++next_) {
-      std::optional<Result> next = std::exchange(waiting_[next_], {});
+    for (; task == next_ && task < std::ssize(waiting_); next_ = ++task) {
+      std::optional<Result> next = std::exchange(waiting_[task], {});
       if (!next) break;
-      ARROW_RETURN_NOT_OK(take_(next_, *std::move(next)));
+      lock.unlock();
+      ARROW_RETURN_NOT_OK(take_(task, *std::move(next)));
+      lock.lock();
     }
     return arrow::Status::OK();
   }

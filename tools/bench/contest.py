@@ -14,6 +14,7 @@ class Rivals:
     peers: Sequence[str]
     headline: str = ""
     """The name of the ratio in the report's summary, if it belongs there."""
+    ours: str = "Quire"
 
 
 @dataclass
@@ -30,7 +31,7 @@ class Contest:
     def ratio_in(self, row: str, rivals: Rivals) -> float:
         figures = self.figures[row]
         best = min(figure for peer in rivals.peers if (figure := figures[peer]))
-        ours = figures["Quire"] or 0
+        ours = figures[rivals.ours] or 0
         return ours / best if self.is_size else best / ours
 
     def table(self) -> Table:

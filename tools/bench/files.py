@@ -30,6 +30,7 @@ from tools.bench.harness import (
     Bench,
     Table,
     drop_from_cache,
+    flush,
     mb,
     ms,
     number,
@@ -60,6 +61,7 @@ def contests() -> dict[str, Contest]:
         " Only Quire flushes to disk. Of the peers only Polars, the fastest on the logs, is timed on"
         " logs_x10."
     )
+    flushed = "The same, plus the time to flush the file to disk afterwards."
     read = (
         "Milliseconds to open the file and read all of it into Arrow. Polars and"
         " Vortex give strings as views, but the ratios use Quire's plain strings. pyarrow and Polars"
@@ -71,7 +73,10 @@ def contests() -> dict[str, Contest]:
         "The same after dropping the file from the system's cache: the median of three reads, or the"
         " better of two if one takes over a second."
     )
-    take = "Milliseconds for all columns of 100 new random rows each time, from an open file."
+    take = (
+        "Milliseconds for all columns of 100 new random rows each time, from an open file. Pages that"
+        " Quire reads again and again stay in memory, as most do in a small file."
+    )
     smallest = Rivals("To smallest Parquet", (*PARQUET, "Tuned"), "Size")
     readers = (
         Rivals("To Parquet", PARQUET, "Full read"),
@@ -80,6 +85,9 @@ def contests() -> dict[str, Contest]:
     return {
         "size": Contest("Size", size, [smallest], mb, is_size=True),
         "write": Contest("Write", write, [Rivals("To Parquet", PARQUET, "Write")]),
+        "flushed": Contest(
+            "Write and flush", flushed, [Rivals("To Parquet", PARQUET, "Write and flush")]
+        ),
         "read": Contest("Full read", read, readers),
         "cold": Contest("Cold read", cold, [Rivals("To Parquet", PARQUET, "Cold read")]),
         "take": Contest("Random rows", take, [Rivals("Ratio", ("Lance", "Vortex"), "Random rows")]),
@@ -143,11 +151,14 @@ def measure(bench: Bench, name: str) -> dict[str, Figures]:
     bench.once(copies["Tuned"], partial(write_tuned, data))
     bench.once(copies["Lance"], partial(lance.write_dataset, data))
     write: Figures = dict.fromkeys(WRITERS)
+    flushed: Figures = dict.fromkeys(WRITERS)
+    os.sync()  # What others left unwritten must not hold up a flush.
     for writer, prepare in WRITERS.items():
         if large and writer in LEFT_OUT_OF_LARGE["write"]:
             bench.once(copies[writer], prepare(data))
         else:
-            write[writer] = seconds(partial(prepare(data), copies[writer]), 0.5, warm=False)
+            write[writer] = time = seconds(partial(prepare(data), copies[writer]), 0.5, warm=False)
+            flushed[writer] = time + timed(partial(flush, copies[writer]))
     check_whole(copies["Quire"], data)
     warm: Figures = dict.fromkeys(READERS)
     cold: Figures = dict.fromkeys(READERS)
@@ -157,6 +168,7 @@ def measure(bench: Bench, name: str) -> dict[str, Figures]:
     return {
         "size": {writer: size_of(path) for writer, path in copies.items()},
         "write": write,
+        "flushed": flushed,
         "read": warm,
         "cold": cold,
         "take": {by: time_takes(by, opened(copies[by]), data) for by, opened in TAKERS.items()},

@@ -162,6 +162,11 @@ def size_of(path: Path) -> int:
     return sum(file.stat().st_size for file in files_in(path))
 
 
+def flush(path: Path) -> None:
+    with path.open("rb") as file:
+        os.fsync(file.fileno())
+
+
 def drop_from_cache(path: Path) -> None:
     """Makes the system forget what it holds of a file, or of those in a folder."""
     for name in files_in(path):

@@ -24,10 +24,13 @@ import quire
 PEERS = ("DuckDB", "DuckDB on Parquet", "ClickHouse", "Polars on Parquet", "Polars on Vortex")
 LEFT_OUT_OF_LARGE = ("Polars on Parquet", "Polars on Vortex")
 """They would take minutes, and decide no ratio."""
+FIRST = "Quire, first"
+ON_PARQUET = ("DuckDB on Parquet", "Polars on Parquet")
 METHOD = (
-    "Milliseconds from the text of a query to its rows, with no cache of results. DuckDB and"
-    " ClickHouse (chDB) read their own storage unless the column says otherwise. All give the same"
-    " rows. A dash is a query that Polars cannot run."
+    "Milliseconds from the text of a query to its rows, with no cache of results. Quire, like DuckDB"
+    " on its own storage, keeps pages that it reads again and again in memory; its first query opens"
+    " the file and has no such help. DuckDB and ClickHouse (chDB) read their own storage unless the"
+    " column says otherwise. All give the same rows. A dash is a query that Polars cannot run."
 )
 
 Figures = dict[str, dict[str, float | None]]
@@ -59,7 +62,10 @@ def engines(bench: Bench, name: str, tables: Mapping[str, str]) -> dict[str, Eng
     def by(writer: str) -> dict[str, Path]:
         return {table: paths[writer] for table, paths in copies.items()}
 
-    sources = {table: quire.open(path) for table, path in by("Quire").items()}
+    def opened() -> Engine:
+        sources = {table: quire.open(path) for table, path in by("Quire").items()}
+        return partial(sources.pop("t").query, sources=sources)
+
     peers = (
         query_peers.duckdb_storage(
             by("pyarrow"), bench.path(f"{name}.duckdb"), INDEXED.get(name, [])
@@ -69,13 +75,13 @@ def engines(bench: Bench, name: str, tables: Mapping[str, str]) -> dict[str, Eng
         query_peers.polars_parquet(by("Polars")),
         query_peers.polars_vortex(by("Vortex")),
     )
-    ours = partial(sources.pop("t").query, sources=sources)
-    return {"Quire": ours, **dict(zip(PEERS, peers, strict=True))}
+    ours = {"Quire": opened(), FIRST: lambda sql: opened()(sql)}
+    return ours | dict(zip(PEERS, peers, strict=True))
 
 
 def time_query(contenders: Mapping[str, Engine], sql: str) -> dict[str, float | None]:
     expected = contenders["Quire"](sql)
-    times: dict[str, float | None] = dict.fromkeys(("Quire", *PEERS))
+    times: dict[str, float | None] = dict.fromkeys(("Quire", FIRST, *PEERS))
     for label, engine in contenders.items():
         try:
             rows = expected if label == "Quire" else engine(sql)
@@ -104,7 +110,11 @@ def on_tpch(bench: Bench) -> Figures:
 
 
 def record(bench: Bench, title: str, data: str, parts: Mapping[str, Callable[[], Figures]]) -> None:
-    contest = Contest(title, f"{METHOD} {data}", [Rivals("To the best", PEERS, "Queries")])
+    rivals = (
+        Rivals("To the best", PEERS, "Queries"),
+        Rivals("First, to Parquet", ON_PARQUET, "First queries", FIRST),
+    )
+    contest = Contest(title, f"{METHOD} {data}", rivals)
     for name, measure in parts.items():
         contest.figures |= bench.part(name, measure) or {}
     if contest.figures:

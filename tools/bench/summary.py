@@ -12,11 +12,13 @@ from tools.bench.harness import Table, mean_ratio, ratio
 RIVALS = {
     "Size": "the smallest Parquet with zstd",
     "Write": "the fastest Parquet writer with zstd",
+    "Write and flush": "the same, made to flush as Quire does",
     "Full read": "the fastest Parquet reader",
     "Cold read": "the fastest Parquet reader",
     "Read beside Vortex": "Vortex",
     "Random rows": "the faster of Lance and Vortex",
     "Queries": "the fastest engine on each",
+    "First queries": "the fastest engine on Parquet",
     "Top 10 with their text": "the faster of Lucene and Tantivy",
     "Top 10": "the faster of Lucene and Tantivy",
     "Count": "the faster of Lucene and Tantivy",
