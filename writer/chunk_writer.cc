@@ -8,9 +8,9 @@
 
 #include "encoding/kernels.h"
 #include "encoding/numbers.h"
+#include "format/in_order.h"
 #include "format/limits.h"
 #include "format/parallel.h"
-#include "writer/in_order.h"
 #include "writer/page_writer.h"
 
 namespace quire::writer {
@@ -25,7 +25,7 @@ arrow::Result<Pages> EncodeParts(int64_t count,
                                  const std::function<arrow::Result<Pages>(int64_t)>& encode,
                                  const EarlyOutput& early = {}) {
   Pages all;
-  InOrder<Pages> parts(count, [&](int64_t, Pages part) {
+  format::InOrder<Pages> parts(count, [&](int64_t, Pages part) {
     all.Append(std::move(part));
     return early ? early(all.region) : arrow::Status::OK();
   });

@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "format/bytes.h"
+#include "format/in_order.h"
 #include "format/parallel.h"
-#include "writer/in_order.h"
 
 namespace quire::writer {
 namespace {
@@ -39,7 +39,8 @@ arrow::Status RowGroupWriter::Write(BufferedRowGroup group) {
     }
   }
   ARROW_RETURN_NOT_OK(WriteShared(group, ids));
-  InOrder<EncodedLeaf> leaves(std::ssize(ids), [&](int64_t i, EncodedLeaf leaf) {
+  // Leaves go out in order, so that equal input gives an equal file.
+  format::InOrder<EncodedLeaf> leaves(std::ssize(ids), [&](int64_t i, EncodedLeaf leaf) {
     return Place(ids[i], std::move(leaf), group.info);
   });
   ARROW_RETURN_NOT_OK(format::ParallelFor(std::ssize(ids), [&](int64_t i) {
@@ -94,7 +95,7 @@ arrow::Status RowGroupWriter::WriteStream(const SharedStream& stream,
   ARROW_ASSIGN_OR_RAISE(codes.info.region, Append(codes.region));
   const int64_t number = std::ssize(group.info.streams);
   group.info.streams.push_back({std::move(codes.info)});
-  InOrder<EncodedChunk> tables(std::ssize(members), [&](int64_t i, EncodedChunk table) {
+  format::InOrder<EncodedChunk> tables(std::ssize(members), [&](int64_t i, EncodedChunk table) {
     table.info.stream = number;
     return Place(members[i], {std::move(table)}, group.info);
   });

@@ -9,10 +9,10 @@
 
 #include <arrow/status.h>
 
-namespace quire::writer {
+namespace quire::format {
 
-/// Passes on the results of numbered tasks in their order, whichever ends first, so that equal
-/// input gives an equal file. Threads may share it.
+/// Passes on the results of numbered tasks in their order, whichever ends first. Threads may share
+/// it.
 template <typename Result>
 class InOrder {
  public:
@@ -48,4 +48,4 @@ class InOrder {
   std::function<arrow::Status(int64_t, Result)> take_;
 };
 
-}  // namespace quire::writer
+}  // namespace quire::format
