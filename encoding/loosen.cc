@@ -11,6 +11,13 @@
 namespace quire::encoding {
 namespace {
 
+/// `step` divides all distances between the values.
+void WriteUncoded(const Profile& profile, uint64_t step, std::string& out) {
+  FramePlan plan = PlanFrame(profile, step);
+  plan.coded.reset();
+  WriteFrame(profile, plan, out);
+}
+
 /// Copies a page from front to back, and rewrites some of its parts on the way.
 class Loosener {
  public:
@@ -48,9 +55,7 @@ class Loosener {
       profile = Measure({{format::Physical::kUnsigned, width}, page_.count, values.data()});
     }
     const uint64_t step = frame->scale().step;
-    FramePlan plan = PlanFrame(profile, profile.range % step == 0 ? step : 1);
-    plan.coded.reset();
-    WriteFrame(profile, plan, Replace(start));
+    WriteUncoded(profile, profile.range % step == 0 ? step : 1, Replace(start));
   }
 
   /// Consumes the rest of a page of strings, which inflates to `size_bytes`.
@@ -84,11 +89,17 @@ class Loosener {
   std::string out_;
 };
 
-/// For floats that were taken apart, and for curves, which take a pass for each order.
-bool WriteAsPlain(const Encoded& page, std::string& out) {
-  const Scratch values(page.count * page.type.width);
-  if (!DecodeNumbers(page, values.data()).ok()) return false;
-  WritePage(*kPlainScheme.plan({.values = {page.type, page.count, values.data()}}, {}), out);
+/// `scheme` is plain or packed.
+bool WriteAs(SchemeId scheme, const Encoded& page, std::string& out) {
+  const Scratch room(page.count * page.type.width);
+  if (!DecodeNumbers(page, room.data()).ok()) return false;
+  const format::ValuesView values{page.type, page.count, room.data()};
+  out.push_back(static_cast<char>(scheme));
+  if (scheme == SchemeId::kPlain) {
+    out.append(room.as<char>(), values.size_bytes());
+  } else {
+    WriteUncoded(Measure(values), 1, out);
+  }
   return true;
 }
 
@@ -114,9 +125,8 @@ bool LoosenNumbers(const Encoded& page, std::string& out) {
   format::ByteReader& in = loosener.in();
   switch (const auto scheme = static_cast<SchemeId>(in.Get<uint8_t>())) {
     case SchemeId::kDelta:
-      if (in.Get<uint8_t>() > 1) return WriteAsPlain(page, out);
-      GetPattern(in);
-      [[fallthrough]];
+      // Smooth curves span too much to pack.
+      return WriteAs(in.Get<uint8_t>() > 1 ? SchemeId::kPlain : SchemeId::kPacked, page, out);
     case SchemeId::kPacked:
     case SchemeId::kSparse:
       loosener.Frame();
@@ -132,7 +142,7 @@ bool LoosenNumbers(const Encoded& page, std::string& out) {
       break;
     }
     case SchemeId::kSplit:
-      return WriteAsPlain(page, out);
+      return WriteAs(SchemeId::kPlain, page, out);
     case SchemeId::kZstd:
       return WriteInflated(page, in, out);
     default:

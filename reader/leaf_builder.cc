@@ -16,8 +16,6 @@ namespace {
 
 /// Picking one number from a page costs about as much as decoding this many.
 constexpr int64_t kTakeCost = 32;
-/// With fewer than one in so many rows wanted, lists of positions beat bitmaps.
-constexpr int64_t kPickedShare = 16;
 
 uint8_t* AsBytes(uint64_t* words) { return reinterpret_cast<uint8_t*>(words); }
 bool GetBit(const uint64_t* words, int64_t i) { return ((words[i / 64] >> (i % 64)) & 1) != 0; }
@@ -88,7 +86,7 @@ arrow::Status LeafBuilder::Reserve(std::span<const PageUse> pages) {
 
 arrow::Status LeafBuilder::Add(const PageView& page, int64_t rows) {
   const format::PageInfo& info = *page.info;
-  if (rows * kPickedShare <= info.rows) return Pick(page, rows);
+  if (rows * kTakeCost < info.rows) return Pick(page, rows);
   Subset selected{nullptr, rows};
   if (rows < info.rows) {
     ARROW_ASSIGN_OR_RAISE(uint64_t* bits, row_bits_.Bits(info.rows));
@@ -118,10 +116,15 @@ arrow::Status LeafBuilder::Add(const PageView& page, int64_t rows) {
 }
 
 arrow::Status LeafBuilder::Pick(const PageView& page, int64_t rows) {
+  const format::PageInfo& info = *page.info;
   ARROW_ASSIGN_OR_RAISE(uint32_t* positions, positions_.Get<uint32_t>(rows));
-  for (int64_t i = 0, row = page.info->first_row; i < rows; ++i, ++row) {
-    row = selection_.Next(row);
-    positions[i] = row - page.info->first_row;
+  if (selection_.is_list()) {
+    std::ranges::transform(selection_.ListIn(info.first_row, info.end_row()), positions,
+                           [&](uint32_t row) { return row - info.first_row; });
+  } else {
+    ARROW_ASSIGN_OR_RAISE(uint64_t* bits, row_bits_.Bits(info.rows));
+    selection_.BitsIn(info.first_row, info.end_row(), bits);
+    encoding::SetPositions(bits, info.rows, positions);
   }
   ARROW_ASSIGN_OR_RAISE(const auto slots, PickSlots(page, {positions, positions + rows}));
   ARROW_ASSIGN_OR_RAISE(const auto values, PickDefinition(page, slots));

@@ -28,10 +28,10 @@ class Selection {
   int64_t CountIn(int64_t begin, int64_t end) const;
   /// Sets bit `i` of `out` to whether row `begin + i` is selected.
   void BitsIn(int64_t begin, int64_t end, uint64_t* out) const;
-
- private:
+  /// Those of a list's rows.
   std::span<const uint32_t> ListIn(int64_t begin, int64_t end) const;
 
+ private:
   int64_t first_row_;
   int64_t end_row_;
   const RowMask* mask_ = nullptr;
