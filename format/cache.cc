@@ -7,8 +7,6 @@
 #include <unordered_map>
 #include <utility>
 
-#include "format/cache_room.h"
-
 namespace quire::format {
 namespace {
 

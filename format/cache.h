@@ -34,6 +34,12 @@ std::shared_ptr<const void> FindCached(const CacheKey& key);
 arrow::Result<std::shared_ptr<const void>> LoadCached(
     const CacheKey& key, const std::function<arrow::Result<CacheEntry>()>& load);
 
+/// Rises with each use of the cache.
+uint64_t CacheTime();
+/// Whether `size_bytes` more would evict nothing that was used after that time. By asking first, a
+/// loop over more than the cache holds keeps some of it there, and does not load all in vain.
+bool CacheHasRoom(int64_t size_bytes, uint64_t idle_since);
+
 /// `LoadCached` for a `load` that returns `Result<shared_ptr<T>>`, where `T` has `size_bytes()`.
 template <typename T, typename Load>
 arrow::Result<std::shared_ptr<const T>> Cached(const CacheKey& key, const Load& load) {

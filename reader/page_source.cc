@@ -3,15 +3,13 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <mutex>
-#include <optional>
 #include <utility>
 #include <vector>
 
 #include <fmt/format.h>
 
 #include "encoding/kernels.h"
-#include "format/cache_room.h"
+#include "format/in_order.h"
 #include "reader/hot_pages.h"
 #include "reader/sharing.h"
 
@@ -37,31 +35,6 @@ int64_t HeatOf(const PageUse& use) {
   const int64_t few = use.info->rows / (use.is_random ? 2 : 32);
   return use.rows > 0 && use.rows <= few ? 1 : kReadHeat;
 }
-
-/// Lets threads decode the runs of one read. A run whose turn has come goes straight into the
-/// result, and any other is decoded apart and appended when its turn comes.
-class RunQueue {
- public:
-  RunQueue(LeafBuilder& whole, size_t runs) : whole_(whole), waiting_(runs + 1) {}
-
-  bool IsNext(int64_t run) const { return next_ == run; }
-
-  /// Without `part`, the run is already in the result.
-  arrow::Status Finish(int64_t run, std::optional<format::LeafData> part) {
-    const std::lock_guard lock(mutex_);
-    if (!part) ++next_;
-    for (waiting_[run] = std::move(part); waiting_[next_]; ++next_) {
-      ARROW_RETURN_NOT_OK(whole_.Append(*std::exchange(waiting_[next_], std::nullopt)));
-    }
-    return arrow::Status::OK();
-  }
-
- private:
-  LeafBuilder& whole_;
-  std::mutex mutex_;
-  std::atomic<int64_t> next_ = 0;
-  std::vector<std::optional<format::LeafData>> waiting_;
-};
 
 }  // namespace
 
@@ -287,17 +260,20 @@ arrow::Result<format::LeafData> PageSource::Decode(PageList list, const Selectio
     return whole.Finish();
   }
   const auto runs = CutIntoRuns(uses);
-  RunQueue queue(whole, runs.size());
+  // A run whose turn has come goes straight into the whole, and leaves no rows to append.
+  format::InOrder<format::LeafData> queue(std::ssize(runs), [&](int64_t, const auto& part) {
+    return part.rows == 0 ? arrow::Status::OK() : whole.Append(part);
+  });
   ARROW_RETURN_NOT_OK(ShareParts(std::ssize(runs), [&](int64_t i) {
     if (queue.IsNext(i)) {
       ARROW_RETURN_NOT_OK(add(runs[i], whole));
-      return queue.Finish(i, std::nullopt);
+      return queue.Add(i, {});
     }
     LeafBuilder apart(LeafOf(list), TypeOf(list), rows, strings.get());
     ARROW_RETURN_NOT_OK(apart.Reserve(runs[i]));
     ARROW_RETURN_NOT_OK(add(runs[i], apart));
     ARROW_ASSIGN_OR_RAISE(auto part, apart.Finish());
-    return queue.Finish(i, std::move(part));
+    return queue.Add(i, std::move(part));
   }));
   return whole.Finish();
 }

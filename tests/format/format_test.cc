@@ -10,7 +10,6 @@
 #include <xxhash.h>
 
 #include "format/cache.h"
-#include "format/cache_room.h"
 #include "format/checksum.h"
 #include "format/flat.h"
 #include "format/footer.h"
