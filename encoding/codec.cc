@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <memory>
 
-#include "encoding/strings/scratch.h"
+#include "encoding/strings/pooled.h"
 
 namespace quire::encoding {
 namespace {
@@ -42,7 +42,7 @@ Codec CompressFrame(Codec codec, format::ByteSpan bytes, std::string& out) {
   if (codec != Codec::kNone && text.size() >= kMinFrameBytes) {
     const size_t room_bytes =
         std::max<size_t>(ZSTD_compressBound(text.size()), LZ4_compressBound(text.size()));
-    const strings::Scratch<char> frame(room_bytes);
+    const strings::Pooled<char> frame(room_bytes);
     const size_t size = WriteFrame(codec, text, frame.data(), room_bytes);
     if (size > 0 && size < text.size() - text.size() / 10) {
       out.append(frame.data(), size);

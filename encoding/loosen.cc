@@ -4,7 +4,6 @@
 
 #include "encoding/codec.h"
 #include "encoding/numbers/frame.h"
-#include "encoding/numbers/frame_layout.h"
 #include "encoding/numbers/scheme.h"
 #include "encoding/strings/scheme.h"
 
@@ -31,22 +30,18 @@ class Loosener {
     const uint8_t* start = in_.rest().data();
     const auto inner = ReadInnerPage(in_, type, static_cast<int64_t>(count), outer);
     std::string loose;
-    if (!inner.ok() || std::cmp_greater(count, page_.count) || !LoosenNumbers(*inner, loose))
-      return;
+    if (!inner.ok() || std::cmp_greater(count, page_.count)) return;
+    if (!LoosenNumbers(*inner, loose)) return;
     format::PutVarint(Replace(start), loose.size());
     out_ += loose;
   }
 
   /// Consumes a frame of the page's count and width.
   void Frame() {
-    format::ByteReader header = in_;
-    GetPattern(header);
-    if ((header.Get<uint8_t>() & kFrameFlag) != 0) header.Varint();
-    if ((header.Get<uint8_t>() & kFrameFlag) == 0) return;
     const uint8_t* start = in_.rest().data();
     const int width = page_.type.width;
     auto frame = FrameReader::Open(in_, width, page_.count);
-    if (!frame.ok()) return;
+    if (!frame.ok() || !frame->has_coded_tops()) return;
     const Scratch values(page_.count * width);
     frame->Decode(values.data());
     // The frame's base shows whether its values were measured with their signs.
@@ -60,7 +55,7 @@ class Loosener {
 
   /// Consumes the rest of a page of strings, which inflates to `size_bytes`.
   bool Inflate(uint64_t size_bytes) {
-    const auto codec = static_cast<Codec>(page_.bytes[0] % 3);
+    const Codec codec = strings::Page{page_.bytes}.codec();
     if (codec == Codec::kNone) return true;
     const format::ByteSpan frame = in_.Bytes(in_.rest().size());
     const size_t start = Replace(frame.data()).size();
@@ -103,18 +98,12 @@ bool WriteAs(SchemeId scheme, const Encoded& page, std::string& out) {
   return true;
 }
 
-bool WriteInflated(const Encoded& page, format::ByteReader& in, std::string& out) {
-  const uint64_t size = in.Varint();
-  if (size == 0 || std::cmp_greater(size, page.count * page.type.width + 1)) return false;
-  const Scratch inner(static_cast<int64_t>(size));
-  if (!DecompressFrame(Codec::kZstd, in.rest(), static_cast<int64_t>(size), inner.data()) ||
-      *inner.data() >= static_cast<uint8_t>(SchemeId::kZstd)) {
-    return false;
-  }
-  if (!LoosenNumbers({page.type, page.count, {inner.data(), size}}, out)) {
-    out.append(inner.as<char>(), size);
-  }
-  return true;
+/// For a zstd page without its first byte.
+bool WriteInflated(const Encoded& page, std::string& out) {
+  Scratch room;
+  const arrow::Result<Encoded> inner = InflatePage(page, room);
+  if (inner.ok() && !LoosenNumbers(*inner, out)) out += format::AsText(inner->bytes);
+  return inner.ok();
 }
 
 }  // namespace
@@ -144,7 +133,7 @@ bool LoosenNumbers(const Encoded& page, std::string& out) {
     case SchemeId::kSplit:
       return WriteAs(SchemeId::kPlain, page, out);
     case SchemeId::kZstd:
-      return WriteInflated(page, in, out);
+      return WriteInflated({page.type, page.count, in.rest()}, out);
     default:
       break;
   }

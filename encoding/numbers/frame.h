@@ -36,6 +36,7 @@ class FrameReader {
   static arrow::Result<FrameReader> Open(format::ByteReader& bytes, int width, int64_t count);
 
   const Scale& scale() const { return scale_; }
+  bool has_coded_tops() const { return tops_.has_value(); }
   uint64_t max_offset() const { return LowBits(low_bits_ + highs_.bits); }
 
   /// Writes the offsets of the next vector, each plus `add`, and returns how many there are.

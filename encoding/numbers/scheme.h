@@ -14,6 +14,7 @@
 #include "encoding/numbers/bit_packing.h"
 #include "encoding/numbers/compare.h"
 #include "encoding/numbers/lanes.h"
+#include "encoding/width.h"
 #include "format/bytes.h"
 
 /// What an encoding of numbers provides, and what it may use of the others.
@@ -76,6 +77,9 @@ void WriteInnerPage(const Plan& plan, std::string& out);
 /// Consumes such a page from one of scheme `outer`.
 arrow::Result<Encoded> ReadInnerPage(format::ByteReader& bytes, format::ValueType type,
                                      int64_t count, SchemeId outer);
+
+/// The page that is compressed in `page`, a zstd page without its first byte. It lies in `room`.
+arrow::Result<Encoded> InflatePage(const Encoded& page, Scratch& room);
 
 /// `SelectNumbers` or `SelectCodes`.
 arrow::Status SelectWhere(const Encoded& page, const Condition& condition, uint64_t* out);

@@ -82,8 +82,10 @@ HWY_EXPORT(SplitPairs);
 namespace {
 
 constexpr int kMaxJoins = 3;
+/// What the table takes for each symbol.
 constexpr int kLengthBits = 4;
-/// The effort for a symbol, a value, each of its bits, and the table.
+/// The effort of decoding, in bits that must be saved: for a symbol, a value, each of its bits, and
+/// the table.
 constexpr double kSymbolEffort = 0.5;
 constexpr double kValueEffort = 0.12;
 constexpr double kBitEffort = 0.05;

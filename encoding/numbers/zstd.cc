@@ -38,7 +38,6 @@ Plan InWholeBytes(const Profile& profile) {
 
 std::optional<Plan> PlanZstd(const Profile& profile, const Plan& to_beat) {
   if (to_beat.cost() <= kZstdEffort) return std::nullopt;
-
   const int64_t max_bytes = profile.values.size_bytes() + 1;
   std::string best = Deflate(InWholeBytes(profile), max_bytes);
   if (to_beat.scheme > SchemeId::kSparse) {
@@ -51,36 +50,39 @@ std::optional<Plan> PlanZstd(const Profile& profile, const Plan& to_beat) {
               [best = std::move(best)](std::string& out) { out += best; }};
 }
 
-template <typename Use>
-arrow::Status WithInflated(const Encoded& page, const Use& use) {
+arrow::Status DecodeZstd(const Encoded& page, uint8_t* out) {
+  Scratch room;
+  ARROW_ASSIGN_OR_RAISE(const Encoded inner, InflatePage(page, room));
+  return DecodeNumbers(inner, out);
+}
+
+arrow::Status TakeZstd(const Encoded& page, std::span<const uint32_t> positions, uint8_t* out) {
+  Scratch room;
+  ARROW_ASSIGN_OR_RAISE(const Encoded inner, InflatePage(page, room));
+  return TakeNumbers(inner, positions, out);
+}
+
+arrow::Status SelectZstd(const Encoded& page, const Condition& condition, uint64_t* out) {
+  Scratch room;
+  ARROW_ASSIGN_OR_RAISE(const Encoded inner, InflatePage(page, room));
+  return SelectWhere(inner, condition, out);
+}
+
+}  // namespace
+
+arrow::Result<Encoded> InflatePage(const Encoded& page, Scratch& room) {
   format::ByteReader in(page.bytes);
   const uint64_t size = in.Varint();
   if (size == 0 || std::cmp_greater(size, page.count * page.type.width + 1)) {
     return arrow::Status::Invalid("compressed numbers have an impossible size");
   }
-  const Scratch inner(static_cast<int64_t>(size));
-  if (!DecompressFrame(Codec::kZstd, in.rest(), static_cast<int64_t>(size), inner.data()) ||
-      *inner.data() >= static_cast<uint8_t>(SchemeId::kZstd)) {
+  room = Scratch(static_cast<int64_t>(size));
+  if (!DecompressFrame(Codec::kZstd, in.rest(), static_cast<int64_t>(size), room.data()) ||
+      *room.data() >= static_cast<uint8_t>(SchemeId::kZstd)) {
     return arrow::Status::Invalid("compressed numbers are malformed");
   }
-  return use(Encoded{page.type, page.count, {inner.data(), size}});
+  return Encoded{page.type, page.count, {room.data(), size}};
 }
-
-arrow::Status DecodeZstd(const Encoded& page, uint8_t* out) {
-  return WithInflated(page, [&](const Encoded& inner) { return DecodeNumbers(inner, out); });
-}
-
-arrow::Status TakeZstd(const Encoded& page, std::span<const uint32_t> positions, uint8_t* out) {
-  return WithInflated(page,
-                      [&](const Encoded& inner) { return TakeNumbers(inner, positions, out); });
-}
-
-arrow::Status SelectZstd(const Encoded& page, const Condition& condition, uint64_t* out) {
-  return WithInflated(page,
-                      [&](const Encoded& inner) { return SelectWhere(inner, condition, out); });
-}
-
-}  // namespace
 
 const Scheme kZstdScheme = {"zstd", PlanZstd, DecodeZstd, TakeZstd, SelectZstd};
 

@@ -14,15 +14,15 @@
 namespace quire::encoding::strings {
 namespace {
 
-/// Calls `use(text, cursor)` on the text of a page, which has a scratch buffer's margins.
+/// Calls `use(text, cursor)` on the text of a page, which has a pooled buffer's margins.
 template <typename Use>
 bool WithText(const Page& page, const Use& use) {
   format::ByteReader in = page.body();
   const uint64_t size = in.Varint();
   if (!in.ok() || size > MaxFrontTextBytes(page.count, page.decoded_bytes)) return false;
-  const Scratch<uint8_t> text(size);
+  const Pooled<uint8_t> text(size);
   if (!DecompressFrame(page.codec(), in.rest(), size, text.data())) return false;
-  const Scratch<uint32_t> terminators(size);
+  const Pooled<uint32_t> terminators(size);
   if (FindTerminators(text.first(size), terminators.data()) != page.count) return false;
   return use(text.first(size), FrontCursor(text.data(), terminators.data()));
 }
@@ -42,7 +42,7 @@ inline bool Advance(FrontCursor& cursor, uint8_t* value) {
 
 bool TakeFront(const Page& page, Positions positions, Output out) {
   return WithText(page, [&](format::ByteSpan text, FrontCursor cursor) {
-    const Scratch<uint8_t> room(text.size());
+    const Pooled<uint8_t> room(text.size());
     uint8_t* value = room.data();
     int64_t room_bytes = page.decoded_bytes;
     uint32_t row = 0;
@@ -71,7 +71,7 @@ bool SelectContaining(format::ByteSpan text, FrontCursor cursor, int64_t count,
   const auto find_from = [&](const uint8_t* from) {
     return from + FindSubstring(format::AsText({from, text.data() + text.size()}), needle);
   };
-  const Scratch<uint8_t> room(text.size());
+  const Pooled<uint8_t> room(text.size());
   uint8_t* value = room.data();
   value[-1] = 0;
   const uint8_t* next_hit = find_from(text.data());
@@ -124,8 +124,8 @@ bool EncodeFront(const format::ValuesView& values, const uint32_t* shared, Codec
   const format::ByteSpan input = BytesOf(values);
   if (format::AsText(input).find(kTerminator) != std::string_view::npos) return false;
 
-  const Scratch<uint8_t> text(input_bytes - shared_bytes + 2 * values.count +
-                              input_bytes / kLongDrop);
+  const Pooled<uint8_t> text(input_bytes - shared_bytes + 2 * values.count +
+                             input_bytes / kLongDrop);
   uint8_t* end = text.data();
   int64_t previous_length = 0;
   for (int64_t i = 0; i < values.count; ++i) {

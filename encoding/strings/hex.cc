@@ -102,7 +102,7 @@ bool TakeHex(const Page& page, Positions positions, Output out) {
     return false;
   }
   const int64_t count = positions.empty() ? page.count : std::ssize(positions);
-  const ScratchValues packed(count, inner->decoded_bytes);
+  const PooledValues packed(count, inner->decoded_bytes);
   if (!(positions.empty() ? DecodePage(*inner, packed.output())
                           : TakePage(*inner, positions, packed.output()))) {
     return false;
@@ -113,7 +113,7 @@ bool TakeHex(const Page& page, Positions positions, Output out) {
   if (pattern.is_all_pairs()) {
     UnpackDigits(bytes, ten, values);
   } else {
-    const Scratch<uint8_t> digits(2 * std::ssize(bytes));
+    const Pooled<uint8_t> digits(2 * std::ssize(bytes));
     UnpackDigits(bytes, ten, digits.data());
     pattern.Fill(digits.data(), count, values);
   }
@@ -130,7 +130,7 @@ const Scheme kHexScheme = {DecodeHex, TakeHex, nullptr};
 bool EncodeHex(const format::ValuesView& values, const InnerEncoder& inner, std::string& out) {
   const size_t length = values.bytes(0).size();
   if (length > kMaxPatternBytes) return false;
-  const Scratch<uint8_t> padded(values.size_bytes());
+  const Pooled<uint8_t> padded(values.size_bytes());
   std::ranges::copy(BytesOf(values), padded.data());
   const std::string text = CommonText(padded.data(), values.count, length);
   const Pattern pattern(text);
@@ -139,9 +139,9 @@ bool EncodeHex(const format::ValuesView& values, const InnerEncoder& inner, std:
   }
 
   const int64_t packed_bytes = values.count * pattern.packed_bytes();
-  const Scratch<uint8_t> digits(2 * packed_bytes);
+  const Pooled<uint8_t> digits(2 * packed_bytes);
   pattern.Extract(padded.data(), values.count, digits.data());
-  const ScratchValues packed(values.count, packed_bytes);
+  const PooledValues packed(values.count, packed_bytes);
   for (const uint8_t ten : {'a', 'A'}) {
     if (!PackDigits(digits.first(2 * packed_bytes), ten, packed.output().data)) continue;
     WriteEvenOffsets(values.count, pattern.packed_bytes(), packed.output());

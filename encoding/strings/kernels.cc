@@ -241,7 +241,7 @@ bool AddPlaces(const uint8_t* widths, int64_t count, format::ByteSpan places, ui
 
 int64_t UnpackTokens(const TokenTable& table, const uint8_t* classes, int64_t count,
                      format::ByteSpan places, uint16_t* ids, uint64_t* finals) {
-  const Scratch<uint8_t> widths(count);
+  const Pooled<uint8_t> widths(count);
   LookUpClasses(table.code, classes, count, widths.data(), ids);
   if (!AddPlaces(widths.data(), count, places, ids)) return -1;
   const hn::CappedTag<uint16_t, 64> d;

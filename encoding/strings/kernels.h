@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "encoding/strings/front_cursor.h"
-#include "encoding/strings/scratch.h"
+#include "encoding/strings/pooled.h"
 #include "encoding/strings/token_table.h"
 
 /// The SIMD loops of the string schemes. Unless it is said otherwise, they may read `kSlackBytes`
@@ -18,10 +18,10 @@ size_t FindSubstring(std::string_view text, std::string_view needle);
 /// The length of the prefix that each value shares with the one before. `values` need no slack.
 void SharedPrefixes(const format::ValuesView& values, uint32_t* out);
 
-/// Writes the place of each terminator to a scratch buffer, and returns how many there are.
+/// Writes the place of each terminator to a pooled buffer, and returns how many there are.
 int64_t FindTerminators(format::ByteSpan text, uint32_t* out);
 
-/// Decodes `count` values from text with a scratch buffer's margins. False if it is damaged, or
+/// Decodes `count` values from text with a pooled buffer's margins. False if it is damaged, or
 /// they are not of `size_bytes` in all.
 bool RebuildFront(FrontCursor cursor, int64_t count, int64_t size_bytes, Output out);
 
@@ -30,7 +30,7 @@ bool PackDigits(format::ByteSpan digits, uint8_t ten, uint8_t* out);
 void UnpackDigits(format::ByteSpan bytes, uint8_t ten, uint8_t* out);
 
 /// Reads `count` ids, all in the table, and sets a bit for each final one. Returns how many those
-/// are, or -1 if `places` are too few. Both outputs are scratch buffers.
+/// are, or -1 if `places` are too few. Both outputs are pooled buffers.
 int64_t UnpackTokens(const TokenTable& table, const uint8_t* classes, int64_t count,
                      format::ByteSpan places, uint16_t* ids, uint64_t* finals);
 

@@ -60,7 +60,7 @@ class PageEncoder {
   const Pipeline& pipeline_;
   const ValuesView& values_;
   int outer_scheme_;
-  Scratch<uint32_t> shared_;
+  Pooled<uint32_t> shared_;
 };
 
 }  // namespace

@@ -31,7 +31,7 @@ bool DecodePlain(const Page& page, Output out) {
 template <typename Use>
 bool WithValues(const Page& page, const Use& use) {
   const bool in_place = page.codec() == Codec::kNone;
-  const ScratchValues room(page.count, in_place ? 0 : page.decoded_bytes);
+  const PooledValues room(page.count, in_place ? 0 : page.decoded_bytes);
   format::ValuesView values = room.view();
   if (in_place) {
     format::ByteReader in = page.body();
@@ -58,7 +58,7 @@ bool SelectPlain(const Page& page, const Predicate& predicate, uint64_t* out) {
 const Scheme kPlainScheme = {DecodePlain, TakePlain, SelectPlain};
 
 void EncodePlain(const format::ValuesView& values, Codec codec, std::string& out) {
-  const Scratch<uint32_t> lengths(values.count);
+  const Pooled<uint32_t> lengths(values.count);
   for (int64_t i = 0; i < values.count; ++i) lengths[i] = values.bytes(i).size();
   const size_t start = out.size();
   out.push_back(kPlain);

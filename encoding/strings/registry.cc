@@ -60,7 +60,7 @@ bool TakePage(const Page& page, Positions positions, Output out) {
   const Scheme* scheme = SchemeOf(page);
   if (scheme == nullptr) return false;
   if (scheme->take != nullptr) return scheme->take(page, positions, out);
-  const ScratchValues all(page.count, page.decoded_bytes);
+  const PooledValues all(page.count, page.decoded_bytes);
   if (!scheme->decode(page, all.output())) return false;
   GatherValues(all.view(), positions, out);
   return true;

@@ -15,7 +15,7 @@ bool WithRuns(const Page& page, const Use& use) {
   const Encoded lengths = GetNumbers(in, kLengthType, runs);
   const std::optional<Page> inner = page.Inner(in, runs, inner_bytes);
   if (!inner) return false;
-  const Scratch<uint32_t> ends(inner->count);
+  const Pooled<uint32_t> ends(inner->count);
   if (!DecodeNumbers(lengths, reinterpret_cast<uint8_t*>(ends.data())).ok()) return false;
   int64_t end = 0;
   for (int64_t run = 0; run < inner->count; ++run) {
@@ -45,7 +45,7 @@ int64_t Repeat(const format::ValuesView& values, const uint32_t* ends, int64_t l
 
 bool DecodeRuns(const Page& page, Output out) {
   return WithRuns(page, [&](const Page& inner, const uint32_t* ends) {
-    const ScratchValues values(inner.count, inner.decoded_bytes);
+    const PooledValues values(inner.count, inner.decoded_bytes);
     return DecodePage(inner, values.output()) &&
            Repeat(values.view(), ends, page.decoded_bytes, out) == page.decoded_bytes;
   });
@@ -53,8 +53,8 @@ bool DecodeRuns(const Page& page, Output out) {
 
 bool TakeRuns(const Page& page, Positions positions, Output out) {
   return WithRuns(page, [&](const Page& inner, const uint32_t* ends) {
-    const Scratch<uint32_t> runs(std::ssize(positions));
-    const Scratch<uint32_t> taken_ends(std::ssize(positions));
+    const Pooled<uint32_t> runs(std::ssize(positions));
+    const Pooled<uint32_t> taken_ends(std::ssize(positions));
     int64_t count = 0;
     uint32_t run = 0;
     for (size_t i = 0; i < positions.size(); ++i) {
@@ -62,7 +62,7 @@ bool TakeRuns(const Page& page, Positions positions, Output out) {
       if (count == 0 || runs[count - 1] != run) runs[count++] = run;
       taken_ends[count - 1] = i + 1;
     }
-    const ScratchValues values(count, inner.decoded_bytes);
+    const PooledValues values(count, inner.decoded_bytes);
     return TakePage(inner, runs.first(count), values.output()) &&
            Repeat(values.view(), taken_ends.data(), page.decoded_bytes, out) >= 0;
   });
@@ -70,7 +70,7 @@ bool TakeRuns(const Page& page, Positions positions, Output out) {
 
 bool SelectRuns(const Page& page, const Predicate& predicate, uint64_t* out) {
   return WithRuns(page, [&](const Page& inner, const uint32_t* ends) {
-    const Scratch<uint64_t> passed(inner.count / 64 + 1);
+    const Pooled<uint64_t> passed(inner.count / 64 + 1);
     if (!SelectPage(inner, predicate, passed.data())) return false;
     ForEachSetBit(passed.data(), inner.count, [&](int64_t run) {
       for (uint32_t row = run == 0 ? 0 : ends[run - 1]; row < ends[run]; ++row) SetBit(out, row);
@@ -85,7 +85,7 @@ const Scheme kRunsScheme = {DecodeRuns, TakeRuns, SelectRuns};
 
 bool EncodeRuns(const format::ValuesView& values, const uint32_t* shared, const InnerEncoder& inner,
                 std::string& out) {
-  const Scratch<uint32_t> starts(values.count + 1);
+  const Pooled<uint32_t> starts(values.count + 1);
   int64_t runs = 0;
   size_t previous_length = SIZE_MAX;
   for (int64_t i = 0; i < values.count; ++i) {
@@ -97,9 +97,9 @@ bool EncodeRuns(const format::ValuesView& values, const uint32_t* shared, const 
   if (runs > values.count * 2 / 3) return false;
   starts[runs] = values.count;
 
-  const ScratchValues distinct(runs, values.size_bytes());
+  const PooledValues distinct(runs, values.size_bytes());
   const Output room = distinct.output();
-  const Scratch<uint32_t> lengths(runs);
+  const Pooled<uint32_t> lengths(runs);
   for (int64_t run = 0; run < runs; ++run) {
     const format::ByteSpan value = format::AsBytes(values.bytes(starts[run]));
     const uint8_t* end = AppendInput(room.data + room.offsets[run], value, BytesOf(values));

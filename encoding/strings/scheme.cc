@@ -5,7 +5,7 @@
 namespace quire::encoding::strings {
 
 bool SelectDecoded(const Page& page, const Predicate& predicate, uint64_t* out) {
-  const ScratchValues all(page.count, page.decoded_bytes);
+  const PooledValues all(page.count, page.decoded_bytes);
   if (!DecodePage(page, all.output())) return false;
   predicate.Select(all.view(), out);
   return true;

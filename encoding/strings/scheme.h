@@ -11,7 +11,7 @@
 
 #include "encoding/codec.h"
 #include "encoding/embedded_numbers.h"
-#include "encoding/strings/scratch.h"
+#include "encoding/strings/pooled.h"
 #include "format/bytes.h"
 
 /// What the schemes for byte strings have in common. `spec/strings.md` gives their bytes.
@@ -102,6 +102,7 @@ void ForEachSetBit(const uint64_t* bits, int64_t count, const Visit& visit) {
   }
 }
 
+/// Each value adds a count and a terminator, so the text of short ones outgrows their bytes.
 inline uint64_t MaxFrontTextBytes(int64_t count, int64_t decoded_bytes) {
   return 2 * (decoded_bytes + count);
 }

@@ -46,7 +46,7 @@ bool TokenEncoder::Encode(const format::ValuesView& values, std::string& out) co
   if (size > kMaxPageBytes || format::AsText(input).find(kTerminator) != std::string_view::npos) {
     return false;
   }
-  const Scratch<uint8_t> text(size);
+  const Pooled<uint8_t> text(size);
   uint8_t* end = text.data();
   for (int64_t i = 0; i < values.count; ++i) {
     end = AppendInput(end, format::AsBytes(values.bytes(i)), input);
@@ -54,7 +54,7 @@ bool TokenEncoder::Encode(const format::ValuesView& values, std::string& out) co
   }
   // The parser looks past the end, and the page must not depend on what happens to lie there.
   std::fill_n(end, format::kSlackBytes, 0);
-  const Scratch<uint16_t> ids(size);
+  const Pooled<uint16_t> ids(size);
   const size_t start = out.size();
   Pack(ids.first(parser_.Parse(format::AsText(text.first(size)), ids.data())), out);
   if (out.size() - start < input.size()) return true;
@@ -64,7 +64,7 @@ bool TokenEncoder::Encode(const format::ValuesView& values, std::string& out) co
 
 void TokenEncoder::Pack(std::span<const uint16_t> ids, std::string& out) const {
   const size_t class_bytes = (ids.size() + 1) / 2;
-  const Scratch<uint8_t> body(class_bytes + ids.size_bytes());
+  const Pooled<uint8_t> body(class_bytes + ids.size_bytes());
   uint8_t* classes = body.data();
   uint8_t* places = classes + class_bytes;
   const Codeword* codewords = codewords_.data();

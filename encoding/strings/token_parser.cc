@@ -17,6 +17,8 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "encoding/simd-inl.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace quire::encoding::strings::HWY_NAMESPACE {
 namespace {
@@ -29,7 +31,7 @@ HWY_INLINE bool StartsWith(const char* text, std::string_view token) {
   for (size_t at = 0; at < kMaxTokenBytes; at += hn::Lanes(d)) {
     const auto same = hn::Eq(hn::LoadU(d, reinterpret_cast<const uint8_t*>(text) + at),
                              hn::LoadU(d, format::AsBytes(token).data() + at));
-    equal |= hn::BitsFromMask(d, same) << at;
+    equal |= encoding::HWY_NAMESPACE::ToBits(d, same) << at;
   }
   return hwy::Num0BitsBelowLS1Bit_Nonzero64(~equal) >= token.size();
 }

@@ -18,7 +18,7 @@ std::optional<TokenTable> TokenTable::Parse(format::ByteSpan bytes) {
       std::ranges::max(table.code.widths) > TokenCode::kMaxWidth) {
     return std::nullopt;
   }
-  const ScratchValues tokens(count, size_bytes);
+  const PooledValues tokens(count, size_bytes);
   if (!DecodePage({in.rest(), count, size_bytes}, tokens.output())) return std::nullopt;
   for (int64_t id = 0; id < count; ++id) {
     if (tokens.view().bytes(id).size() > kMaxTokenBytes) return std::nullopt;

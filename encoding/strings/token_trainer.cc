@@ -7,8 +7,8 @@
 #include <numeric>
 #include <utility>
 
+#include "encoding/strings/pooled.h"
 #include "encoding/strings/sampler.h"
-#include "encoding/strings/scratch.h"
 #include "encoding/strings/token_encoder.h"
 #include "format/parallel.h"
 
@@ -77,7 +77,7 @@ class Trainer {
       for (int64_t i = 0; i < pieces; ++i) AppendPiece(next_piece_ + task * pieces + i, text);
       const size_t size = text.size();
       text.resize(size + format::kSlackBytes);
-      const Scratch<uint16_t> ids(size);
+      const Pooled<uint16_t> ids(size);
       sample[task].assign(ids.data(), ids.data() + parser.Parse({text.data(), size}, ids.data()));
       return arrow::Status::OK();
     }));

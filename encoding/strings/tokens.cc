@@ -40,8 +40,8 @@ bool WithTokens(const Page& page, const Use& use) {
   const std::optional<PackedTokens> packed = PackedTokens::Of(page);
   if (!packed) return false;
   const auto [count, classes, places] = *packed;
-  const Scratch<uint16_t> ids(count);
-  const Scratch<uint64_t> finals(count / 64 + 1);
+  const Pooled<uint16_t> ids(count);
+  const Pooled<uint64_t> finals(count / 64 + 1);
   if (UnpackTokens(*page.tokens, classes, count, places, ids.data(), finals.data()) != page.count) {
     return false;
   }
@@ -66,7 +66,7 @@ class Rows {
   uint32_t last(uint32_t row) const { return lasts_[row]; }
 
   bool Spell(Positions positions, Output out) const {
-    const Scratch<uint16_t> wanted(std::ssize(ids_));
+    const Pooled<uint16_t> wanted(std::ssize(ids_));
     int64_t count = 0;
     for (const uint32_t row : positions) {
       const uint32_t first = row == 0 ? 0 : lasts_[row - 1] + 1;
@@ -81,13 +81,13 @@ class Rows {
  private:
   const Page& page_;
   std::span<const uint16_t> ids_;
-  Scratch<uint32_t> lasts_;
+  Pooled<uint32_t> lasts_;
 };
 
 /// Finds each value by the classes alone, and unpacks only its own tokens.
 bool TakeFew(const Page& page, const PackedTokens& packed, Positions positions, Output out) {
   const TokenCode& code = page.tokens->code;
-  const Scratch<uint16_t> ids(packed.count);
+  const Pooled<uint16_t> ids(packed.count);
   int64_t count = 0;
   TokenPlace at;
   for (const uint32_t row : positions) {
@@ -146,20 +146,20 @@ int64_t FindHinted(std::span<const uint16_t> ids, const Predicate::TokenHint* hi
 /// Decodes and tests only the values that the hints point at.
 bool SelectTokens(const Page& page, const Predicate& predicate, uint64_t* out) {
   return WithTokens(page, [&](const Tokens& tokens) {
-    const Scratch<uint32_t> hinted(std::ssize(tokens.ids));
+    const Pooled<uint32_t> hinted(std::ssize(tokens.ids));
     const int64_t hints = FindHinted(tokens.ids, predicate.token_hints().data(), hinted.data());
     if (hints == 0) return true;
     const Rows rows(page, tokens);
-    const Scratch<uint32_t> candidates(page.count);
+    const Pooled<uint32_t> candidates(page.count);
     int64_t count = 0;
     uint32_t row = 0;
     for (const uint32_t token : hinted.first(hints)) {
       while (rows.last(row) < token) ++row;
       if (count == 0 || candidates[count - 1] != row) candidates[count++] = row;
     }
-    const ScratchValues values(count, page.decoded_bytes);
+    const PooledValues values(count, page.decoded_bytes);
     if (!rows.Spell(candidates.first(count), values.output())) return false;
-    const Scratch<uint64_t> passed(count / 64 + 1);
+    const Pooled<uint64_t> passed(count / 64 + 1);
     std::fill_n(passed.data(), count / 64 + 1, 0);
     predicate.Select(values.view(), passed.data());
     ForEachSetBit(passed.data(), count, [&](int64_t i) { SetBit(out, candidates[i]); });

@@ -24,7 +24,7 @@ bool TakeWords(const Page& page, Positions positions, Output out) {
     return false;
   }
   const int64_t count = positions.empty() ? page.count : std::ssize(positions);
-  const Scratch<uint64_t> room(count);
+  const Pooled<uint64_t> room(count);
   uint64_t* words = room.data();
   format::ByteReader in = page.body();
   // A short first word is written as 8 bytes. What follows it overwrites the excess.
@@ -55,9 +55,9 @@ const Scheme kWordsScheme = {DecodeWords, TakeWords, nullptr};
 bool EncodeWords(const format::ValuesView& values, std::string& out) {
   const int64_t length = std::ssize(values.bytes(0));
   if (length == 0 || length > kMaxWords * kWordBytes) return false;
-  const Scratch<uint8_t> padded(values.size_bytes());
+  const Pooled<uint8_t> padded(values.size_bytes());
   std::ranges::copy(BytesOf(values), padded.data());
-  const Scratch<uint64_t> room(values.count);
+  const Pooled<uint64_t> room(values.count);
   uint64_t* words = room.data();
   out.push_back(kWords);
   for (int64_t at = 0, size = FirstWordBytes(length); at < length; at += size, size = kWordBytes) {

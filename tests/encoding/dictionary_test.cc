@@ -1,5 +1,6 @@
 #include "encoding/dictionary.h"
 
+#include <fmt/format.h>
 #include <gtest/gtest.h>
 
 #include <algorithm>
@@ -55,6 +56,9 @@ void ExpectRestores(const Dictionary& dictionary, std::span<const ValuesView> pa
     ASSERT_EQ(restored.view().size_bytes(), part.size_bytes());
     const uint8_t* first = part.data + (part.offsets != nullptr ? part.offsets[0] : 0);
     EXPECT_EQ(std::memcmp(restored.data->data(), first, part.size_bytes()), 0);
+    if (part.offsets == nullptr) continue;
+    const ValuesView strings = restored.view();
+    for (int64_t row = 0; row < part.count; ++row) ASSERT_EQ(strings.bytes(row), part.bytes(row));
   }
 }
 
@@ -78,6 +82,39 @@ TEST(Dictionary, HoldsEachPatternOnceInOrder) {
       EXPECT_TRUE(std::ranges::is_sorted(testing::KeysOf(dictionary.entries.view())));
       ExpectRestores(dictionary, Parts(values));
       EXPECT_FALSE(Ok(BuildDictionary(Parts(values), std::ssize(patterns) - 1)));
+    }
+  }
+}
+
+TEST(Dictionary, HoldsIntegersThatLieCloseTogether) {
+  for (const format::ValueType type : testing::NumberTypes()) {
+    const uint64_t sign = uint64_t{1} << (8 * type.width - 1);
+    for (const int64_t size : {1, 256, 257, 65'537}) {
+      // Spans that start at, end at and wrap around each end of the signed and unsigned integers.
+      for (const uint64_t least :
+           {sign, sign - size, sign - 9, 2 * sign, 2 * sign - size, 2 * sign - 9}) {
+        SCOPED_TRACE(fmt::format("{} from {} in width {}", size, least, type.width));
+        const Values values{type, size, Ok(format::Allocate(size * type.width))};
+        for (int64_t i = 0; i < size; ++i) {
+          SetPattern(values.data->mutable_data(), type.width, i, least + i * 7 % size);
+        }
+        const Dictionary dictionary = *Ok(BuildDictionary(Parts(values), size));
+        EXPECT_EQ(dictionary.entries.count - 1, std::min<uint64_t>(size - 1, 2 * sign - 1));
+        EXPECT_TRUE(std::ranges::is_sorted(testing::KeysOf(dictionary.entries.view())));
+        ExpectRestores(dictionary, Parts(values));
+        EXPECT_FALSE(Ok(BuildDictionary(Parts(values), dictionary.entries.count - 1)));
+      }
+    }
+  }
+}
+
+TEST(Dictionary, GathersStringsOfAnyLength) {
+  for (const int length : {1, 8, 9, 16, 17, 32, 33, 64, 65}) {
+    for (const int shorter : {0, 1}) {
+      const Values values = MakeStrings(90, [&](int64_t i) {
+        return std::string(i % 7 == 3 ? length - shorter : length, static_cast<char>('a' + i % 7));
+      });
+      ExpectRestores(*Ok(BuildDictionary(Parts(values), 7)), Parts(values));
     }
   }
 }

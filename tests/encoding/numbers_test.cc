@@ -12,6 +12,8 @@
 #include <set>
 
 #include "encoding/loosen.h"
+#include "encoding/numbers/frame.h"
+#include "encoding/numbers/frame_layout.h"
 #include "encoding/numbers/scheme.h"
 #include "encoding/width.h"
 #include "tests/support/check.h"
@@ -218,6 +220,39 @@ TEST(Numbers, CodedTopsDecodeAcrossManyStrands) {
         std::string damaged = page;
         damaged[random() % std::min<size_t>(400, page.size())] = static_cast<char>(random());
         questions.Ask(damaged, /*damaged=*/true);
+      }
+    }
+  }
+}
+
+/// The writer picks few of these shapes, and only for some values, but a reader must know all.
+TEST(Numbers, CodedTopsDecodeInEveryLaneAndWindow) {
+  std::mt19937_64 random(1);
+  for (const int width : {1, 2, 4, 8}) {
+    for (const int low_bits : {1, 2, 3, 4, 7, 8 * width - 1, 8 * width}) {
+      for (const uint64_t one_in : {5, 300}) {
+        SCOPED_TRACE(fmt::format("{} of {} bits, one in {} patched", low_bits, 8 * width, one_in));
+        const int64_t count = low_bits == 1 ? 33'333 : 5001;
+        const uint64_t bias = std::min<uint64_t>(3, LowBits(8 * width) - LowBits(low_bits));
+        const Scratch room(count * width);
+        for (int64_t i = 0; i < count; ++i) {
+          const uint64_t low = random() & LowBits(low_bits) >> random() % 3;
+          SetPattern(room.data(), width, i, random() % one_in == 0 ? random() : bias + low);
+        }
+        SetPattern(room.data(), width, 0, 0);
+        SetPattern(room.data(), width, count - 1, UINT64_MAX);
+        const ValuesView values{{Physical::kUnsigned, width}, count, room.data()};
+        const FramePlan plan{.packed = {.bits = 1000}, .coded = Window{low_bits, bias}};
+        const Questions questions(values, random);
+        std::set<std::string> pages;
+        testing::OnEveryInstructionSet([&] {
+          std::string page(1, static_cast<char>(SchemeId::kPacked));
+          WriteFrame(Measure(values), plan, page);
+          EXPECT_EQ(page[3], static_cast<char>(low_bits | kFrameFlag));
+          questions.Ask(page, /*damaged=*/false);
+          pages.insert(page);
+        });
+        EXPECT_EQ(pages.size(), 1);
       }
     }
   }

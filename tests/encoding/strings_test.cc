@@ -181,6 +181,7 @@ std::vector<StringColumn> SmallColumns(std::mt19937_64& random) {
   add(0, [&](int) { return fmt::format("request-of-the-client-{:05x}/", random() % 0xfffff); });
   add(0, [&](int i) { return fmt::format("{:08x}{}", random() >> 32, i == 129 ? 'G' : 'f'); });
   add(0, [&](int i) { return fmt::format("{:06}{}", random() % 1000, "aA"[i % 2]); });
+  add(0, [](int i) { return fmt::format("zz{:c}", i); });
   for (const int32_t width : {1, 7, 12, 32, 33}) {
     add(width, [&](int) { return std::string(width - 1, '\x80') + static_cast<char>(random()); });
   }
@@ -319,6 +320,20 @@ TEST(Strings, TheExamplesOfTheSpecificationDecode) {
     StringColumn column;
     for (const std::string& text : expected[i]) column.Add(text);
     EXPECT_EQ(Ok(PageReader(decoder, examples[i], column.view()).Read()), expected[i]);
+  }
+}
+
+TEST(Strings, FrontCodedTextMayOutgrowItsValues) {
+  StringColumn column;
+  for (int i = 0; i < 2000; ++i) column.Add(fmt::format("z{:c}{:c}", 'a' + i / 100, i % 100));
+  const ValuesView values = column.view();
+  std::mt19937_64 random(1);
+  for (const Codec codec : {Codec::kNone, Codec::kZstd}) {
+    std::string page;
+    strings::Pipeline{codec}.Encode(values, page);
+    ASSERT_TRUE(StringEncodingName(page[0]).starts_with("front"));
+    EXPECT_GT(format::ByteReader(format::AsBytes(page).subspan(1)).Varint(), values.size_bytes());
+    CheckPage({OpenDecoder({}), page, values}, TextsOf(values), random);
   }
 }
 

@@ -65,6 +65,27 @@ def sequences(rng):
     }, {}
 
 
+def extremes(rng):
+    """Coded tops with the most joins, in wide lanes and beside a bitmap of patches, and front-coded
+    text that is longer than its values."""
+
+    def column(value, count):
+        return pa.array([value(i) if i < count else None for i in range(17_001)])
+
+    def skewed(i, patch_every, patch_bits):
+        if i % patch_every == 0:
+            return rng.getrandbits(patch_bits)
+        return int(rng.expovariate(0.7)) * 19 % 32 << 9 | rng.getrandbits(9)
+
+    letters = "ghijklmnopqrstuvwxyz"
+    return {
+        "eight": column(lambda _: rng.random() < 0.1, 17_001),
+        "listed": column(lambda i: skewed(i, 90, 50), 2100),
+        "bitmap": column(lambda i: skewed(i, 7, 30), 2100),
+        "short": column(lambda i: letters[i // 400] + letters[i // 20 % 20] + letters[i % 20], 900),
+    }, {}
+
+
 def strings(rng):
     """The encodings of byte strings that small chunks get."""
     rows = range(400)
@@ -325,7 +346,7 @@ def write_table(make, path):
 
 
 FILES = [numbers, sequences, strings, codecs, tokens, shared, types, nesting, no_rows]
-FILES += [order, indexed, long_indexes, terms]
+FILES += [extremes, order, indexed, long_indexes, terms]
 WRITERS = {f"{make.__name__}.quire": partial(write_file, make) for make in FILES}
 WRITERS |= {make.__name__: partial(write_table, make) for make in (table, widened, failed_over)}
 

@@ -3,6 +3,7 @@
 The decoder knows only spec/. It reads each golden file, and the same rows freshly written.
 """
 
+import copy
 import functools
 import ipaddress
 import random
@@ -314,6 +315,28 @@ def test_goldens_use_every_encoding(monkeypatch):
     assert decoded(GOLDEN / "shared.quire").streams[0]
 
 
+def test_goldens_use_every_form_of_coded_tops(monkeypatch):
+    calls = []
+
+    def note(name):
+        decode = getattr(numbers, name)
+
+        def noted(cursor, *arguments):
+            calls.append((name, copy.copy(cursor).rest()[:1]))
+            return decode(cursor, *arguments)
+
+        monkeypatch.setattr(numbers, name, noted)
+
+    for name in ("places", "packed_bits", "coded_tops"):
+        note(name)
+    for name in ("sequences.quire", "extremes.quire"):
+        File((GOLDEN / name).read_bytes())
+    tops = [i for i, (name, _) in enumerate(calls) if name == "coded_tops"]
+    assert {calls[i][1][0] >> 4 for i in tops} == {0, 1, 2, 3}
+    # Only the highs lie between the places of patches and the tops.
+    assert {calls[i - 2] for i in tops} >= {("places", b"\0"), ("places", b"\1")}
+
+
 def examples(page):
     """The bytes of each example on a page, without the remarks beside them."""
     blocks = (SPEC / page).read_text().split("```")[1::2]
@@ -383,7 +406,12 @@ def test_library_reads_and_verifies(name, run_cli):
             None,
             lambda row: (row["message"] or "").endswith(" job15"),
         ),
-        ("table", "match(machine, '3')", "text index on machine", lambda row: row["machine"] == "web-3"),
+        (
+            "table",
+            "match(machine, '3')",
+            "text index on machine",
+            lambda row: row["machine"] == "web-3",
+        ),
         ("long_indexes", "id = 8500", "value index on id", lambda row: row["id"] == 8500),
         ("long_indexes", "half = 0.5", None, lambda row: row["half"] == 0.5),
         (

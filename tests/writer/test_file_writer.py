@@ -39,6 +39,34 @@ def test_batch_size_does_not_change_the_file(tmp_path, batch_rows):
     assert quire.open(tmp_path / "parts.quire").read() == data
 
 
+def test_threads_do_not_change_the_file(tmp_path):
+    """A chunk is written while it is encoded if all before it are done, which depends on timing."""
+    random = np.random.default_rng(1)
+    stop = random.integers(0, 900, 60_000)
+    words = random.integers(0, 500, (len(stop), 4)) ** 3
+    data = pa.table(
+        {
+            "text": [" ".join(map(str, row)) for row in words.tolist()],
+            "stop": stop,
+            "name": [f"stop {n}" for n in stop],
+            "noise": noise(len(stop))["n"],
+            "skewed": random.geometric(0.2, len(stop)),
+            "lists": [row[: row[0] % 5] for row in words.tolist()],
+        }
+    )
+    files = set()
+    before = pa.cpu_count()
+    try:
+        for threads in (1, 2, 7):
+            pa.set_cpu_count(threads)
+            quire.write(data, tmp_path / f"{threads}.quire", blocklet_rows=7000, index=["noise"])
+            files.add((tmp_path / f"{threads}.quire").read_bytes())
+    finally:
+        pa.set_cpu_count(before)
+    assert len(files) == 1
+    assert quire.open(tmp_path / "7.quire").read() == data
+
+
 def test_large_values_among_small_ones(stored):
     random = np.random.default_rng(1)
     sizes = [9_000_000 if i in (0, 1500, 1501) else i % 40 for i in range(3000)]

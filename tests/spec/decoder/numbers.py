@@ -73,6 +73,7 @@ def coded_tops(cursor, count):
     joined = 2**joins
     assert 1 <= bits * joined <= 8
     symbols = huffman(cursor, (count + joined - 1) // joined)
+    assert max(symbols) < 2 ** (bits * joined)
     return bits, [(symbols[i // joined] >> i % joined * bits) % 2**bits for i in range(count)]
 
 

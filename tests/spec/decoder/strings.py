@@ -30,8 +30,9 @@ def plain(cursor, count, size, _, codec=None):
     return [text.take(length) for length in lengths]
 
 
-def front(cursor, *_, codec=None):
+def front(cursor, count, size, _, codec=None):
     text = frame(cursor, cursor.varint(), codec).rest()
+    assert len(text) <= 2 * (size + count)
     values, value = [], b""
     for entry in text.split(b"\xff")[:-1]:
         added = entry.lstrip(b"\xfe")[1:]

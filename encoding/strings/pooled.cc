@@ -1,4 +1,4 @@
-#include "encoding/strings/scratch.h"
+#include "encoding/strings/pooled.h"
 
 #include <utility>
 #include <vector>
@@ -15,14 +15,14 @@ constexpr int64_t kMaxKeptBytes = 1 << 20;
 
 }  // namespace
 
-struct ScratchBytes::Pool {
+struct PooledBytes::Pool {
   static std::vector<Block>& Free() {
     thread_local std::vector<Block> blocks;
     return blocks;
   }
 };
 
-ScratchBytes::ScratchBytes(int64_t size_bytes) {
+PooledBytes::PooledBytes(int64_t size_bytes) {
   if (std::vector<Block>& blocks = Pool::Free(); !blocks.empty()) {
     block_ = std::move(blocks.back());
     blocks.pop_back();
@@ -32,7 +32,7 @@ ScratchBytes::ScratchBytes(int64_t size_bytes) {
   }
 }
 
-ScratchBytes::~ScratchBytes() {
+PooledBytes::~PooledBytes() {
   if (block_.size_bytes <= kMaxKeptBytes) Pool::Free().push_back(std::move(block_));
 }
 

@@ -8,15 +8,16 @@
 namespace quire::encoding::strings {
 
 /// Working memory for one page. Each thread reuses its own, which stays in cache and takes no lock.
-class ScratchBytes {
+/// Unlike a `Scratch` it has margins on both sides, and cannot leave its scope or its thread.
+class PooledBytes {
  public:
   /// Before and after the bytes, for kernels that move whole vectors.
   static constexpr int64_t kMarginBytes = 4 * format::kSlackBytes;
 
-  explicit ScratchBytes(int64_t size_bytes);
-  ~ScratchBytes();
-  ScratchBytes(const ScratchBytes&) = delete;
-  ScratchBytes& operator=(const ScratchBytes&) = delete;
+  explicit PooledBytes(int64_t size_bytes);
+  ~PooledBytes();
+  PooledBytes(const PooledBytes&) = delete;
+  PooledBytes& operator=(const PooledBytes&) = delete;
 
  protected:
   uint8_t* bytes() const { return block_.bytes.get() + kMarginBytes; }
@@ -33,9 +34,9 @@ class ScratchBytes {
 
 /// Room for `count` numbers, with undefined contents.
 template <typename T>
-class Scratch : public ScratchBytes {
+class Pooled : public PooledBytes {
  public:
-  explicit Scratch(int64_t count) : ScratchBytes(count * sizeof(T)) {}
+  explicit Pooled(int64_t count) : PooledBytes(count * sizeof(T)) {}
 
   T* data() const { return reinterpret_cast<T*>(bytes()); }
   T& operator[](int64_t i) const { return data()[i]; }
@@ -52,9 +53,9 @@ struct Output {
 };
 
 /// Room for `count` values of `size_bytes` in all.
-class ScratchValues {
+class PooledValues {
  public:
-  ScratchValues(int64_t count, int64_t size_bytes)
+  PooledValues(int64_t count, int64_t size_bytes)
       : count_(count), offsets_(count + 1), data_(size_bytes) {
     offsets_[0] = 0;
   }
@@ -66,8 +67,8 @@ class ScratchValues {
 
  private:
   int64_t count_;
-  Scratch<int32_t> offsets_;
-  Scratch<uint8_t> data_;
+  Pooled<int32_t> offsets_;
+  Pooled<uint8_t> data_;
 };
 
 }  // namespace quire::encoding::strings
