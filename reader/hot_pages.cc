@@ -48,13 +48,15 @@ arrow::Result<std::shared_ptr<HotPages>> HotPages::Load(const format::Region& ch
   ARROW_ASSIGN_OR_RAISE(const auto stored, chunk.ReadFramed({&run, 1}));
   auto hot = std::make_shared<HotPages>();
   hot->bytes_ = stored[0];
+  // Two levels, and a number or the length of a string.
+  const int64_t slot_bytes = 2 + (type.is_bytes() ? 4 : type.width);
   int64_t plain_bytes = 0;
   for (const format::PageInfo& page : pages) {
     const format::ByteSpan block = hot->bytes_->span_as<uint8_t>().subspan(
         page.block.offset_bytes - start, page.block.size_bytes);
     ARROW_RETURN_NOT_OK(format::CheckBlock(block));
     hot->payloads_.push_back(format::PayloadOf(block));
-    plain_bytes += page.decoded_bytes + page.slots() * std::min(type.width, 8);
+    plain_bytes += page.decoded_bytes + page.slots() * slot_bytes;
   }
   if (plain_bytes > kMaxLoosenedBytes) return hot;
 
