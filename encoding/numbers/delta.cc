@@ -10,9 +10,9 @@ namespace quire::encoding {
 namespace {
 
 /// Summing takes time, and a single value can no longer be found directly.
-constexpr double kDeltaEffort = 0.75;
+constexpr double kDeltaEffort = 0.5;
 /// Filters on it are several times slower, so it must also save a share of the size.
-constexpr double kMinDeltaSaving = 0.2;
+constexpr double kMinDeltaSaving = 0.12;
 constexpr int64_t kMinValues = 4;
 /// What each further order must save, and where it is not worth trying.
 constexpr double kOrderEffort = 2;

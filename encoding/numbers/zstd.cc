@@ -12,8 +12,8 @@
 namespace quire::encoding {
 namespace {
 
-/// Every use of the page inflates all of it, so it must save about a third, and a little more.
-constexpr double kZstdEffortShare = 0.5;
+/// Every use of the page inflates all of it, so it must save about a quarter, and a little more.
+constexpr double kZstdEffortShare = 0.3;
 constexpr double kZstdEffort = 0.25;
 
 /// What follows the first byte, or nothing if zstd finds nothing.

@@ -94,13 +94,15 @@ class Encoder final : public StringEncoder {
         bare < 0.67) {
       return arrow::Status::OK();
     }
-    ARROW_ASSIGN_OR_RAISE(strings::Vocabulary vocabulary, strings::LearnTokens(parts));
-    tokens_.emplace(std::move(vocabulary));
+    // They read several times faster than frames, which is worth a little room.
+    const double max_ratio = std::min(1.05 * ratio, 0.9 * bare);
+    ARROW_ASSIGN_OR_RAISE(auto vocabulary, strings::LearnTokens(parts, max_ratio));
+    if (!vocabulary) return arrow::Status::OK();
+    tokens_.emplace(*std::move(vocabulary));
     const double tokens = trial.Ratio({pipeline_.codec, &*tokens_});
     const double table = static_cast<double>(tokens_->table_bytes().size()) / sampler.input_bytes();
 
-    // They read several times faster than frames, which is worth a little room.
-    if (tokens + table < std::min(1.05 * ratio, 0.9 * bare)) {
+    if (tokens + table < max_ratio) {
       pipeline_.tokens = &*tokens_;
       SizePages(kPageBytes, tokens);
     } else {

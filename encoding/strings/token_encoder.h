@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -18,8 +19,10 @@ struct Vocabulary {
   std::vector<uint32_t> counts;
 };
 
-/// Learns from a sample of `parts`, which hold at least one value, on all cores.
-arrow::Result<Vocabulary> LearnTokens(std::span<const format::ValuesView> parts);
+/// Learns from a sample of `parts`, which hold at least one value, on all cores. Gives up early if
+/// tokens seem unlikely to get below `max_ratio` of the input.
+arrow::Result<std::optional<Vocabulary>> LearnTokens(std::span<const format::ValuesView> parts,
+                                                     double max_ratio);
 
 /// The positions of `counts`, from the greatest count down.
 std::vector<uint32_t> MostUsedFirst(std::span<const uint32_t> counts);

@@ -7,6 +7,7 @@
 #include <numeric>
 #include <utility>
 
+#include "encoding/numbers/tops.h"
 #include "encoding/strings/pooled.h"
 #include "encoding/strings/sampler.h"
 #include "encoding/strings/token_encoder.h"
@@ -21,6 +22,10 @@ constexpr int kGenerations = 32;
 /// The last sample is this share of the input, up to the bound. All together are three times that.
 constexpr int64_t kInputPerSampleByte = 20;
 constexpr int64_t kMaxSampleBytes = 2 << 20;
+/// Before each of the last few, which take most of the time, it gives up unless a gain of this
+/// share from each that is left would be enough.
+constexpr int kJudgedGenerations = 3;
+constexpr double kGainOfGeneration = 0.1;
 constexpr int64_t kMinSampleBytes = 4 << 10;
 constexpr int64_t kPieceBytes = 1 << 10;
 constexpr int64_t kTaskBytes = 64 << 10;
@@ -35,7 +40,7 @@ class Trainer {
     for (int byte = 0; byte < 256; ++byte) bytes_.Add(std::string(1, static_cast<char>(byte)));
   }
 
-  arrow::Result<Vocabulary> Run() {
+  arrow::Result<std::optional<Vocabulary>> Run(double max_ratio) {
     const int64_t last_bytes =
         std::min(kMaxSampleBytes, sampler_.input_bytes() / kInputPerSampleByte);
     Vocabulary vocabulary{TokenParser(bytes_), {}};
@@ -44,6 +49,11 @@ class Trainer {
       const int64_t size_bytes = std::max(kMinSampleBytes, last_bytes >> std::max(halvings, 0));
       ARROW_ASSIGN_OR_RAISE(const std::vector<Ids> sample, Split(vocabulary.parser, size_bytes));
       Candidates candidates = CountTokens(vocabulary.parser.tokens(), sample);
+      if (halvings > 0 && halvings <= kJudgedGenerations &&
+          Ratio(vocabulary.parser.tokens(), candidates.counts) >
+              max_ratio * (1 + kGainOfGeneration * halvings)) {
+        return std::nullopt;
+      }
       if (halvings >= 0) AddPairs(sample, candidates);
       vocabulary = Choose(vocabulary.parser.tokens(), candidates);
     }
@@ -91,6 +101,19 @@ class Trainer {
       for (const uint16_t id : ids) ++candidates.counts[id];
     }
     return candidates;
+  }
+
+  /// About the stored bytes for each byte of input, from how often each token was used.
+  static double Ratio(const TokenList& tokens, std::span<const uint32_t> counts) {
+    double used = 0;
+    double input_bytes = 0;
+    for (int id = 0; id < tokens.size(); ++id) {
+      // A value counts for more than its terminator.
+      const int64_t more = tokens[id].ends_with(kTerminator) ? Sampler::kValueOverheadBytes - 1 : 0;
+      used += counts[id];
+      input_bytes += static_cast<double>(counts[id] * (std::ssize(tokens[id]) + more));
+    }
+    return EstimateEntropy(counts) / 8 * used / input_bytes;
   }
 
   /// Groups the followers of each token, and counts within each group.
@@ -160,8 +183,9 @@ std::vector<uint32_t> MostUsedFirst(std::span<const uint32_t> counts) {
   return order;
 }
 
-arrow::Result<Vocabulary> LearnTokens(std::span<const format::ValuesView> parts) {
-  return Trainer(parts).Run();
+arrow::Result<std::optional<Vocabulary>> LearnTokens(std::span<const format::ValuesView> parts,
+                                                     double max_ratio) {
+  return Trainer(parts).Run(max_ratio);
 }
 
 }  // namespace quire::encoding::strings

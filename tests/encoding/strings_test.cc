@@ -196,7 +196,7 @@ std::set<std::string_view> ForEachPage(
   std::set<std::string_view> schemes;
   for (const StringColumn& column : SmallColumns(random)) {
     const ValuesView all = column.view();
-    const strings::TokenEncoder tokens(Ok(strings::LearnTokens({&all, 1})));
+    const strings::TokenEncoder tokens(Ok(strings::LearnTokens({&all, 1}, 10)).value());
     for (const ValuesView& values :
          {all.Slice(1, all.count - 1), all.Slice(random() % all.count, 1)}) {
       std::set<std::string> pages;
