@@ -8,6 +8,7 @@
 #include "encoding/loosen.h"
 #include "format/bytes.h"
 #include "format/parallel.h"
+#include "quire/interrupt.h"
 #include "reader/page_view.h"
 
 namespace quire::reader {
@@ -15,6 +16,22 @@ namespace {
 
 /// Pages that hold more than this together stay as they are stored.
 constexpr int64_t kMaxLoosenedBytes = 64 << 20;
+
+format::Extent RunOf(std::span<const format::PageInfo> pages) {
+  const int64_t start = pages.front().block.offset_bytes;
+  const format::Extent last = pages.back().block;
+  return {start, last.offset_bytes + last.size_bytes - start};
+}
+
+int64_t PlainBytes(std::span<const format::PageInfo> pages, format::ValueType type) {
+  // Two levels, and a number or the length of a string.
+  const int64_t slot_bytes = 2 + (type.is_bytes() ? 4 : type.width);
+  int64_t size_bytes = 0;
+  for (const format::PageInfo& page : pages) {
+    size_bytes += page.decoded_bytes + page.slots() * slot_bytes;
+  }
+  return size_bytes;
+}
 
 /// The payload with its parts loosened; empty if none is.
 std::string LoosenPayload(const PageView& page) {
@@ -42,24 +59,20 @@ arrow::Result<std::shared_ptr<HotPages>> HotPages::Load(const format::Region& ch
                                                         std::span<const format::PageInfo> pages,
                                                         const format::Leaf& leaf,
                                                         format::ValueType type) {
-  const int64_t start = pages.front().block.offset_bytes;
-  const format::Extent last = pages.back().block;
-  const format::Extent run{start, last.offset_bytes + last.size_bytes - start};
+  const format::Extent run = RunOf(pages);
   ARROW_ASSIGN_OR_RAISE(const auto stored, chunk.ReadFramed({&run, 1}));
   auto hot = std::make_shared<HotPages>();
   hot->bytes_ = stored[0];
-  // Two levels, and a number or the length of a string.
-  const int64_t slot_bytes = 2 + (type.is_bytes() ? 4 : type.width);
-  int64_t plain_bytes = 0;
   for (const format::PageInfo& page : pages) {
     const format::ByteSpan block = hot->bytes_->span_as<uint8_t>().subspan(
-        page.block.offset_bytes - start, page.block.size_bytes);
+        page.block.offset_bytes - run.offset_bytes, page.block.size_bytes);
     ARROW_RETURN_NOT_OK(format::CheckBlock(block));
     hot->payloads_.push_back(format::PayloadOf(block));
-    plain_bytes += page.decoded_bytes + page.slots() * slot_bytes;
   }
-  if (plain_bytes > kMaxLoosenedBytes) return hot;
+  if (PlainBytes(pages, type) > kMaxLoosenedBytes) return hot;
 
+  // Callers ignore a failed load, so an interrupt that ended this short work would be lost.
+  const InterruptScope uninterrupted([] { return arrow::Status::OK(); });
   std::vector<std::string> loose(pages.size());
   ARROW_RETURN_NOT_OK(format::ParallelIfIdle(std::ssize(pages), [&](int64_t i) {
     return PageView::Split(pages[i], leaf, type, hot->payloads_[i])
@@ -80,6 +93,11 @@ arrow::Result<std::shared_ptr<HotPages>> HotPages::Load(const format::Region& ch
     payload = {begin, end};
   }
   return hot;
+}
+
+int64_t HotPages::MostBytes(std::span<const format::PageInfo> pages, format::ValueType type) {
+  const int64_t plain_bytes = PlainBytes(pages, type);
+  return RunOf(pages).size_bytes + (plain_bytes > kMaxLoosenedBytes ? 0 : plain_bytes);
 }
 
 int64_t HotPages::size_bytes() const {

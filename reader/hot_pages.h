@@ -21,6 +21,9 @@ class HotPages {
                                                        const format::Leaf& leaf,
                                                        format::ValueType type);
 
+  /// About the most that those pages can take once they are loaded.
+  static int64_t MostBytes(std::span<const format::PageInfo> pages, format::ValueType type);
+
   int64_t size_bytes() const;
   /// By its place among those that were loaded. `kSlackBytes` after it can be read.
   format::ByteSpan payload(int64_t page) const { return payloads_[page]; }

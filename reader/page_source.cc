@@ -23,8 +23,7 @@ using format::PageInfo;
 constexpr int64_t kPassesBeforeKeeping = 2;
 /// The heat that reading a whole page adds.
 constexpr int64_t kReadHeat = 3;
-/// About how many times their stored size they then take.
-constexpr int64_t kHotGrowth = 2;
+
 /// Reading this much costs little more than reading the directory alone.
 constexpr int64_t kSmallChunkBytes = 4 << 10;
 /// The stored bytes, which count double, and the decoded text in one run of pages.
@@ -153,9 +152,8 @@ std::shared_ptr<const HotPages> PageSource::FindHot(PageList list, int64_t block
   if (before == 0) heat.since = format::CacheTime();
   if (before < kPassesBeforeKeeping * kReadHeat * std::ssize(all)) return nullptr;
   heat.total = 0;
-  const int64_t stored_bytes =
-      all.back().block.offset_bytes + all.back().block.size_bytes - all.front().block.offset_bytes;
-  if (!format::CacheHasRoom(kHotGrowth * stored_bytes, heat.since)) return nullptr;
+
+  if (!format::CacheHasRoom(HotPages::MostBytes(all, TypeOf(list)), heat.since)) return nullptr;
   heat.was_kept = true;
   const auto load = [&] {
     return HotPages::Load(region_.Counted(nullptr), all, LeafOf(list), TypeOf(list));

@@ -2,15 +2,20 @@
 
 #include <algorithm>
 #include <atomic>
+#include <random>
 #include <thread>
 #include <vector>
 
 #include <arrow/array/array_base.h>
+#include <arrow/array/array_primitive.h>
+#include <arrow/buffer.h>
 #include <arrow/record_batch.h>
 #include <arrow/table.h>
 #include <gtest/gtest.h>
 
+#include "format/cache.h"
 #include "quire/inspect.h"
+#include "quire/interrupt.h"
 #include "quire/source.h"
 #include "reader/snapshot.h"
 #include "tests/support/check.h"
@@ -112,6 +117,44 @@ TEST_F(Reads, PagesThatAreReadAgainAndAgainStayInMemory) {
   }
   EXPECT_TRUE(Ok(source->Take({{123'456}}))->Equals(*whole->Slice(123'456, 1)));
   EXPECT_EQ(file->calls, 0);
+}
+
+/// Rising numbers, which take many times their stored size once they are kept.
+std::shared_ptr<arrow::Buffer> RisingFile(int64_t steps) {
+  std::vector<int64_t> numbers(60'000);
+  std::mt19937 random(1);
+  std::ranges::generate(numbers,
+                        [&, last = int64_t{0}]() mutable { return last += random() % steps; });
+  const auto column =
+      std::make_shared<arrow::Int64Array>(std::ssize(numbers), arrow::Buffer::FromVector(numbers));
+  return ToFile(arrow::RecordBatch::Make(arrow::schema({arrow::field("n", arrow::int64())}),
+                                         column->length(), {column}));
+}
+
+TEST(KeptPages, PushNothingOutThatIsInUse) {
+  const Source source = Ok(Source::Open(RisingFile(2)));
+  const format::CacheKey key{.file = format::NewCacheId()};
+  format::CacheEntry nearly_all{std::make_shared<int>(), (512 << 20) - (48 << 10)};
+  Ok(format::LoadCached(key, [&] { return nearly_all; }));
+  for (int pass = 0; pass < 5; ++pass) {
+    Ok(source.Read());
+    EXPECT_NE(format::FindCached(key), nullptr) << pass;
+  }
+  format::ForgetFile(key.file);
+}
+
+TEST(KeptPages, ThreadsLoseNoInterrupt) {
+  const auto bytes = RisingFile(1 << 20);
+  for (int interrupted = 0; interrupted < 12; ++interrupted) {
+    const Source source = Ok(Source::Open(bytes));
+    for (int pass = 0; pass < 2; ++pass) Ok(source.Read());
+    int polls = 0;
+    const InterruptScope scope([&] {
+      return polls++ == interrupted ? arrow::Status::Cancelled("stop") : arrow::Status::OK();
+    });
+    const bool is_cancelled = source.Read().status().IsCancelled();
+    EXPECT_EQ(is_cancelled, polls > interrupted) << interrupted;
+  }
 }
 
 TEST(WideFile, OneColumnCostsOneColumn) {
