@@ -197,6 +197,18 @@ def test_a_repeated_key_is_reported(put, load):
     assert table.to_pylist() == [{"a": 2}] and "twice" in notes
 
 
+@pytest.mark.parametrize("records, width", [(3_000, 1), (3_000, 70), (MANY, 1)])
+def test_a_map_gets_no_key_twice(put, load, records, width):
+    endless = [{"id": i, "seen": {f"user{i}": i}, f"extra{i}": i} for i in range(records)]
+    between = [(f"key{i}", i) for i in range(width)]
+    members = ",".join(f'"{key}":{value}' for key, value in [("z", 1), *between, ("z", 2)])
+    last = f'{{"id":0,"seen":{{{members}}},{members}}}\n'
+    table, notes = load(put("a.jsonl", lines(endless) + last))
+    kept = [*between, ("z", 2)]
+    assert table[-1:].to_pylist() == [{"id": 0, "seen": kept, "_other": kept}]
+    assert notes.count("drops 1 value") == 2
+
+
 def test_an_endless_record_is_refused(put, refusal):
     spaces = pa.compress(b" " * 2**24, "zstd", asbytes=True)
     start = pa.compress(GOOD + b'{"a":', "zstd", asbytes=True)

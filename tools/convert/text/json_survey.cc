@@ -52,18 +52,15 @@ class Typer {
     if (shape.depth >= kMaxTypedDepth) return KeepAsJson(path, "nests too deeply");
     if (shape.Has(Token::kArray))
       return arrow::list(shape.element ? TypeOf(*shape.element, path, nullptr) : arrow::null());
-    if (shape.rest) return arrow::map(arrow::utf8(), TypeOf(*shape.rest, path, nullptr));
-    return arrow::struct_(FieldsOf(shape, path, {}));
+    if (!shape.rest) return arrow::struct_(FieldsOf(shape, path, {}));
+    NoteRepeatedKeys(shape, path);
+    return arrow::map(arrow::utf8(), TypeOf(*shape.rest, path, nullptr));
   }
 
   /// Those of `known` first, then the new ones.
   arrow::FieldVector FieldsOf(const Shape& shape, const std::string& path,
                               arrow::FieldVector known) const {
-    if (shape.overridden > 0) {
-      options_.notify(fmt::format("{} have a key twice; the last value stands, which drops {}",
-                                  path.empty() ? "records" : "objects in " + Quoted(path),
-                                  Counted(shape.overridden, "value")));
-    }
+    NoteRepeatedKeys(shape, path);
     std::unordered_map<std::string, size_t> places;
     for (size_t i = 0; i < known.size(); ++i) {
       places.emplace(known[i]->name(), i);
@@ -83,6 +80,13 @@ class Typer {
   }
 
  private:
+  void NoteRepeatedKeys(const Shape& shape, const std::string& path) const {
+    if (shape.overridden == 0) return;
+    options_.notify(fmt::format("{} have a key twice; the last value stands, which drops {}",
+                                path.empty() ? "records" : "objects in " + Quoted(path),
+                                Counted(shape.overridden, "value")));
+  }
+
   static bool IsFloatsWithNames(const Shape& shape) {
     return shape.kinds >> Token::kNumber == 0b11 && !shape.Has(Token::kBool) &&
            shape.strings_are_floats;
@@ -115,6 +119,9 @@ class Typer {
     switch (known->id()) {
       case Type::STRUCT:
         return arrow::struct_(FieldsOf(shape, path, known->fields()));
+      case Type::MAP:
+        NoteRepeatedKeys(shape, path);
+        return known;
       case Type::LIST:
       case Type::LARGE_LIST: {
         if (!shape.element) return known;
@@ -192,9 +199,15 @@ void Shape::AddMembers(const Token& object) {
   size_t guess = 0;
   for (const Token* member = object.begin(); member != object.end(); member = member->end()) {
     Shape& field = FieldFor(member->key, guess);
-    overridden += &field != rest.get() && std::exchange(field.last_object_, objects) == objects;
+    if (&field == rest.get()) {
+      pooled_.push_back(member);
+    } else {
+      overridden += std::exchange(field.last_object_, objects) == objects;
+    }
     field.Add(*member);
   }
+  if (pooled_.size() > 1) overridden += static_cast<int64_t>(KeepLastOfEachKey(pooled_));
+  pooled_.clear();
   // Checked each time the number of keys doubles. The columns are judged only as blocks merge, so
   // that a common key is never among the rare ones of some block.
   if (depth > 0 && std::bit_width(keys_before) != std::bit_width(fields.size()))

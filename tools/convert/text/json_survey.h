@@ -59,6 +59,8 @@ struct Shape {
   void MoveToRest(const std::function<bool(const Shape& field)>& stays);
 
   std::unordered_map<std::string_view, size_t> places_;
+  /// The members of the current object that went to `rest`.
+  std::vector<const Token*> pooled_;
   /// The number of the parent's object in which this key last stood.
   int64_t last_object_ = 0;
 };

@@ -1,5 +1,7 @@
 #include "tools/convert/text/json_tape.h"
 
+#include <algorithm>
+#include <unordered_set>
 #include <utility>
 
 #include <simdjson.h>
@@ -257,6 +259,23 @@ Status JsonTape::ParseValue(std::string_view text) {
 }
 
 bool IsUtf8(std::string_view text) { return simdjson::validate_utf8(text); }
+
+size_t KeepLastOfEachKey(std::vector<const Token*>& members) {
+  constexpr size_t kMostSearchedKeys = 64;
+  std::unordered_set<std::string_view> seen;
+  auto kept = members.end();
+  for (auto member = members.rbegin(); member != members.rend(); ++member) {
+    const std::string_view key = (*member)->key;
+    const auto has_key = [key](const Token* later) { return IsSame(later->key, key); };
+    const bool is_last = members.size() > kMostSearchedKeys
+                             ? seen.insert(key).second
+                             : std::none_of(kept, members.end(), has_key);
+    if (is_last) *--kept = *member;
+  }
+  const size_t dropped = kept - members.begin();
+  members.erase(members.begin(), kept);
+  return dropped;
+}
 
 void AppendJson(const Token& token, std::string& out) {
   if (token.kind == Token::kString) return AppendJsonString(token.text, out);

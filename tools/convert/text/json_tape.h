@@ -56,6 +56,9 @@ class JsonTape {
   int64_t misses_ = 0;
 };
 
+/// Drops the members whose key a later one has, and says how many those were.
+size_t KeepLastOfEachKey(std::vector<const Token*>& members);
+
 /// On one line, with numbers as they were written.
 void AppendJson(const Token& token, std::string& out);
 

@@ -64,15 +64,16 @@ class ListBuilder final : public NestedBuilder {
     PutOffset();
   }
 
-  bool AppendItem(const Token& item) {
-    ++items_;
-    if (children_.size() == 2 && !children_[0]->AppendText(item.key)) return Refuse(*children_[0]);
-    return children_.back()->AppendToken(item) || Refuse(*children_.back());
-  }
-
-  void EndList() {
-    PutOffset();
-    CountValue();
+  /// Appends a map of some members of `object`.
+  bool AppendMap(const Token& object, std::vector<const Token*>& members) {
+    // Only a survey counts repeated keys.
+    if (KeepLastOfEachKey(members) > 0 && is_guess_) return Refuse(object);
+    for (const Token* member : members) {
+      if (!children_[0]->AppendText(member->key)) return Refuse(*children_[0]);
+      if (!AppendItem(*member)) return false;
+    }
+    EndList();
+    return true;
   }
 
   void AppendNull() override {
@@ -92,7 +93,23 @@ class ListBuilder final : public NestedBuilder {
   }
 
  private:
+  bool AppendItem(const Token& item) {
+    ++items_;
+    return children_.back()->AppendToken(item) || Refuse(*children_.back());
+  }
+
+  void EndList() {
+    PutOffset();
+    CountValue();
+  }
+
   bool AppendChildren(const Token& token) override {
+    if (token.kind == Token::kObject) {
+      members_.clear();
+      for (const Token* member = token.begin(); member != token.end(); member = member->end())
+        members_.push_back(member);
+      return AppendMap(token, members_);
+    }
     const int64_t before = items_;
     for (const Token* item = token.begin(); item != token.end(); item = item->end()) {
       if (!AppendItem(*item)) return false;
@@ -108,6 +125,8 @@ class ListBuilder final : public NestedBuilder {
   Bytes offsets_;
   int64_t items_ = 0;
   std::optional<int> fixed_size_;
+  /// Of the current object.
+  std::vector<const Token*> members_;
 };
 
 class StructBuilder final : public NestedBuilder {
@@ -142,13 +161,14 @@ class StructBuilder final : public NestedBuilder {
  private:
   bool AppendChildren(const Token& token) override {
     size_t place = 0;
+    others_.clear();
     for (const Token* member = token.begin(); member != token.end(); member = member->end()) {
       // Records mostly repeat one order of keys.
       if (place >= names_.size() || !IsSame(names_[place], member->key)) {
         const auto found = places_.find(member->key);
         if (found == places_.end()) {
           if (!rest_) return Abandon(Refuse(token));
-          if (!rest_->AppendItem(*member)) return Abandon(Refuse(*rest_));
+          others_.push_back(member);
           continue;
         }
         place = found->second;
@@ -165,7 +185,7 @@ class StructBuilder final : public NestedBuilder {
         return Abandon(Refuse(*children_[i]));
       }
     }
-    if (rest_) rest_->EndList();
+    if (rest_ && !rest_->AppendMap(token, others_)) return Refuse(*rest_);
     CountValue();
     return true;
   }
@@ -181,6 +201,8 @@ class StructBuilder final : public NestedBuilder {
   /// Of the current object, by field.
   std::vector<const Token*> members_;
   ListBuilder* rest_ = nullptr;
+  /// The members of the current object that go there.
+  std::vector<const Token*> others_;
 };
 
 }  // namespace
