@@ -21,7 +21,9 @@ arrow::Status ShareParts(int64_t count, const std::function<arrow::Status(int64_
   const Clock::time_point start = Clock::now();
   for (int64_t done = 0; done < count;) {
     ARROW_RETURN_NOT_OK(part(done++));
-    if ((Clock::now() - start) / done * (count - done) < kWorthSharing) continue;
+    // A last part cannot be shared.
+    if (count - done < 2 || (Clock::now() - start) / done * (count - done) < kWorthSharing)
+      continue;
     return format::ParallelIfIdle(count - done, [&](int64_t i) { return part(done + i); });
   }
   return arrow::Status::OK();

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <mutex>
 
-#include "query/search/spread.h"
+#include "format/parallel.h"
 #include "reader/row_mask.h"
+#include "reader/sharing.h"
 
 namespace quire::query {
 namespace {
@@ -18,6 +20,16 @@ constexpr uint32_t kSliceRows = 1 << 19;
 constexpr int64_t kQuickMatches = 4096;
 /// What setting up a group costs, in possible matches.
 constexpr int64_t kGroupMatches = 128;
+
+/// How long to work alone, from now, before it is worth waking other threads.
+class Patience {
+ public:
+  bool is_spent() const { return Clock::now() > end_; }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  Clock::time_point end_ = Clock::now() + std::chrono::microseconds(100);
+};
 
 }  // namespace
 
@@ -39,7 +51,8 @@ arrow::Result<Ranking> Ranking::Open(std::shared_ptr<const SearchScope> scope,
     counts[i % columns].Add(of_group);
     return arrow::Status::OK();
   };
-  ARROW_RETURN_NOT_OK(Spread(*opened.snapshot(), std::ssize(ranking.matchers_), open));
+  ARROW_RETURN_NOT_OK(
+      reader::ShareParts(std::ssize(ranking.matchers_), std::cref(open), opened.workers()));
   if (scored) ranking.weights_.emplace(query, counts);
   return ranking;
 }

@@ -6,8 +6,8 @@
 
 #include <roaring/roaring.hh>
 
-#include "query/search/spread.h"
 #include "reader/row_mask.h"
+#include "reader/sharing.h"
 
 namespace quire::query {
 namespace {
@@ -30,15 +30,17 @@ arrow::Result<std::shared_ptr<const SearchScope>> SearchScope::Open(
   scope->snapshot_ = std::move(snapshot);
   scope->columns_ = std::move(columns);
   const reader::Snapshot& whole = *scope->snapshot_;
+  scope->workers_ = reader::WorkersFor(whole);
   const auto stored = whole.parts();
   std::vector<Part>& parts = scope->parts_;
   parts.resize(stored.size());
-  ARROW_RETURN_NOT_OK(Spread(whole, std::ssize(parts), [&](int64_t i) {
+  const auto open = [&](int64_t i) {
     ARROW_ASSIGN_OR_RAISE(parts[i].reader, reader::PartReader::Open(whole, i, &scope->counters_));
     // Describing a column may take a read, which should not wait for those of other segments.
     for (const auto& column : scope->columns_) ARROW_RETURN_NOT_OK(parts[i].reader->Find(column));
     return stored[i]->deletes().Value(&parts[i].deletes);
-  }));
+  };
+  ARROW_RETURN_NOT_OK(reader::ShareParts(std::ssize(parts), open, scope->workers_));
   int64_t place = 0;
   int64_t row_number = 0;
   for (size_t i = 0; i < parts.size(); ++i) {
@@ -78,11 +80,12 @@ arrow::Result<std::optional<int64_t>> SearchScope::CountByTerms(std::string_view
     return std::nullopt;
   }
   std::atomic<int64_t> count = 0;
-  ARROW_RETURN_NOT_OK(Spread(*snapshot_, std::ssize(texts_), [&](int64_t i) -> arrow::Status {
+  const auto add = [&](int64_t i) -> arrow::Status {
     ARROW_ASSIGN_OR_RAISE(const uint32_t rows, texts_[i].CountRows(token));
     count += rows;
     return arrow::Status::OK();
-  }));
+  };
+  ARROW_RETURN_NOT_OK(reader::ShareParts(std::ssize(texts_), add, workers_));
   return count.load();
 }
 

@@ -39,6 +39,8 @@ class SearchScope {
       std::shared_ptr<const reader::Snapshot> snapshot, std::vector<format::FieldPath> columns);
 
   const std::shared_ptr<const reader::Snapshot>& snapshot() const { return snapshot_; }
+  /// How many threads should read it.
+  int workers() const { return workers_; }
   size_t num_columns() const { return columns_.size(); }
   std::span<const Group> groups() const { return groups_; }
   /// The columns of the first group, then those of the second, and so on.
@@ -64,6 +66,7 @@ class SearchScope {
   arrow::Status AddGroups(Part& part);
 
   std::shared_ptr<const reader::Snapshot> snapshot_;
+  int workers_ = 1;
   std::vector<format::FieldPath> columns_;
   format::ReadCounters counters_;
   std::vector<Part> parts_;
