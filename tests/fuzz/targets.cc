@@ -137,7 +137,7 @@ const std::vector<Block>& BlocksOf(Part part) {
   static const auto blocks = [] {
     std::map<Part, std::vector<Block>> found;
     for (const std::string name :
-         {"numbers", "sequences", "strings", "tokens", "shared", "types", "indexed"}) {
+         {"numbers", "sequences", "extremes", "strings", "tokens", "shared", "types", "indexed"}) {
       const std::string& file = files[name] = ReadFile(std::string(kGolden) + name + ".quire");
       const auto segment = Ok(Ok(OpenBytes(file)).snapshot()->parts()[0]->segment());
       const int64_t end = std::ssize(file) - 2 * std::ssize(format::kMagic);
