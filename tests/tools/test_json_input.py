@@ -180,6 +180,13 @@ def test_rejects_are_set_aside_and_counted(put, load, tmp_path):
     assert f"{len(BAD)} bad lines" in notes
 
 
+def test_the_mark_of_a_rejected_line_does_not_spoil_the_next(put, load):
+    mark = "\ufeff".encode()
+    name = put("a.jsonl", GOOD + mark + b"x\n" + mark + GOOD)
+    table, _ = load(name, "--rejects", "bad.txt")
+    assert table.to_pylist() == [{"a": 1, "b": "x"}] * 2
+
+
 def test_rejects_never_replace_an_input(put, refusal):
     name = put("a.jsonl", GOOD + b"x\n")
     assert "--rejects" in refusal(name, "--rejects", name, "--force", code=2)

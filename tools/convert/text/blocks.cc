@@ -141,7 +141,8 @@ int64_t CountLines(std::string_view text) {
 
 std::string_view SkipBom(std::string_view text) {
   constexpr std::string_view kBom = "\xef\xbb\xbf";
-  return text.starts_with(kBom) ? text.substr(kBom.size()) : text;
+  while (text.starts_with(kBom)) text.remove_prefix(kBom.size());
+  return text;
 }
 
 }  // namespace quire::convert

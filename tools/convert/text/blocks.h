@@ -55,7 +55,7 @@ class BlockReader {
 
 /// Line breaks of any kind: LF, CRLF or CR.
 int64_t CountLines(std::string_view text);
-/// `text` without a byte-order mark.
+/// `text` without the byte-order marks at its start. Joining files can leave several.
 std::string_view SkipBom(std::string_view text);
 
 }  // namespace quire::convert
