@@ -167,9 +167,13 @@ std::optional<size_t> TryToJoin(const Sample& leaf, int64_t rows, std::span<Samp
   return best_at;
 }
 
+std::span<Sample> Recent(std::span<Sample> groups) {
+  return groups.last(std::min(groups.size(), kGroupsTried));
+}
+
 /// Adds `leaf` to a recent group, which then is the latest, or starts a group with it.
 void Place(Sample leaf, int64_t rows, std::vector<Sample>& groups) {
-  const auto recent = std::span(groups).last(std::min(groups.size(), kGroupsTried));
+  const auto recent = Recent(groups);
   const std::optional<size_t> at = TryToJoin(leaf, rows, recent);
   if (!at) return groups.push_back(std::move(leaf));
   const auto from_joined = recent.subspan(*at);
@@ -183,7 +187,7 @@ std::vector<Sample> PlaceLeftovers(std::vector<Sample> all, int64_t rows) {
     if (sample.leaves.size() > 1) {
       groups.push_back(std::move(sample));
     } else {
-      TryToJoin(sample, rows, std::span(groups).last(std::min(groups.size(), kGroupsTried)));
+      TryToJoin(sample, rows, Recent(groups));
     }
   }
   return groups;

@@ -26,9 +26,6 @@ void WriteFrame(const Profile& profile, const FramePlan& plan, std::string& out)
 /// Plans and writes at least one value.
 void WriteFrame(const format::ValuesView& values, std::string& out);
 
-/// Writes them with offsets that fill their lanes, and so lie in order for zstd to see.
-void WriteUnpackedFrame(const Profile& profile, std::string& out);
-
 /// Reads a frame once, from front to back: either by vectors or by `Take`.
 class FrameReader {
  public:

@@ -95,15 +95,6 @@ void WriteFrame(const Profile& profile, const FramePlan& plan, std::string& out)
   Pack(offsets.data(), {plan.packed.low_bits, whole.width, whole.count}, out);
 }
 
-void WriteUnpackedFrame(const Profile& profile, std::string& out) {
-  const int width = LaneWidth(BitWidth(profile.range));
-  const Scratch offsets(profile.values.count * width);
-  ToOffsets(profile.values, {profile.base, 1, width}, profile.range, offsets.data());
-  PutPattern(out, profile.base, profile.values.type.width);
-  out.append(2, static_cast<char>(8 * width));
-  out.append(offsets.as<char>(), profile.values.count * width);
-}
-
 void WriteFrame(const format::ValuesView& values, std::string& out) {
   const Profile profile = Measure(values);
   WriteFrame(profile, PlanFrame(profile), out);

@@ -28,12 +28,14 @@ std::string Deflate(const Plan& inner, int64_t max_bytes) {
 }
 
 /// Packing deals neighbours out to lanes, and codes shift them, which hides most repeats.
-Plan InWholeBytes(const Profile& profile) {
-  if (LaneWidth(BitWidth(profile.range)) == profile.values.type.width) {
-    return *kPlainScheme.plan(profile, {});
-  }
+/// Offsets that fill their lanes lie in order.
+Plan InWholeBytes(Profile profile) {
+  const int width = LaneWidth(BitWidth(profile.range));
+  if (width == profile.values.type.width) return *kPlainScheme.plan(profile, {});
+  profile.range = LowBits(8 * width);
+  const FramePlan frame{.packed = {.low_bits = 8 * width}};
   return {.scheme = SchemeId::kPacked,
-          .write = [=](std::string& out) { WriteUnpackedFrame(profile, out); }};
+          .write = [=](std::string& out) { WriteFrame(profile, frame, out); }};
 }
 
 std::optional<Plan> PlanZstd(const Profile& profile, const Plan& to_beat) {

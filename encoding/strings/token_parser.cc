@@ -50,8 +50,8 @@ HWY_INLINE void TrySteps(const TokenSlot* slots, int shift, const Lanes& lanes,
   if constexpr (kBytes > 1) TrySteps<kBytes / 2>(slots, shift, lanes, prefixes);
 }
 
-/// Takes one token in each lane, and returns whether any had text left. Near the end of no lane,
-/// `kNearEnd` may be false.
+/// Takes one token in each lane, and returns whether any had text left. Without `kNearEnd`, every
+/// lane must have room for the longest token.
 template <bool kNearEnd>
 HWY_INLINE bool TakeTokens(const char* bytes, const uint32_t* entries, const TokenSlot* slots,
                            int shift, Lanes& lanes) {
